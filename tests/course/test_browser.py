@@ -13,7 +13,7 @@ COURSE = installed_course()
 def lab():
     give_up = pytest.fail if os.environ.get("NPULAB_REQUIRE_BROWSER") else pytest.skip
     try:
-        from npulab.course.authoring import browser
+        from tools import browser
     except ModuleNotFoundError as error:
         give_up(f"the browser test needs the dev extra: {error}")
     if browser.find_chromium() is None:

@@ -11,7 +11,7 @@ import pytest
 
 from npulab.cli import main
 from npulab.course import material
-from npulab.course.authoring.server import await_server
+from tools.server import await_server
 
 NPULAB = [sys.executable, "-m", "npulab.cli"]
 SCRIPT = """

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import argparse
+import importlib
 import os
+import sys
 import time
 from pathlib import Path
+from types import ModuleType
 
 from npulab.course.authoring import build, notebooks
 from npulab.course.authoring.notebooks import AuthoringError
 from npulab.course.catalog import use_exercises
-from npulab.course.material import Course, lesson_id
+from npulab.course.material import Course, installed_course, lesson_id
 
 STEPS = {
     "build": "generate, then tiers, then execute",
@@ -48,13 +51,20 @@ def main(arguments: list[str]) -> int:
         _expect_suffixes(options)
         notebooks.export_draft(options.notebook, options.draft)
     elif options.command == "screenshots":
-        from npulab.course.authoring.browser import screenshots
-
+        screenshots = _browser_tool().screenshots
         stages = [options.only] if options.only else ["fresh", "run"]
         print(*screenshots(options.notebook, options.folder, options.theme, stages), sep="\n")
     else:
         return _maintain(options)
     return 0
+
+
+def _browser_tool() -> ModuleType:
+    root = installed_course().root
+    if not (root / "tools" / "browser.py").is_file():
+        raise AuthoringError("screenshots works only in a clone of npulab's repository")
+    sys.path.insert(0, str(root))
+    return importlib.import_module("tools.browser")
 
 
 def _expect_suffixes(options: argparse.Namespace) -> None:

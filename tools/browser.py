@@ -17,8 +17,8 @@ from pathlib import Path
 from playwright.sync_api import Locator, Page, expect, sync_playwright
 
 from npulab.course.authoring.notebooks import AuthoringError
-from npulab.course.authoring.server import await_server
 from npulab.views.widgets import WIDGET_MIME
+from tools.server import await_server
 
 BROWSER_VARIABLE = "NPULAB_CHROMIUM"
 BROWSER_NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
