@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.fidelity.cases import CASES, PUBLISHED, UNFITTED, Case
-from npulab.views.fidelity import TABLE, Row, error, plot
+from npulab.views.charts.fidelity import TABLE, Row, error, plot
 
 ROOT = Path(__file__).parents[2]
 PLOT = ROOT / "docs" / "fidelity.svg"

@@ -1,16 +1,20 @@
 """Pictures, tables and widgets, each a function of a trace. docs/views.md shows them all."""
 
+import sys
+
 from npulab.views.analysis.diagnosis import Diagnosis, diagnose
 from npulab.views.analysis.export import msprof_tables, write_chrome_trace, write_csv
 from npulab.views.analysis.metrics import Metrics, measure
 from npulab.views.analysis.tiles import Store, find_store, tile_of
 from npulab.views.canvas import HATCH, Canvas, beside
-from npulab.views.charts import bars, heatmap
+from npulab.views.charts import fidelity, floats, roofline
+from npulab.views.charts.bars import bars, heatmap
+from npulab.views.charts.overviews import core_chart, operator_graph, pipe_bars, share_bars
+from npulab.views.charts.plot import Plot
+from npulab.views.diagrams import bank_grid, blocks, matrices, splits, tour
+from npulab.views.diagrams.memory_maps import memory_map, ub_map
 from npulab.views.display import expect_error, show, stack
 from npulab.views.markup import finding, note, table, text
-from npulab.views.memory_maps import memory_map, ub_map
-from npulab.views.overviews import core_chart, operator_graph, pipe_bars, share_bars
-from npulab.views.plot import Plot
 from npulab.views.report import (
     diagnosis,
     findings,
@@ -23,7 +27,6 @@ from npulab.views.report import (
     summary,
     summary_bundle,
 )
-from npulab.views.steps import step_picture, stepper
 from npulab.views.style import (
     BLUE,
     GREEN,
@@ -41,10 +44,16 @@ from npulab.views.style import (
     tile_colour,
     tint,
 )
-from npulab.views.sweeps import sweep
-from npulab.views.timelines import compare, timeline
+from npulab.views.timelines.still import compare, timeline
 from npulab.views.view import Picture, View
-from npulab.views.widgets import explore
+from npulab.views.widgets.explorer import explore
+from npulab.views.widgets.predictions import predict
+from npulab.views.widgets.steps import step_picture, stepper
+from npulab.views.widgets.sweeps import sweep
+
+# Lessons import these by their short names, as in `from npulab.views.floats import ulp`.
+for _module in (bank_grid, blocks, fidelity, floats, matrices, roofline, splits, tour):
+    sys.modules[f"{__name__}.{_module.__name__.rpartition('.')[2]}"] = _module
 
 __all__ = [
     "BLUE",
@@ -66,22 +75,27 @@ __all__ = [
     "Plot",
     "Store",
     "View",
+    "bank_grid",
     "bars",
     "beside",
+    "blocks",
     "compare",
     "core_chart",
     "diagnose",
     "diagnosis",
     "expect_error",
     "explore",
+    "fidelity",
     "find_store",
     "finding",
     "findings",
+    "floats",
     "format_bytes",
     "format_number",
     "heatmap",
     "launch_table",
     "line_table",
+    "matrices",
     "measure",
     "memory_map",
     "msprof_tables",
@@ -90,10 +104,13 @@ __all__ = [
     "path_table",
     "pipe_bars",
     "pipe_table",
+    "predict",
     "profile",
     "profile_text",
+    "roofline",
     "share_bars",
     "show",
+    "splits",
     "stack",
     "step_picture",
     "stepper",
@@ -106,6 +123,7 @@ __all__ = [
     "tile_of",
     "timeline",
     "tint",
+    "tour",
     "ub_map",
     "write_chrome_trace",
     "write_csv",

@@ -13,7 +13,7 @@ from npulab.views.view import View
 
 # Only styles that JupyterLab keeps in an untrusted notebook. Greys are translucent, to suit
 # both themes.
-_SHADE = "rgba(128,128,128,0.12)"
+SHADE = "rgba(128,128,128,0.12)"
 _LINE_PX = 21
 _BOLD = re.compile(r"(?<![\w*])\*\*(\S[^*]*)\*\*(?![\w*])")
 
@@ -51,7 +51,7 @@ class Stack(View):
         return sum(part.height_px() + self._gap_px for part in self.parts)
 
 
-def _inline(words: str) -> str:
+def inline(words: str) -> str:
     # JupyterLab reads text between two dollar signs as a formula, unless they are in two elements.
     markup = escape(words, quote=False).replace("$", "<span>$</span>").replace("\n", "<br>")
     markup = re.sub(r"`([^`]+)`", r"<code>\1</code>", markup)
@@ -69,7 +69,7 @@ def _text_height(words: str) -> float:
 def text(words: str) -> View:
     """A paragraph. `**bold**` and backticks for code work; nothing else is markup."""
     style = f"max-width:{WIDTH}px;line-height:{_LINE_PX}px"
-    markup = f'<div style="{style}">{_inline(words)}</div>'
+    markup = f'<div style="{style}">{inline(words)}</div>'
     return Html(markup, _unmarked(words), _text_height(words))
 
 
@@ -85,14 +85,23 @@ def note(heading: str, body: str | View = "", colour: str = BLUE, *, css_class: 
     content = text(body) if isinstance(body, str) else body
     style = (
         f"max-width:{WIDTH - 28}px;padding:8px 12px;border-left:4px solid {colour};"
-        f"background-color:{_SHADE};line-height:{_LINE_PX}px"
+        f"background-color:{SHADE};line-height:{_LINE_PX}px"
     )
     markup = (
         f'<div class="{css_class or "npulab-note"}" style="{style}">'
-        f"<b>{_inline(heading)}</b>{content.html()}</div>"
+        f"<b>{inline(heading)}</b>{content.html()}</div>"
     )
     height_px = 16 + _text_height(heading) + content.height_px()
     return Html(markup, f"{heading}\n{content.plain()}".rstrip(), height_px)
+
+
+def folded(label: str, body: View) -> View:
+    """A line that opens on a click. Its plain text is the label alone, and gives nothing away."""
+    markup = (
+        f'<details><summary style="cursor:pointer;padding:2px 0">{inline(label)}</summary>'
+        f"{body.html()}</details>"
+    )
+    return Html(markup, f"> {_unmarked(label)}", _text_height(label) + 4)
 
 
 def finding(found: Finding | KernelError) -> View:
@@ -149,13 +158,13 @@ def table(
         for cell, right in zip(cells, numeric, strict=True):
             style = f"text-align:{'right' if right else 'left'};padding:3px 10px"
             style += ";border-bottom:1px solid #8c959f" if tag == "th" else ""
-            content = f"<b>{_inline(cell)}</b>" if bold else _inline(cell)
+            content = f"<b>{inline(cell)}</b>" if bold else inline(cell)
             markup += f'<{tag} style="{style}">{content}</{tag}>'
         return f"<tr>{markup}</tr>"
 
     lines = "".join(html_row(row, "td", place == highlight) for place, row in enumerate(body))
     markup = (
-        (f"<div><b>{_inline(title)}</b></div>" if title else "")
+        (f"<div><b>{inline(title)}</b></div>" if title else "")
         + '<table style="margin:0;border-collapse:collapse;font-size:13px;line-height:18px;'
         f'table-layout:auto"><thead>{html_row(heads, "th", False)}</thead>'
         f"<tbody>{lines}</tbody></table>"

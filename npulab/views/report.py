@@ -10,7 +10,7 @@ from npulab.views import markup
 from npulab.views.analysis.diagnosis import diagnose
 from npulab.views.analysis.metrics import PIPE_JOBS, Metrics, launches_of, measure, share
 from npulab.views.style import format_bytes, format_number, plural
-from npulab.views.timelines import timeline
+from npulab.views.timelines.still import timeline
 from npulab.views.view import View
 
 _MOST_FINDINGS = 6

@@ -6,7 +6,7 @@ import csv
 from collections.abc import Iterable
 from pathlib import Path
 
-from npulab.views.plot import Plot
+from npulab.views.charts.plot import Plot
 from npulab.views.style import MUTED
 
 TABLE = Path(__file__).with_name("fidelity.csv")

@@ -15,7 +15,6 @@ from npulab.views.analysis.metrics import MSPROF_PIPES, PIPE_JOBS, launches_of, 
 from npulab.views.analysis.usage import blocks_by_core
 from npulab.views.axes import Scale, linear_ticks, x_axis
 from npulab.views.canvas import HATCH, Canvas
-from npulab.views.lanes import Lane, LanePainter, Wait, add_block
 from npulab.views.style import (
     GREY,
     INK,
@@ -29,6 +28,7 @@ from npulab.views.style import (
     shorten,
     text_width,
 )
+from npulab.views.timelines.lanes import Lane, LanePainter, Wait, add_block
 
 Cores = int | Iterable[int | str] | Literal["all"] | None
 Window = tuple[float, float]

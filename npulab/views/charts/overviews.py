@@ -11,8 +11,8 @@ from npulab.views.analysis.metrics import MSPROF_PIPES, PIPE_JOBS, Shares, measu
 from npulab.views.analysis.usage import blocks_by_core, core_usage
 from npulab.views.axes import Scale, linear_ticks, x_axis
 from npulab.views.canvas import Canvas
-from npulab.views.charts import bars
-from npulab.views.memory_maps import pick_launch
+from npulab.views.charts.bars import bars
+from npulab.views.diagrams.memory_maps import pick_launch
 from npulab.views.style import (
     BLUE,
     GREY,

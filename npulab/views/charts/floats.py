@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from npulab.views.analysis.ulps import ulp
 from npulab.views.axes import Scale, log_ticks, x_axis
 from npulab.views.canvas import Canvas, Point, beside
-from npulab.views.plot import Plot, Range, Values
+from npulab.views.charts.plot import Plot, Range, Values
 from npulab.views.style import BLUE, GREEN, GREY, MARGIN, MUTED, ORANGE, RED, WIDTH, tint
 from npulab.views.view import Picture
 

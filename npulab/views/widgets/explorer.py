@@ -14,8 +14,8 @@ from npulab.machine.findings import KernelError
 from npulab.views import markup
 from npulab.views.display import stack
 from npulab.views.style import RED, text_width
-from npulab.views.sweeps import progress_sink
 from npulab.views.view import View
+from npulab.views.widgets.sweeps import progress_sink
 
 WIDGET_MIME = "application/vnd.jupyter.widget-view+json"
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from npulab.machine.device import Device
 from npulab.machine.run import Run
 from npulab.views.analysis.metrics import measure
-from npulab.views.plot import Plot
+from npulab.views.charts.plot import Plot
 from npulab.views.style import BLUE, GREEN, INK, ORANGE, WIDTH
 
 Traffic = Literal["gm", "hbm"]

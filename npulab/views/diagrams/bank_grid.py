@@ -10,8 +10,8 @@ from npulab.machine import banks
 from npulab.machine.device import BLOCK_BYTES
 from npulab.machine.run import Run
 from npulab.machine.trace import Span
-from npulab.views.blocks import vector_records
 from npulab.views.canvas import Canvas
+from npulab.views.diagrams.blocks import vector_records
 from npulab.views.style import (
     BLUE,
     GREEN,

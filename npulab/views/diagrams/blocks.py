@@ -12,7 +12,7 @@ from npulab.machine.device import BLOCK_BYTES, REPEAT_BYTES
 from npulab.machine.run import Run
 from npulab.machine.trace import MTE2, TRANSFER, WORK, Record, V
 from npulab.views.canvas import HATCH, Canvas
-from npulab.views.splits import covered, stores
+from npulab.views.diagrams.splits import covered, stores
 from npulab.views.style import (
     BLUE,
     GREY,

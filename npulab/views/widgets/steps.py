@@ -9,7 +9,7 @@ from npulab.machine.run import Run
 from npulab.machine.trace import MTE2, MTE3, PIPES, Buffer, Launch, M, Record, S, Space, V
 from npulab.views.analysis.moments import Moment, Place, Walk
 from npulab.views.canvas import Canvas, Point
-from npulab.views.memory_maps import pick_cores, pick_launch
+from npulab.views.diagrams.memory_maps import pick_cores, pick_launch
 from npulab.views.style import (
     GREY,
     INK,
@@ -25,9 +25,9 @@ from npulab.views.style import (
     tile_colour,
     tint,
 )
-from npulab.views.timelines import timeline
+from npulab.views.timelines.still import timeline
 from npulab.views.view import Picture
-from npulab.views.widgets import Explorer
+from npulab.views.widgets.explorer import Explorer
 
 _TOP = 66
 _SLOT_HEIGHT = 34

@@ -1,0 +1,1 @@
+"""Lines, bars and heat maps, drawn by matplotlib in one style."""

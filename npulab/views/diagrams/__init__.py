@@ -1,0 +1,1 @@
+"""Diagrams of memory, of matrices and of the chip, drawn as SVG."""

@@ -1,0 +1,1 @@
+"""What answers to the reader: controls, steps, questions and progress bars."""
