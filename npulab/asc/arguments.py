@@ -14,6 +14,7 @@ from npulab.asc.scalars import ConstExpr, fits, number
 from npulab.asc.structs import Struct
 from npulab.machine.chip import Chip
 from npulab.machine.memory import GlobalMemory
+from npulab.machine.sites import learner_frame, site_of
 from npulab.machine.trace import Space
 
 
@@ -72,7 +73,7 @@ def _scalar(chip: Chip, name: str, value: Any) -> Any:
     if isinstance(value, int):
         if not fits(value, int32):
             message = f"{name} = {value:,} does not fit an int argument, int32. Pass an np.int64."
-            chip.report("parameter", message, None, chip.sites.here()._replace(text=""))
+            chip.report("parameter", message, None, site_of(learner_frame())._replace(text=""))
         return number(value, int32)
     kind = type(value).__name__
     if isinstance(value, list | tuple):

@@ -196,7 +196,7 @@ def masked_lanes(
             core.fail(
                 "out-of-bounds",
                 f"{op} reads its mask as a count of {count:,} elements, far more than UB holds, "
-                f"because counter mode is on since line {counter.line}. Call set_mask_norm() "
+                f"because counter mode is on since {counter.place}. Call set_mask_norm() "
                 "first.",
                 counter,
             )

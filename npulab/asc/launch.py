@@ -54,7 +54,12 @@ class Kernel:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if active.core is None:
-            raise TypeError(f"a launch needs a number of cores: {self._body.__name__}[8](...)")
+            name = self._body.__name__
+            raise TypeError(
+                f"{name} is an asc.jit function, which runs only inside a kernel. If it is the "
+                f"kernel, a launch needs a number of cores: {name}[8](...). If it is a helper, "
+                "compute the value in plain Python on the host."
+            )
         return self._body(*args, **kwargs)
 
     def __get__(self, instance: object, owner: type) -> Callable[..., Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, deque
-from typing import Any
+from typing import Any, NoReturn
 
 from npulab.asc.dtypes import DataType, as_dtype
 from npulab.asc.enums import HardEvent, TPosition
@@ -105,12 +105,7 @@ class TQueBind:
                 core.fail(
                     "queue", "alloc_tensor on a queue without buffers. Call init_buffer first."
                 )
-            core.fail(
-                "deadlock",
-                f"alloc_tensor waits for ever: {self.name} has {len(regions)} buffer(s) and none "
-                "is free. Call free_tensor on an earlier tile first, or give init_buffer more "
-                "buffers.",
-            )
+            self._refuse_full()
         self._in_use[self._key] += 1
         if self._in_use[self._key] > EVENT_IDS:
             self._refuse_ninth()
@@ -211,6 +206,22 @@ class TQueBind:
         state = "already freed" if tensor.lease != region.lease else "still in the queue"
         self.core.report(
             "queue", f"{op} of {region.buffer.name}, which is {state}. {mend}", other=region.site
+        )
+
+    def _refuse_full(self) -> NoReturn:
+        oldest = self.regions[self._next]
+        assert oldest.site is not None
+        mend = {
+            "dequeued": "Call free_tensor on it after its last use, before the next alloc_tensor",
+            "enqueued": "Dequeue and free it first, or give init_buffer more buffers",
+            "allocated": "Call free_tensor on it first, or give init_buffer a buffer for each tile",
+        }[oldest.state]
+        self.core.fail(
+            "deadlock",
+            f"alloc_tensor waits for ever: {self.name} has {len(self.regions)} buffer(s) and none "
+            f"is free. {oldest.buffer.name} was {oldest.state} at {oldest.site.place}, and is "
+            f"still held. {mend}.",
+            other=oldest.site,
         )
 
     def _refuse_ninth(self) -> None:

@@ -92,7 +92,7 @@ def _wrap(value: int, dtype: DataType) -> int:
     wrapped = (value - low) % (high - low + 1) + low
     if core := active.core:
         core.note = (
-            f" At line {core.site().line}, {value:,} did not fit {dtype} and became {wrapped:,}: "
+            f" At {core.site().place}, {value:,} did not fit {dtype} and became {wrapped:,}: "
             "widen the first operand with .cast(asc.int64) before the arithmetic."
         )
     return wrapped

@@ -50,7 +50,7 @@ def set_flag(event: HardEvent, event_id: Int = 0) -> None:
     if name in raised:
         core.report(
             "race",
-            f"flag {name} is set again while it is still up from line {raised[name][0].site.line}. "
+            f"flag {name} is set again while it is still up from {raised[name][0].site.place}. "
             "A flag is one bit, so one set is lost. Wait for it first, or use another id.",
             other=raised[name][0].site,
         )

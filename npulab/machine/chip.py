@@ -42,7 +42,7 @@ class Chip:
         self.resident_blocks = min(
             self.device.cores_of(kind) // kinds.count(kind) for kind in kinds
         )
-        self.sites = Sites()
+        self.sites = Sites(Chip._run_core.__code__)
         self.cores: list[Core] = []
         counts: Counter[str] = Counter()
         for number, kind in enumerate(list(kinds) * blocks):
@@ -113,7 +113,7 @@ class Chip:
     ) -> None:
         severity = severity or ("warning" if kind in WARNING_KINDS else "error")
         # Only the first overflow is news; what follows from it is not.
-        key = kind if kind == "overflow" else (kind, severity, site, other)
+        key = kind if kind == "overflow" else (kind, severity, site[:2], other and other[:2])
         if key not in self.findings:
             text = explain.with_source(message, core.name if core else "on the host", site, other)
             self.findings[key] = Finding(kind, severity, text, site, other)

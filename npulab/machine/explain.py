@@ -8,7 +8,19 @@ import numpy as np
 
 from npulab.machine.hazards import Access, shared_bytes
 from npulab.machine.sharing import SCALAR_LINE_BYTES, GlobalAccess
-from npulab.machine.trace import MTE2, MTE3, PIPES, Buffer, CoreTrace, Record, Site, Space, V
+from npulab.machine.trace import (
+    MTE2,
+    MTE3,
+    PIPES,
+    SET,
+    WAIT,
+    Buffer,
+    CoreTrace,
+    Record,
+    Site,
+    Space,
+    V,
+)
 
 _QUEUE_FOR = {(MTE2, V): "VECIN", (V, MTE2): "VECIN", (V, MTE3): "VECOUT", (MTE3, V): "VECOUT"}
 
@@ -16,8 +28,11 @@ _QUEUE_FOR = {(MTE2, V): "VECIN", (V, MTE2): "VECIN", (V, MTE3): "VECOUT", (MTE3
 def with_source(message: str, where: str, site: Site, other: Site | None) -> str:
     """Put the place before a message and the lines of code after it."""
     sites = [site] if other is None or other == site else [other, site]
-    code = [f"{each.line:>6} | {each.text}" for each in sites if each.text]
-    return "\n".join([f"line {site.line} of {site.function}, {where}: {message}", *code])
+    lines = [f"{site.place} in {site.function}, {where}: {message}"]
+    for each in sites:
+        lines += [f"{each.line:>6} | {each.text}"] if each.text else []
+        lines += [f"{'':>6} | called from {call.place}: {call.text}" for call in each.callers]
+    return "\n".join(lines)
 
 
 def place(core: CoreTrace, space: Space, start: int, stop: int) -> str:
@@ -49,17 +64,23 @@ def race(core: CoreTrace, earlier: Access, later: Access) -> str:
         mend = f"Put pipe_barrier(PipeID.PIPE_{PIPES[first.pipe]}) between them"
     else:
         rule = "Pipes run side by side, and no chain of flags orders these two"
-        event = f"HardEvent.{PIPES[first.pipe]}_{PIPES[second.pipe]}"
-        mend = f"Put set_flag and wait_flag for {event} between them"
-        position = _QUEUE_FOR.get((first.pipe, second.pipe))
-        if position and first_span.space.kind == "UB":
-            mend += f", or pass the tensor through a {position} queue"
+        mend = f"Put {_orderer(core, first.pipe, second.pipe, first_span.space)}"
     shared = shared_bytes(first_span, second_span)
     where = place(core, second_span.space, shared[0], shared[-1] + 1)
     return (
-        f"{_act(second)} {_verb(later[2])} {where}, which {_act(first)} at line {first.site.line} "
+        f"{_act(second)} {_verb(later[2])} {where}, which {_act(first)} at {first.site.place} "
         f"may still be {'writing' if earlier[2] else 'reading'}. {rule}. {mend}."
     )
+
+
+def _orderer(core: CoreTrace, source: int, target: int, space: Space) -> str:
+    """What would order two pipes, in the terms that the kernel has used so far."""
+    event = f"HardEvent.{PIPES[source]}_{PIPES[target]}"
+    if not any(r.kind in (SET, WAIT) and r.op != "auto_sync" for r in core.records):
+        return f"pipe_barrier(PipeID.PIPE_ALL) between them (or, finer, a flag for {event})"
+    position = space.kind == "UB" and _QUEUE_FOR.get((source, target))
+    queue = f", or pass the tensor through a {position} queue" if position else ""
+    return f"set_flag and wait_flag for {event} between them{queue}"
 
 
 def core_overlap(first: GlobalAccess, second: GlobalAccess, same_values: bool) -> str:
@@ -67,7 +88,7 @@ def core_overlap(first: GlobalAccess, second: GlobalAccess, same_values: bool) -
     where = place(second.record.core, second.span.space, shared[0], shared[-1] + 1)
     what = (
         f"{second.record.op} {_verb(second.writes)} {where}, which {first.record.core.name} "
-        f"{_verb(first.writes)} at line {first.record.site.line}. Nothing orders the two cores"
+        f"{_verb(first.writes)} at {first.record.site.place}. Nothing orders the two cores"
     )
     if same_values:
         return f"{what}. They store the same values, so only time is lost. Split the range."
@@ -86,7 +107,7 @@ def shared_line(first: GlobalAccess, second: GlobalAccess) -> str:
     where = place(second.record.core, second.span.space, second.span.start, second.span.stop)
     return (
         f"set_value writes {where}, in the same {SCALAR_LINE_BYTES} B cache line as "
-        f"{first.record.core.name} at line {first.record.site.line}. A core writes scalar stores "
+        f"{first.record.core.name} at {first.record.site.place}. A core writes scalar stores "
         "back a whole line at a time, so one undoes the other. Give each core its own "
         f"{SCALAR_LINE_BYTES} B, or store from UB with data_copy_pad."
     )
@@ -107,7 +128,7 @@ def uninitialized(
             origin, space, offset = record, source_space, source_offset
     if origin is not None:
         source = place(core, space, offset, offset + 1).partition(" (")[0]
-        message += f". It comes from {source}, which {origin.op} read at line {origin.site.line}"
+        message += f". It comes from {source}, which {origin.op} read at {origin.site.place}"
     return (
         f"{message}. On-chip memory starts with whatever the last kernel left. Fill it first "
         "(duplicate, or a padding value), or keep the count to the elements that were written.",

@@ -7,7 +7,7 @@ import linecache
 import os
 import sys
 import traceback
-from types import FrameType, TracebackType
+from types import CodeType, FrameType, TracebackType
 
 from npulab.machine.trace import Site
 
@@ -21,6 +21,12 @@ def learner_frame(skip: int = 1) -> FrameType:
     while frame.f_code.co_filename.startswith(SIMULATOR_DIRS) and frame.f_back:
         frame = frame.f_back
     return frame
+
+
+def site_of(frame: FrameType) -> Site:
+    code, line = frame.f_code, frame.f_lineno
+    text = linecache.getline(code.co_filename, line).strip()
+    return Site(code.co_filename, line, code.co_name, text)
 
 
 def call_path() -> tuple[tuple[int, int], ...]:
@@ -59,32 +65,55 @@ def _linked(entries: list[TracebackType]) -> TracebackType | None:
     return linked
 
 
-class Sites:
-    """The lines that one launch has been on."""
+class _Call:
+    """One function, as one chain of calls reaches it: its lines, and the calls made from them."""
 
-    def __init__(self) -> None:
-        self._by_instruction: dict[tuple[int, int], Site] = {}
+    def __init__(self, callers: tuple[Site, ...]) -> None:
+        self.callers = callers
+        self.sites: dict[int, Site] = {}  # by the offset of the bytecode
+        self.calls: dict[tuple[int, int], _Call] = {}  # by that, and the id of the callee's code
+
+
+class Sites:
+    """The lines that one launch has been on. `entry` is the code that calls the kernel."""
+
+    def __init__(self, entry: CodeType) -> None:
+        self._entry = entry
+        self.clear()
+
+    def clear(self) -> None:
+        self._root = self._call = _Call(())
+        self._frame: FrameType | None = None  # the one that `_call` stands for
         # Each site's frame, for errors that show only after the kernel has returned. Holding it
         # also keeps the code object, and so its id, alive.
         self._tracebacks: list[tuple[Site, TracebackType]] = []
 
     def here(self, skip: int = 1) -> Site:
         frame = sys._getframe(skip + 1)
-        # Most records are flags, made right under the learner's line, so look there first.
-        site = self._by_instruction.get((id(frame.f_code), frame.f_lasti))
-        if site is None:
+        if frame is not self._frame:
             frame = learner_frame(skip + 1)
-            site = self._by_instruction.get(key := (id(frame.f_code), frame.f_lasti))
-        if site is None:
-            code, line = frame.f_code, frame.f_lineno
-            text = linecache.getline(code.co_filename, line).strip()
-            site = self._by_instruction[key] = Site(code.co_filename, line, code.co_name, text)
-            self._tracebacks.append((site, TracebackType(None, frame, frame.f_lasti, line)))
-        return site
+            if frame is not self._frame:
+                self._call, self._frame = self._call_of(frame), frame
+        return self._call.sites.get(frame.f_lasti) or self._new_site(self._call, frame)
 
-    def clear(self) -> None:
-        self._by_instruction.clear()
-        self._tracebacks.clear()
+    def _call_of(self, frame: FrameType) -> _Call:
+        caller = frame.f_back
+        while caller and caller.f_code.co_filename.startswith(SIMULATOR_DIRS):
+            caller = None if caller.f_code is self._entry else caller.f_back
+        if caller is None:
+            outer, key = self._root, (0, id(frame.f_code))
+        else:
+            outer = self._call if caller is self._frame else self._call_of(caller)
+            key = (caller.f_lasti, id(frame.f_code))
+        if key not in outer.calls:
+            site = caller and (outer.sites.get(caller.f_lasti) or self._new_site(outer, caller))
+            outer.calls[key] = _Call((site._replace(callers=()), *outer.callers) if site else ())
+        return outer.calls[key]
+
+    def _new_site(self, call: _Call, frame: FrameType) -> Site:
+        site = call.sites[frame.f_lasti] = site_of(frame)._replace(callers=call.callers)
+        self._tracebacks.append((site, TracebackType(None, frame, frame.f_lasti, site.line)))
+        return site
 
     def traceback_to(self, site: Site, raised: TracebackType | None) -> TracebackType | None:
         """The learner's frames of `raised`, or a frame at `site` if they do not end there."""

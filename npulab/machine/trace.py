@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -31,6 +33,26 @@ class Site(NamedTuple):
     line: int
     function: str
     text: str
+    callers: tuple[Site, ...] = ()  # the learner's calls that led to it, innermost first
+
+    @property
+    def place(self) -> str:
+        """Where a reader finds it: "cell 5, line 19" or "add.asc:19"."""
+        if cell := _cell_name(self.file):
+            return f"{cell}, line {self.line}"
+        return f"{os.path.basename(self.file)}:{self.line}"
+
+
+def _cell_name(file: str) -> str | None:
+    """A notebook's cell goes by the number in its prompt. A file `<cell 5>` names itself."""
+    if file.startswith("<cell"):
+        return file.strip("<>")
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    prompts = getattr(shell and shell.compile, "_filename_map", {})
+    if file not in prompts:
+        return None
+    counted = len(set(prompts.values())) > 1  # a shell without history, as nbval's, does not count
+    return f"cell {prompts[file] if counted else list(prompts).index(file) + 1}"
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -236,7 +236,7 @@ def test_a_kernel_needs_no_source_file():
     exec(source, names)
     names["kernel"][1](z)
     assert z[0] == -1
-    with pytest.raises(npulab.KernelError, match="line 4 of kernel"):
+    with pytest.raises(npulab.KernelError, match="<string>:4 in kernel"):
         names["kernel"][1](ones(0))
 
 

@@ -20,7 +20,7 @@ EXAMPLES = {text.split()[0]: blocks(text) for text in SECTIONS if "```" in text}
 
 
 def findings_of(source):
-    names, file = {}, f"<example {hash(source)}>"
+    names, file = {}, "<cell 2>"
     linecache.cache[file] = (len(source), None, source.splitlines(True), file)
     exec(blocks(INTRODUCTION)["python"], names)
     try:
