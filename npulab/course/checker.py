@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from npulab import views
 from npulab.course.catalog import get_baseline
 from npulab.course.cells import is_unchanged
-from npulab.course.exercise import Budget, Exercise
-from npulab.course.report import Result
+from npulab.course.exercise import Budget, Case, Exercise
+from npulab.course.language import _
+from npulab.course.report import Result, shape_remark
 from npulab.course.trial import EmptyGap, Trial, run_case
 from npulab.machine.run import Run
 
@@ -53,42 +53,45 @@ def _mark(exercise: Exercise, answer: Callable[..., Any], seed: str) -> Result:
         raise ValueError(f"exercise {exercise.id} has no cases")
     all_timed = not any(case.timed for case in cases)
     unsafe: Trial | None = None
-    costliest: Run | None = None
-    cost = 0
+    timed: list[tuple[Case, Run]] = []
     for case in cases:
         trial = run_case(exercise, case, answer)
         if trial.wrong:
-            remarks = {"right": trial.wrong} | ({"safe": trial.unsafe} if trial.unsafe else {})
-            return Result(exercise, remarks=remarks, run=trial.run)
+            return Result(exercise, remarks={"right": trial.wrong}, run=trial.run)
         if trial.unsafe and not unsafe:
             unsafe = trial
         if trial.run and (case.timed or all_timed):
-            cost += exercise.budget.measure(trial.run) if exercise.budget else 0
-            if not costliest or trial.run.cycles > costliest.cycles:
-                costliest = trial.run
+            timed.append((case, trial.run))
 
-    right = f"It gives the expected result in {len(cases)} of {len(cases)} cases."
+    right = _("It gives the expected result in {count} of {count} cases.").format(count=len(cases))
+    costliest = max((run for _case, run in timed), key=lambda run: run.cycles, default=None)
     result = Result(exercise, ("right",), {"right": right}, run=costliest)
     if unsafe:
         result.remarks["safe"], result.run = unsafe.unsafe, unsafe.run
     elif not exercise.host_only:
         result.earned += ("safe",)
-        result.remarks["safe"] = "It breaks no rule of the chip."
+        result.remarks["safe"] = _("It breaks no rule of the chip.")
         if exercise.budget:
-            _mark_cost(result, exercise.budget, cost)
+            _mark_cost(result, exercise.budget, timed)
     return result
 
 
-def _mark_cost(result: Result, budget: Budget, cost: int) -> None:
-    result.cost = cost
+def _mark_cost(result: Result, budget: Budget, timed: list[tuple[Case, Run]]) -> None:
+    result.cost = cost = sum(budget.measure(run) for _case, run in timed)
     baseline = get_baseline(result.exercise)
     if baseline is None or baseline.solution_cost is None:
-        result.remarks["fast"] = "This exercise has no budget yet: run `npulab author tiers`."
+        result.remarks["fast"] = _("This exercise has no budget yet: run `npulab author tiers`.")
         return
-    unit = "cycles" if budget.unit == "cycles" else "B to and from GM"
     first, second = (math.ceil(baseline.solution_cost * tier) for tier in budget.tiers)
     result.earned += ("fast", "faster")[: (cost <= first) + (cost <= second)]
-    result.remarks["fast"] = f"{cost:,} {unit}, against a budget of {first:,}."
-    result.remarks["faster"] = f"The second tier, which is optional, is {second:,}."
-    if (missed := result.first_missed) and result.run and budget.unit == "cycles":
-        result.remarks[missed] += f" {views.diagnose(result.run).verdict}"
+    against = (
+        _("{cost:,} cycles, against a budget of {limit:,}.")
+        if budget.unit == "cycles"
+        else _("{cost:,} B to and from GM, against a budget of {limit:,}.")
+    )
+    optional = _("The second tier, which is optional, is {limit:,}.")
+    result.remarks["fast"] = against.format(cost=cost, limit=first)
+    result.remarks["faster"] = optional.format(limit=second)
+    if missed := result.first_missed:
+        shapes = (shape_remark(result.exercise, case, run) for case, run in timed)
+        result.remarks[missed] = "\n".join([result.remarks[missed], *shapes])

@@ -20,6 +20,8 @@ EXERCISE_ID = re.compile(r"\d\d(?:_\d)?\.\d+")
 
 # A rule returns None if the run keeps it, or else one sentence that says what is wrong.
 Rule = Callable[[Run], str | None]
+# Sizes in place of an exercise's own, with which tools/mutants.py sweeps the task's whole range.
+Sizes = Sequence[Any]
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,9 @@ class Exercise:
     rules: Sequence[Rule] = ()
     budget: Budget | None = None
     host_only: bool = False  # the answer launches nothing: it returns plain values
+    # Which inputs a report shows for a wrong element, in einsum's letters: "ik,kj->ij" for a
+    # product, "ik->ij" for a function of a row. By default, those at the element's own index.
+    depends: str = ""
 
     def __post_init__(self) -> None:
         if not EXERCISE_ID.fullmatch(self.id):
@@ -103,6 +108,8 @@ class Exercise:
             raise ValueError(f"exercise {self.id} needs three hints")
         if unknown := set(self.forbid) - WARNING_KINDS - {"core-overlap"}:
             raise ValueError(f"exercise {self.id} forbids {sorted(unknown)}: no such warning")
+        if self.depends and not re.fullmatch(r"[a-z]*(,[a-z]*)*->[a-z]*", self.depends):
+            raise ValueError(f'exercise {self.id}: depends must look like "ik,kj->ij"')
         if self.host_only and (self.budget or self.rules or self.forbid):
             raise ValueError(f"exercise {self.id} launches nothing, so it has no run to limit")
 

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from npulab.course.language import _
 from npulab.views.analysis.ulps import ulp
 
 Mask = NDArray[np.bool_]
@@ -41,7 +42,7 @@ class Exact:
         return _differs(got, expected)
 
     def __str__(self) -> str:
-        return "exact"
+        return _("exact")
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Close:
         return _beyond(got, expected, self.atol + self.rtol * np.abs(expected))
 
     def __str__(self) -> str:
-        return f"within rtol {self.rtol:g}, atol {self.atol:g}"
+        return _("within rtol {rtol:g}, atol {atol:g}").format(rtol=self.rtol, atol=self.atol)
 
 
 @dataclass(frozen=True)
@@ -68,4 +69,4 @@ class Ulps:
         return _beyond(got, expected, self.ulps * ulp(expected, got.dtype))
 
     def __str__(self) -> str:
-        return f"within {self.ulps:g} ULP"
+        return _("within {ulps:g} ULP").format(ulps=self.ulps)

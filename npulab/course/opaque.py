@@ -1,93 +1,38 @@
-"""Arrays as host code sees them on a real system: shapes and dtypes, never values."""
+"""The session of a check: every array has one side on the host and one in GM.
+
+What the host writes goes to GM. In place of inputs, and of what cores store, the host sees noise.
+A copy of such an array is known by its noise, so it stands for the same values.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any
+from unittest import mock
+from weakref import WeakValueDictionary
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
+from npulab.course.decoys import DeviceArray, HostError, no_values, noise
+from npulab.course.language import _
+from npulab.machine import explain
+from npulab.machine.findings import Finding
 from npulab.machine.memory import whole_array
 from npulab.machine.run import Run
 from npulab.machine.session import Session, current_session
-from npulab.machine.trace import Span
+from npulab.machine.trace import Launch, Record, Span
 
 Array = NDArray[Any]
+Bytes = NDArray[np.uint8]
+TELLING_BYTES = 16  # so much noise is never found by chance
 
 
-class HostError(TypeError):
-    """Host code tried something that a check rules out."""
-
-
-def _no_values(*_: object, **__: object) -> NoReturn:
-    raise HostError(
-        "host code sees an array's shape and dtype, never its values: "
-        "pass the array to a kernel, and compute there"
-    )
-
-
-class DeviceArray:
-    """An array in GM. It has `shape`, `dtype`, `size`, `reshape` and slices, and no values."""
-
-    def __init__(self, values: Array) -> None:
-        self._values = values
-        self.shape, self.dtype, self.size = values.shape, values.dtype, values.size
-        self.ndim, self.nbytes, self.itemsize = values.ndim, values.nbytes, values.itemsize
-
-    def _alias(self, values: object) -> DeviceArray:
-        # A copy or a single element would be the host's work, which costs no cycles.
-        if not isinstance(values, np.ndarray) or whole_array(values) is not whole_array(
-            self._values
-        ):
-            _no_values()
-        return DeviceArray(values)
-
-    def reshape(self, *shape: Any) -> DeviceArray:
-        return self._alias(self._values.reshape(*shape))
-
-    def ravel(self) -> DeviceArray:
-        return self.reshape(-1)
-
-    def view(self, dtype: DTypeLike) -> DeviceArray:
-        return self._alias(self._values.view(dtype))
-
-    def __getitem__(self, index: Any) -> DeviceArray:
-        part = self._alias(self._values[index])
-        if not part._values.flags.c_contiguous:
-            raise HostError("a slice with gaps would need a copy: give the kernel its stride")
-        return part
-
-    def __len__(self) -> int:
-        return len(self._values)
-
-    def __repr__(self) -> str:
-        return f"<array in GM, shape {self.shape}, {self.dtype}>"
-
-    def __array_function__(self, function: Any, _: object, args: Any, kwargs: Any) -> Any:
-        if args and args[0] is self:
-            if function in (np.reshape, np.ravel):
-                return getattr(self, function.__name__)(*args[1:], *kwargs.values())
-            like = (np.empty_like, np.zeros_like, np.ones_like, np.full_like)
-            if function in (*like, np.shape, np.size, np.ndim):
-                return function(np.zeros(self.shape, self.dtype), *args[1:], **kwargs)
-            if function is np.ascontiguousarray:
-                return self
-        _no_values()
-
-    def __getattr__(self, name: str) -> Any:
-        if not name.startswith("_") and hasattr(np.ndarray, name):
-            _no_values()
-        raise AttributeError(f"an array in GM has no attribute {name!r}")
-
-    __array__ = __array_ufunc__ = __setitem__ = __bool__ = __float__ = __int__ = _no_values
-    __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __matmul__ = __pow__ = _no_values
-    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rmatmul__ = __rpow__ = _no_values
-    __neg__ = __abs__ = __mod__ = __lt__ = __le__ = __gt__ = __ge__ = _no_values
-
-
-def _bytes_of(array: Array) -> NDArray[np.uint8]:
-    return array.ravel(order="K").view(np.uint8)
+def _bytes_of(array: Array) -> Bytes:
+    return np.asarray(array).ravel(order="K").view(np.uint8)
 
 
 def _span_bytes(span: Span) -> slice | NDArray[np.intp]:
@@ -98,115 +43,199 @@ def _span_bytes(span: Span) -> slice | NDArray[np.intp]:
     return places[(places >= 0) & (places < span.space.size_bytes)]
 
 
-class _Allocation:
-    """The bytes of one array in GM, and which of them a core has stored."""
+class _Mirror:
+    """Both sides of one array, byte by byte."""
 
-    def __init__(self, values: NDArray[np.uint8]) -> None:
-        self.values = values
-        self.stored = np.zeros(values.size, bool)
-
-
-class _Mirror(_Allocation):
-    """The GM copy of an array that host code made. Values go to GM, and never come back."""
-
-    def __init__(self, host: Array) -> None:
-        self._host, self._itemsize = _bytes_of(host), host.itemsize
-        super().__init__(self._host.copy())
-        self._written = self._host.copy()  # what the host last put there
-        self._seen = self._host.copy()
+    def __init__(self, host: Array, blank: bool = False) -> None:
+        self.host = host
+        self.blank = blank  # made without values, so its garbage is nobody's choice
+        self.given = False  # an argument of the case
+        self.seen = _bytes_of(host).copy()  # the host's side, as last known
+        self.values = self.seen.copy()  # GM's side
+        self.written = self.seen.copy()  # what the host last put there
+        self.stored = np.zeros(self.seen.size, bool)  # by a core
+        self.hidden = np.zeros(self.seen.size, bool)  # behind noise
 
     def upload(self) -> None:
         """Takes over the elements that the host has changed since the last launch."""
-        changed = self._host != self._seen
+        now, itemsize = _bytes_of(self.host), self.host.itemsize
+        changed = now != self.seen
         if changed.any():
-            changed = changed.reshape(-1, self._itemsize).any(axis=1).repeat(self._itemsize)
-            self.values[changed] = self._written[changed] = self._host[changed]
-            self.stored[changed] = False
-            self._seen[:] = self._host
+            changed = changed.reshape(-1, itemsize).any(axis=1).repeat(itemsize)
+            self.values[changed] = self.written[changed] = now[changed]
+            self.stored[changed] = self.hidden[changed] = False
+            self.seen[:] = now
 
-    def scramble(self, garbage_byte: int) -> None:
-        """Spoils the host's side of what cores stored, so that a later `a[:] = 0` is a change."""
-        if self._host.flags.writeable:
-            self._host[self.stored] = self._seen[self.stored] = garbage_byte
+    def hide(self, where: NDArray[np.bool_], rng: np.random.Generator) -> None:
+        """Puts new noise on the host's side, so that an older copy no longer matches."""
+        if self.host.flags.writeable and (count := int(np.count_nonzero(where))):
+            _bytes_of(self.host)[where] = self.seen[where] = noise(rng, count)
+            self.hidden |= where
 
     def restore(self) -> None:
-        if self._host.flags.writeable:
-            self._host[self.stored] = self._written[self.stored]
+        if self.host.flags.writeable:
+            _bytes_of(self.host)[self.hidden] = self.written[self.hidden]
+
+    def adopt(self, source: _Mirror) -> bool:
+        """If this is a plain copy of the source or of a stretch of it, takes its GM side."""
+        if self.seen.size < TELLING_BYTES and self.seen.size != source.seen.size:
+            return False
+        start = source.seen.tobytes().find(self.seen.tobytes())
+        part = slice(start, start + self.seen.size)
+        if start < 0 or not source.hidden[part].any():
+            return False
+        for name in ("values", "stored", "hidden"):
+            getattr(self, name)[:] = getattr(source, name)[part]
+        return True
+
+    def holds_part_of(self, source: _Mirror) -> bool:
+        """Whether the host has pasted the source's start into this array, as padding does."""
+        head = slice(TELLING_BYTES)
+        telling = np.count_nonzero(source.hidden[head]) == TELLING_BYTES
+        return telling and source.seen[head].tobytes() in self.seen.tobytes()
 
 
 @dataclass(eq=False)
 class OpaqueSession(Session):
     """A session whose launches work on arrays that host code cannot read."""
 
-    _arrays: dict[int, _Allocation] = field(default_factory=dict)  # by id of their bytes in GM
-    _mirrors: dict[int, tuple[Array, _Mirror]] = field(default_factory=dict)  # by the host's id
-
     def __post_init__(self) -> None:
         super().__post_init__()
         self.to_device = self._to_device
+        self.host_made_data = False  # whether a launch was given values that the host worked out
         self._given_device = self.device  # pyasc's set_platform can change `device`
+        self._mirrors: dict[int, _Mirror] = {}  # by the id of the host's array
+        self._blank: WeakValueDictionary[int, Array] = WeakValueDictionary()
+        self._rng = np.random.default_rng(0)
 
     def __exit__(self, *exception: object) -> None:
-        for _, mirror in self._mirrors.values():
+        for mirror in self._mirrors.values():
             mirror.restore()
         super().__exit__(*exception)
 
-    def place(self, array: Array) -> DeviceArray:
+    @contextmanager
+    def garbage_in_new_arrays(self) -> Iterator[None]:
+        """Makes `np.empty` hold the chip's garbage. What NumPy leaves there differs each time."""
+
+        def spoiling(make: Callable[..., Array]) -> Callable[..., Array]:
+            @wraps(make)
+            def made(*args: Any, **kwargs: Any) -> Array:
+                array = make(*args, **kwargs)
+                if type(array) is np.ndarray and array.dtype.kind in "fiu":
+                    _bytes_of(array).fill(self.device.garbage_byte)
+                    self._blank[id(array)] = array
+                return array
+
+            return made
+
+        with mock.patch.multiple(np, empty=spoiling(np.empty), empty_like=spoiling(np.empty_like)):
+            yield
+
+    def place(self, array: Array, blank: bool = False) -> DeviceArray:
         """Puts a copy of the array in GM."""
-        values = _bytes_of(np.ascontiguousarray(array)).copy()
-        self._arrays[id(values)] = _Allocation(values)
-        return DeviceArray(values.view(array.dtype).reshape(array.shape))
+        host = np.array(array, order="C")
+        mirror = self._mirrors[id(host)] = _Mirror(host, blank)
+        mirror.given = True
+        mirror.hide(~mirror.hidden, self._rng)
+        host.flags.writeable = False
+        return host.view(DeviceArray)
 
     def fetch(self, array: object) -> Array | None:
-        """The values in GM behind an array, or None if no launch was given it."""
-        if isinstance(array, DeviceArray):
-            return array._values
-        if not isinstance(array, np.ndarray) or id(whole_array(array)) not in self._mirrors:
+        """The values in GM behind an array. None if neither it nor its original went there."""
+        if not isinstance(array, np.ndarray):
             return None
-        host, mirror = self._mirrors[id(whole_array(array))]
-        offset = array.ctypes.data - host.ctypes.data
+        mirror = self._mirrors.get(id(whole_array(array))) or self._as_copy(whole_array(array))
+        if mirror is None:
+            return None
+        offset = array.ctypes.data - mirror.host.ctypes.data
         values = np.ndarray(array.shape, array.dtype, mirror.values, offset, array.strides)
-        values.flags.writeable = array.flags.writeable
+        values.flags.writeable = array.flags.writeable or mirror.given
         return values
 
     def stored(self, values: Array) -> NDArray[np.bool_]:
         """Which elements of a fetched array a core has stored."""
-        allocation = self._arrays[id(whole_array(values))]
-        offset = values.ctypes.data - allocation.values.ctypes.data
-        return np.ndarray(values.shape, bool, allocation.stored, offset, values.strides)
+        mirror = next(m for m in self._mirrors.values() if m.values is whole_array(values))
+        offset = values.ctypes.data - mirror.values.ctypes.data
+        return np.ndarray(values.shape, bool, mirror.stored, offset, values.strides)
+
+    def _is_plain(self, host: Array) -> bool:
+        """Whether it holds only zeros or only garbage, as an output or a workspace starts."""
+        data = _bytes_of(host)
+        return not data.any() or bool((data == self.device.garbage_byte).all())
+
+    def _as_copy(self, host: Array) -> _Mirror | None:
+        if not host.flags.forc or host.dtype.hasobject or self._is_plain(host):
+            return None
+        mirror = _Mirror(host)
+        if not any(map(mirror.adopt, self._mirrors.values())):
+            return None
+        return self._mirrors.setdefault(id(host), mirror)
 
     def _to_device(self, argument: Any) -> Any:
         if current_session() is not self:
-            raise HostError("the check chooses the device and the settings: take `simulate` out")
+            raise HostError(_("The check chooses the device and settings: take `simulate` out."))
         if self.device != self._given_device:
-            raise HostError("the check chooses the device: take `set_platform` out")
-        if isinstance(argument, np.ndarray):
-            host = whole_array(argument)
-            if id(host) not in self._mirrors:
-                if not host.flags.forc or host.dtype.hasobject:
-                    raise HostError("give the kernel a plain, contiguous NumPy array")
-                mirror = _Mirror(host)
-                self._mirrors[id(host)], self._arrays[id(mirror.values)] = (host, mirror), mirror
-            self._mirrors[id(host)][1].upload()
-        elif not isinstance(argument, DeviceArray):
+            raise HostError(_("The check chooses the device: take `set_platform` out."))
+        if not isinstance(argument, np.ndarray):
             if hasattr(argument, "data_ptr"):
-                raise HostError("a check takes NumPy arrays as workspace, not torch tensors")
+                raise HostError(_("A check takes NumPy arrays as workspace, not torch tensors."))
             return argument
+        host = whole_array(argument)
+        mirror = self._mirrors.get(id(host)) or self._as_copy(host) or self._new_mirror(host)
+        mirror.upload()
         return self.fetch(argument)
 
+    def _new_mirror(self, host: Array) -> _Mirror:
+        if not host.flags.forc or host.dtype.hasobject:
+            raise HostError(_("Give the kernel a plain, contiguous NumPy array."))
+        mirror = _Mirror(host, blank=id(host) in self._blank)
+        if not self._is_plain(host):
+            if any(map(mirror.holds_part_of, self._mirrors.values())):
+                no_values()
+            self.host_made_data = True
+        return self._mirrors.setdefault(id(host), mirror)
+
     def add(self, run: Run) -> None:
-        super().add(run)
-        placed = [(self.address_of(a.values), a.stored) for a in self._arrays.values()]
         for launch in run.launches:
-            flags = {
-                space: stored[space.base - address :]
-                for space in launch.arrays
-                for address, stored in placed
-                if address <= space.base < address + stored.size
-            }
-            for record in launch.records():
-                for span in record.writes:
-                    if span.space in flags:
-                        flags[span.space][_span_bytes(span)] = True
-        for _, mirror in self._mirrors.values():
-            mirror.scramble(self.device.garbage_byte)
+            for mirror in self._mirrors.values():
+                run.findings += self._note_stores(launch, mirror)
+        super().add(run)
+
+    def _note_stores(self, launch: Launch, mirror: _Mirror) -> list[Finding]:
+        """Hides what the launch stored in one array, and reports atomics that met garbage."""
+        address, size_bytes = self.address_of(mirror.values), mirror.values.size
+        starts = {space: space.base - address for space in launch.arrays}
+        starts = {space: start for space, start in starts.items() if 0 <= start < size_bytes}
+        if not starts:
+            return []
+        stores = [(r, s) for r in launch.records() for s in r.writes if s.space in starts]
+        atomics = [store for store in stores if getattr(store[0].detail, "atomic", False)]
+        fresh = np.zeros(size_bytes, bool)
+
+        def mark(some: list[tuple[Record, Span]]) -> None:
+            for _record, span in some:
+                fresh[starts[span.space] :][_span_bytes(span)] = True
+
+        # A plain store anywhere in the launch clears: if it comes too late, that is a race.
+        mark([store for store in stores if not getattr(store[0].detail, "atomic", False)])
+        findings = []
+        if atomics and mirror.blank:
+            itemsize = mirror.host.itemsize
+            spoilt = (mirror.written == self.device.garbage_byte).reshape(-1, itemsize).all(axis=1)
+            garbage = spoilt.repeat(itemsize) & ~mirror.stored & ~fresh
+            met = (s for s in atomics if garbage[starts[s[1].space] :][_span_bytes(s[1])].any())
+            findings = [_uncleared(*first)] if (first := next(met, None)) else []
+        mark(atomics)
+        mirror.stored |= fresh
+        mirror.hide(fresh, self._rng)
+        return findings
+
+
+def _uncleared(record: Record, span: Span) -> Finding:
+    message = _(
+        "{op} is atomic, so it combines with what {array} holds, and {array} was never cleared. "
+        "Start a sum from `np.zeros`, not from `np.empty`. To overwrite, call set_atomic_none() "
+        "first."
+    ).format(op=record.op, array=span.space.name)
+    text = explain.with_source(message, record.core.name, record.site, None)
+    return Finding("uninitialized", "error", text, record.site)

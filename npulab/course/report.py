@@ -2,13 +2,37 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 
 from npulab import views
-from npulab.course.exercise import Exercise
+from npulab.course.exercise import Case, Exercise, gm_bytes
+from npulab.course.language import _
 from npulab.machine.run import Run
+from npulab.views import markup
 
 PASS_MARKS = 3  # right, safe and the first tier; the second tier is for those who want more
+_QUOTED = re.compile(r"((?:\n *\d* \| .*)+)\n?")  # lines of code, as a finding quotes them
+
+
+def shape_remark(exercise: Exercise, case: Case, run: Run) -> str:
+    """What one timed case costs, what holds it back, and what to try."""
+    if exercise.budget and exercise.budget.unit == "gm_bytes":
+        return _("• With {case}: {cost:,} B.").format(case=case.name, cost=gm_bytes(run))
+    found = views.diagnose(run)
+    template = _("• With {case}: {cost:,} cycles. {verdict} **Try:** {step}")
+    return template.format(case=case.name, cost=run.cycles, verdict=found.verdict, step=found.mend)
+
+
+def _shown(remark: str) -> views.View:
+    """Words as text, and code as it was typed."""
+    parts = enumerate(_QUOTED.split(remark))
+    views_of = (
+        markup.preformatted(part.strip("\n")) if place % 2 else markup.text(part)
+        for place, part in parts
+        if part
+    )
+    return markup.Stack(views_of, gap_px=0)
 
 
 @dataclass(eq=False)
@@ -33,15 +57,25 @@ class Result:
     @property
     def headline(self) -> str:
         if self.not_started:
-            return f"Exercise {self.exercise.id} is not started: {self.not_started}."
-        state = "passes" if self.passed else f"is not {self.first_missed} yet"
-        score = f"{len(self.earned)} of {len(self.exercise.marks)} marks"
-        return f"Exercise {self.exercise.id} {state}: {score}."
+            template = _("Exercise {id} is not started: {why}.")
+        elif self.passed:
+            template = _("Exercise {id} passes: {earned} of {marks} marks.")
+        else:
+            template = {
+                "right": _("Exercise {id} is not right yet: {earned} of {marks} marks."),
+                "safe": _("Exercise {id} is not safe yet: {earned} of {marks} marks."),
+                "fast": _("Exercise {id} is not fast yet: {earned} of {marks} marks."),
+            }[self.exercise.marks[len(self.earned)]]
+        earned, marks = len(self.earned), len(self.exercise.marks)
+        return template.format(
+            id=self.exercise.id, why=self.not_started, earned=earned, marks=marks
+        )
 
     def lines(self) -> list[tuple[str, str]]:
         """A label and a remark for each mark that was judged."""
+        names = {"right": _("right"), "safe": _("safe"), "fast": _("fast"), "faster": _("faster")}
         return [
-            (f"{'✓' if mark in self.earned else '✗'} {mark}", self.remarks[mark])
+            (f"{'✓' if mark in self.earned else '✗'} {names[mark]}", self.remarks[mark])
             for mark in self.exercise.marks
             if mark in self.remarks
         ]
@@ -49,7 +83,7 @@ class Result:
     def view(self) -> views.View:
         body = "\n".join(f"**{label}** · {remark}" for label, remark in self.lines())
         colour = views.BLUE if self.not_started else views.GREEN if self.passed else views.RED
-        return views.note(self.headline, body, colour)
+        return views.note(self.headline, _shown(body), colour)
 
     def __repr__(self) -> str:
         return self.view().plain()
@@ -59,7 +93,7 @@ class CheckFailed(AssertionError):
     """An answer that does not pass. A notebook shows one line for it, and no traceback."""
 
     def __init__(self, result: Result) -> None:
-        hint = f'For a hint, run npulab.hint("{result.exercise.id}").'
+        hint = _('For a hint, run npulab.hint("{id}").').format(id=result.exercise.id)
         super().__init__(result.headline if result.not_started else f"{result.headline} {hint}")
         self.result = result
 

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from dataclasses import dataclass
+
 from npulab.course.exercise import Rule, gm_bytes
+from npulab.course.language import _
 from npulab.machine.run import Run
 from npulab.machine.timeline import WORKING, union_length
 from npulab.machine.trace import PIPES, TRANSFER, CoreTrace
@@ -12,7 +16,8 @@ def max_launches(limit: int) -> Rule:
     def rule(run: Run) -> str | None:
         if len(run.launches) <= limit:
             return None
-        return f"It makes {len(run.launches)} launches, and the exercise allows {limit}."
+        template = _("It makes {count} launches, and the exercise allows {limit}.")
+        return template.format(count=len(run.launches), limit=limit)
 
     return rule
 
@@ -22,7 +27,8 @@ def max_gm_bytes(limit_bytes: int) -> Rule:
         moved_bytes = gm_bytes(run)
         if moved_bytes <= limit_bytes:
             return None
-        return f"It moves {moved_bytes:,} B to and from GM, and may move {limit_bytes:,} B."
+        template = _("It moves {moved:,} B to and from GM, and may move {limit:,} B.")
+        return template.format(moved=moved_bytes, limit=limit_bytes)
 
     return rule
 
@@ -34,19 +40,31 @@ def min_cores(count: int) -> Rule:
         most = max(sum(map(_copies, launch.cores)) for launch in run.launches)
         if most >= count:
             return None
-        return f"The exercise asks for work on {count} cores, and it has work for {most}."
+        template = _("The exercise asks for work on {count} cores, and it has work for {most}.")
+        return template.format(count=count, most=most)
 
     return rule
+
+
+@dataclass(frozen=True)
+class _MaxCores:
+    limit: int
+
+    def __call__(self, run: Run) -> str | None:
+        most = max(len(launch.cores) for launch in run.launches)
+        if most <= self.limit:
+            return None
+        template = _("It launches {count} cores, and the exercise allows {limit}.")
+        return template.format(count=most, limit=self.limit)
 
 
 def max_cores(limit: int) -> Rule:
-    def rule(run: Run) -> str | None:
-        most = max(len(launch.cores) for launch in run.launches)
-        if most <= limit:
-            return None
-        return f"It launches {most} cores, and the exercise allows {limit}."
+    return _MaxCores(limit)
 
-    return rule
+
+def core_limit(rules: Iterable[Rule]) -> int | None:
+    """The most cores that these rules allow, which advice must not go past."""
+    return min((rule.limit for rule in rules if isinstance(rule, _MaxCores)), default=None)
 
 
 def _copies(core: CoreTrace) -> bool:
@@ -62,7 +80,8 @@ def uses(*ops: str) -> Rule:
 
     def rule(run: Run) -> str | None:
         missing = sorted(set(ops) - _ops(run))
-        return f"The exercise asks for {missing[0]}, and it has none." if missing else None
+        template = _("The exercise asks for {op}, and it has none.")
+        return template.format(op=missing[0]) if missing else None
 
     return rule
 
@@ -72,7 +91,8 @@ def avoids(*ops: str) -> Rule:
 
     def rule(run: Run) -> str | None:
         used = sorted(set(ops) & _ops(run))
-        return f"It uses {used[0]}, which the exercise rules out." if used else None
+        template = _("It uses {op}, which the exercise rules out.")
+        return template.format(op=used[0]) if used else None
 
     return rule
 
@@ -90,10 +110,10 @@ def overlaps(first: str, second: str, share: float = 0.5) -> Rule:
         got = max(both, 0) / least if least else 0
         if got >= share:
             return None
-        return (
-            f"{first} and {second} work side by side for {got:.0%} of the time that they could, "
-            f"and the exercise asks for {share:.0%}."
-        )
+        return _(
+            "{first} and {second} work side by side for {got:.0%} of the time that they could, "
+            "and the exercise asks for {share:.0%}."
+        ).format(first=first, second=second, got=got, share=share)
 
     return rule
 

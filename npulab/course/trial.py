@@ -14,12 +14,17 @@ from typing import Any
 import numpy as np
 
 from npulab import views
+from npulab.course import evidence
+from npulab.course.decoys import HostError
 from npulab.course.exercise import Case, Exercise, Output
 from npulab.course.judges import Exact, Judge
-from npulab.course.opaque import Array, DeviceArray, HostError, OpaqueSession
+from npulab.course.language import _
+from npulab.course.opaque import Array, OpaqueSession
 from npulab.machine.device import get_device
 from npulab.machine.findings import Finding, KernelError
 from npulab.machine.run import Run
+from npulab.machine.session import DEFAULT_MAX_RECORDS
+from npulab.machine.trace import Site
 
 # Each ends in a separator, or a learner's folder npulab-course would count as part of npulab.
 _LIBRARIES = (f"{Path(__file__).parents[1]}{os.sep}", f"{Path(np.__file__).parent}{os.sep}")
@@ -34,30 +39,56 @@ class EmptyGap(Exception):
 
 
 class _Wrong(Exception):
-    """The result is not the one asked for; the message says how."""
+    """The result is not the one asked for. The template's sentence says how."""
+
+    def __init__(self, template: str, /, *more_lines: str, **fields: object) -> None:
+        super().__init__("\n".join(filter(None, (template.format(**fields), *more_lines))))
+
+
+class FailedRun(Run):
+    """The run of a failed case. Its report has the cause, and its speed means nothing yet."""
+
+    def _repr_mimebundle_(self, **options: object) -> dict[str, Any]:
+        kernels = ", ".join(dict.fromkeys(launch.name for launch in self.launches))
+        plain = _("The timeline of {kernels}, in the case that failed.").format(kernels=kernels)
+        return {"text/html": views.stack(plain, views.timeline(self)).html(), "text/plain": plain}
 
 
 @dataclass(frozen=True)
 class Trial:
-    wrong: str = ""
+    wrong: str = ""  # starts with the broken rule of the chip, if there is one
     unsafe: str = ""
     run: Run | None = None
 
 
-def run_case(exercise: Exercise, case: Case, answer: Callable[..., Any]) -> Trial:
-    session = OpaqueSession(get_device(case.device), strict=False)
-    wrong, fatal = "", None
+def run_case(
+    exercise: Exercise,
+    case: Case,
+    answer: Callable[..., Any],
+    max_records: int = DEFAULT_MAX_RECORDS,
+) -> Trial:
+    session = OpaqueSession(get_device(case.device), strict=False, max_records=max_records)
+    wrong, fatal = "", []
     with session as run:
         try:
             _judge(exercise, case, answer, session)
         except _Wrong as failure:
-            wrong = f"With {case.name}: {failure}"
+            wrong = str(failure)
         except KernelError as error:
-            wrong, fatal = f"With {case.name}: the kernel cannot finish.", error.finding
-    findings: list[Finding] = [*run.findings, *([fatal] if fatal else [])]
+            wrong, fatal = _("the kernel cannot finish."), [error.finding]
+    findings: list[Finding] = [*run.findings, *fatal]
     broken = [f for f in findings if f.severity == "error"]
     broken += [f for f in findings if f.kind in exercise.forbid]
-    unsafe = f"With {case.name}: {broken[0]}" if broken else ""
+    if wrong and broken:
+        then = _("Mend that first. As things stand, {consequence}").format(consequence=wrong)
+        wrong = f"{broken[0]}\n{then}"
+    elif wrong and (overflow := next((f for f in findings if f.kind == "overflow"), None)):
+        wrong += "\n" + _("This warning may be why. {finding}").format(finding=overflow)
+    in_case = _("With {case}: {failure}")
+    wrong = wrong and in_case.format(case=case.name, failure=wrong)
+    unsafe = in_case.format(case=case.name, failure=broken[0]) if broken else ""
+    if wrong or unsafe:
+        run = FailedRun(run.device, run.launches, run.findings)
     return Trial(wrong, unsafe, None if exercise.host_only else run)
 
 
@@ -71,7 +102,7 @@ def _judge(
             blank = np.zeros(value.shape, value.dtype)
             if not value.zeroed:
                 blank.reshape(-1).view(np.uint8).fill(session.device.garbage_byte)
-            return session.place(blank)
+            return session.place(blank, blank=not value.zeroed)
         if isinstance(value, np.ndarray) and not exercise.host_only:
             return session.place(value)
         return copy.deepcopy(value)
@@ -79,27 +110,36 @@ def _judge(
     args = [hand_over(value) for value in case.args]
     kwargs = {name: hand_over(value) for name, value in case.kwargs.items()}
     judge = case.judge or exercise.judge
-    returned = _call(answer, args, kwargs, case.expected)
+    with session.garbage_in_new_arrays():
+        returned = _call(answer, args, kwargs, case.expected)
     if _is_exception(case.expected):
         return
     if exercise.host_only:
-        _judge_plain(returned, case.expected, judge)
+        _judge_plain(returned, case, judge)
         return
     if not session.run.launches:
-        raise _Wrong("it launches no kernel. Only what the simulated cores store counts.")
+        raise _Wrong(
+            _(
+                "it launches no kernel. Only what the simulated cores store counts: host code "
+                "sees an array's shape and dtype, never its values."
+            )
+        )
 
-    names = _parameter_names(answer, len(args)) + list(kwargs)
-    given = [*case.args, *case.kwargs.values()]
+    given = dict(zip(_parameter_names(answer, len(args)), case.args, strict=True)) | case.kwargs
     outputs = []
-    for name, value, passed in zip(names, given, [*args, *kwargs.values()], strict=True):
+    for (name, value), passed in zip(given.items(), [*args, *kwargs.values()], strict=True):
+        values = session.fetch(passed)
+        if values is None:
+            continue
         if isinstance(value, Output):
-            outputs.append(_Stored(name, passed._values, value.zeroed))
-        elif isinstance(value, np.ndarray) and passed._values.tobytes() != value.tobytes():
-            raise _Wrong(f"it changes its input {name}, which must stay as it was.")
-    _judge_outputs(outputs or _returned_outputs(returned, case, session), case, judge, session)
+            outputs.append(_Stored(name, values, value.zeroed))
+        elif values.tobytes() != value.tobytes():
+            raise _Wrong(_("it changes its input {name}, which must stay as it was."), name=name)
+    comparison = _Comparison(session, given, exercise.depends)
+    comparison.judge(outputs or _returned_outputs(returned, case, session), case.expected, judge)
     for rule in (*exercise.rules, *case.rules):
         if complaint := rule(session.run):
-            raise _Wrong(f"the values agree, but that is not all. {complaint}")
+            raise _Wrong(_("the values agree, but that is not all. {rule}"), rule=complaint)
 
 
 def _is_exception(expected: object) -> bool:
@@ -113,19 +153,32 @@ def _call(answer: Callable[..., Any], args: list[Any], kwargs: Any, expected: An
         raise
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
-        own = [frame for frame in frames if not frame.filename.startswith(_LIBRARIES)]
         if type(error) is NotImplementedError and not error.args:
             raise EmptyGap(frames[-1].lineno) from None
         if _is_exception(expected) and isinstance(error, expected):
             return None
-        quotable = own and own[-1].line
-        where = f"line {own[-1].lineno}, `{own[-1].line}`," if quotable else "the call"
-        if isinstance(error, HostError):
-            raise _Wrong(f"{where} is ruled out, because {error}.") from None
-        raise _Wrong(f"{where} raises {type(error).__name__}: {error}") from None
+        raise _raised(error, frames) from None
     if _is_exception(expected):
-        raise _Wrong(f"it must raise {expected.__name__}, and it returns {_brief(returned)}.")
+        template = _("it must raise {error}, and it returns {value}.")
+        raise _Wrong(template, error=expected.__name__, value=_brief(returned))
     return returned
+
+
+def _raised(error: BaseException, frames: traceback.StackSummary) -> _Wrong:
+    """An exception, on the learner's innermost line and with the calls that led there."""
+    own = [
+        Site(frame.filename, frame.lineno or 0, frame.name, frame.line)
+        for frame in reversed(frames)
+        if frame.line and not frame.filename.startswith(_LIBRARIES)
+    ]
+    what = ": ".join(filter(None, (type(error).__name__, str(error))))
+    ruled_out = isinstance(error, HostError)
+    if not own:
+        template = _("the call is ruled out. {why}") if ruled_out else _("the call raises {error}")
+        return _Wrong(template, why=error, error=what)
+    template = _("{place} is ruled out. {why}") if ruled_out else _("{place} raises {error}")
+    site = own[0]._replace(callers=tuple(dict.fromkeys(own[1:])))  # a recursion shows once
+    return _Wrong(template, *evidence.quoted(site), place=site.place, why=error, error=what)
 
 
 def _parameter_names(answer: Callable[..., Any], count: int) -> list[str]:
@@ -139,16 +192,20 @@ def _brief(value: object) -> str:
     return f"`{text}`" if len(text) <= 200 else f"`{text[:200]}…`"
 
 
-def _judge_plain(returned: Any, expected: Any, judge: Judge | tuple[Judge, ...]) -> None:
+def _judge_plain(returned: Any, case: Case, judge: Judge | tuple[Judge, ...]) -> None:
+    expected, given = case.expected, [*case.args, *case.kwargs.values()]
+    inputs = _("Its inputs: {inputs}.").format(inputs=", ".join(map(_brief, given)))
     if _is_verifier(expected):
         try:
             complaint = expected(returned)
         except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError):
-            complaint = "That is not the kind of value that the exercise asks for."
+            complaint = _("That is not the kind of value that the exercise asks for.")
         if complaint:
-            raise _Wrong(f"it returns {_brief(returned)}. {complaint}")
+            template = _("it returns {value}. {why}")
+            raise _Wrong(template, inputs, value=_brief(returned), why=complaint)
     elif not _same(returned, expected, judge[0] if isinstance(judge, tuple) else judge):
-        raise _Wrong(f"it returns {_brief(returned)}, and should return {_brief(expected)}.")
+        template = _("it returns {value}, and should return {expected}.")
+        raise _Wrong(template, inputs, value=_brief(returned), expected=_brief(expected))
 
 
 def _is_verifier(expected: object) -> bool:
@@ -196,11 +253,15 @@ def _as_tuple(value: Any, count: int = 1) -> tuple[Any, ...]:
 
 
 def _returned_outputs(returned: Any, case: Case, session: OpaqueSession) -> list[_Stored]:
-    arrays = _as_tuple(returned)
+    arrays = tuple(returned) if isinstance(returned, list) else _as_tuple(returned)
     count = len(arrays) if _is_verifier(case.expected) else len(_as_tuple(case.expected))
-    if len(arrays) != count or not all(isinstance(a, np.ndarray | DeviceArray) for a in arrays):
-        wanted = "its output array" if count == 1 else f"a tuple of {count} arrays"
-        raise _Wrong(f"it must return {wanted}, and it returns {type(returned).__name__}.")
+    if len(arrays) != count or not all(isinstance(array, np.ndarray) for array in arrays):
+        template = (
+            _("it must return its output array, and it returns {kind}.")
+            if count == 1
+            else _("it must return a tuple of {count} arrays, and it returns {kind}.")
+        )
+        raise _Wrong(template, count=count, kind=type(returned).__name__)
     first = next((value.dtype for value in case.args if isinstance(value, np.ndarray)), None)
     dtypes = _as_tuple(first if case.dtype is None else case.dtype, count)
     outputs = []
@@ -208,60 +269,70 @@ def _returned_outputs(returned: Any, case: Case, session: OpaqueSession) -> list
         name = "result" if count == 1 else f"result {place + 1}"
         values = session.fetch(array)
         if values is None:
-            raise _Wrong(
-                f"the {name} is an array that host code made or copied, and no kernel was given. "
-                "Only what the simulated cores store counts."
+            template = _(
+                "the {name} is an array that host code made or worked out, and no kernel was "
+                "given. Only what the simulated cores store counts."
             )
+            raise _Wrong(template, name=name)
         if dtype is not None and values.dtype != dtype:
-            raise _Wrong(f"the {name} has dtype {values.dtype}, and needs {np.dtype(dtype)}.")
+            template = _("the {name} has dtype {got}, and needs {expected}.")
+            raise _Wrong(template, name=name, got=values.dtype, expected=np.dtype(dtype))
         outputs.append(_Stored(name, values))
     return outputs
 
 
-def _judge_outputs(
-    outputs: list[_Stored], case: Case, judge: Judge | tuple[Judge, ...], session: OpaqueSession
-) -> None:
-    if _is_verifier(case.expected):
-        for output in outputs:  # only for the elements that no core stored
-            _compare(output, output.values.astype(np.float64), Exact(), session)
-        if complaint := case.expected(*(output.values for output in outputs)):
-            raise _Wrong(complaint)
-        return
-    judges = _as_tuple(judge, len(outputs))
-    for output, expected, its_judge in zip(outputs, _as_tuple(case.expected), judges, strict=True):
-        _compare(output, np.asarray(expected), its_judge, session)
+@dataclass(frozen=True)
+class _Comparison:
+    """Holds the outputs of one call against their oracles."""
 
+    session: OpaqueSession
+    given: dict[str, Any]  # the case's arguments, under the answer's names for them
+    depends: str
 
-def _compare(output: _Stored, expected: Array, judge: Judge, session: OpaqueSession) -> None:
-    got = output.values
-    if got.shape != expected.shape and not got.size == expected.size == 1:
-        raise _Wrong(f"{output.name} has shape {got.shape}, and needs {expected.shape}.")
-    expected = expected.reshape(got.shape)
-    stored = session.stored(got)
-    with np.errstate(all="ignore"):
-        bad = np.asarray(judge.wrong(got, expected) | ~(stored | output.zeroed))
-    if not bad.any():
-        return
-    index = tuple(map(int, np.unravel_index(bad.argmax(), bad.shape)))
-    element = f"`{output.name}[{', '.join(map(str, index))}]`"
-    count = f"Wrong: {int(bad.sum()):,} of {bad.size:,} values."
-    if not stored[index]:
-        raise _Wrong(f"no core stores {element}. {count}")
-    address = session.address_of(got) + sum(i * s for i, s in zip(index, got.strides, strict=True))
-    raise _Wrong(
-        f"{element} is {float(got[index]):.8g}, and must be {float(expected[index]):.8g} "
-        f"({judge}). {_origin(session.run, address)}{count}"
-    )
+    def judge(
+        self, outputs: list[_Stored], expected: Any, judge: Judge | tuple[Judge, ...]
+    ) -> None:
+        if _is_verifier(expected):
+            for output in outputs:  # only for the elements that no core stored
+                self._compare(output, output.values.astype(np.float64), Exact())
+            if complaint := expected(*(output.values for output in outputs)):
+                raise _Wrong("{complaint}", complaint=complaint)
+            return
+        judges = _as_tuple(judge, len(outputs))
+        for output, oracle, its_judge in zip(outputs, _as_tuple(expected), judges, strict=True):
+            self._compare(output, np.asarray(oracle), its_judge)
 
-
-def _origin(run: Run, address: int) -> str:
-    """Which core and tile last stored the byte at a GM address."""
-    for launch in reversed(run.launches):
-        for space in launch.arrays:
-            offset = address - space.base
-            if 0 <= offset < space.size_bytes and (
-                store := views.find_store(Run(run.device, [launch]), space, offset)
-            ):
-                tile = "" if store.tile is None else f"tile {store.tile} of "
-                return f"It comes from {tile}{store.core.name}, line {store.record.site.line}. "
-    return ""
+    def _compare(self, output: _Stored, expected: Array, judge: Judge) -> None:
+        got, session = output.values, self.session
+        if got.shape != expected.shape and not got.size == expected.size == 1:
+            template = _("{name} has shape {got}, and needs {expected}.")
+            raise _Wrong(template, name=output.name, got=got.shape, expected=expected.shape)
+        expected = expected.reshape(got.shape)
+        stored = session.stored(got)
+        with np.errstate(all="ignore"):
+            bad = np.asarray(judge.wrong(got, expected) | ~(stored | output.zeroed))
+        if not bad.any():
+            return
+        index = tuple(map(int, np.unravel_index(bad.argmax(), bad.shape)))
+        fields = {"element": evidence.element(output.name, index), "all": bad.size}
+        fields["bad"] = int(bad.sum())
+        if not stored[index]:
+            raise _Wrong(_("no core stores {element}. Wrong: {bad:,} of {all:,} values."), **fields)
+        offset = sum(place * stride for place, stride in zip(index, got.strides, strict=True))
+        computed_on_host = _(
+            "A kernel is given an array that host code filled. Host code sees an array's shape "
+            "and dtype, never its values, so what it works out from one is noise."
+        )
+        raise _Wrong(
+            _(
+                "{element} is {got}, and must be {expected} ({judge}). "
+                "Wrong: {bad:,} of {all:,} values."
+            ),
+            evidence.inputs(self.given, self.depends, got.shape, index),
+            *evidence.origin(session.run, session.address_of(got) + offset),
+            computed_on_host if session.host_made_data else "",
+            got=evidence.number(got[index]),
+            expected=evidence.number(expected[index]),
+            judge=judge,
+            **fields,
+        )

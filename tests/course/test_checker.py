@@ -90,7 +90,7 @@ def test_only_forbidden_warnings_cost_a_mark():
 
 def test_an_exception_names_the_learners_line():
     answer = load_answer("90.1", ("x.size // 4", "x.size // cores"))
-    assert_fails("90.1", answer, "right", "x.size // cores)`, raises NameError")
+    assert_fails("90.1", answer, "right", "raises NameError: name 'cores' is not defined\n    31 |")
 
 
 def test_an_input_must_stay_unchanged():
@@ -120,7 +120,7 @@ def test_values_do_not_come_back_through_an_own_array(negate_kernel):
         negate_kernel[4](-mine, z, x.size // 4)  # right, if the host could read `mine`
         return z
 
-    assert "is nan" in str(evaluate(variant(), answer))
+    assert "what it works out from one is noise" in str(evaluate(variant(), answer))
 
 
 def test_a_result_that_the_host_wrote_does_not_count(negate_kernel):
@@ -284,4 +284,4 @@ def test_an_error_in_a_learners_module_beside_the_package_is_quoted(monkeypatch)
     monkeypatch.setitem(linecache.cache, file, (0, None, lines, file))
     namespace = {}
     exec(compile("".join(lines), file, "exec"), namespace)
-    assert_fails("90.1", namespace["negate"], "right", "line 2, `return 1 / 0`")
+    assert_fails("90.1", namespace["negate"], "right", "2 | return 1 / 0")

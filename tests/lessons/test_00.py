@@ -93,7 +93,7 @@ MULS, ADDS = "asc.muls(values, values, 1.8, n)", "asc.adds(values, values, 32.0,
         (("asc.data_copy(z_gm, values, n)", "pass"), "right", "no core stores"),
         ((f"{BARRIER}\n    {MULS}", MULS), "safe", "race"),
         ((f"{ADDS}\n    {BARRIER}", ADDS), "safe", "race"),
-        (("return z", "return 1.8 * x + 32"), "right", "host"),
+        (("return z", "return 1.8 * x + 32"), "right", "never its values"),
     ],
 )
 def test_a_known_wrong_answer_fails_for_its_reason(edit, mark, reason):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from npulab.course import Budget, Case, Exercise, Ulps, rules
+from npulab.course.exercise import Sizes
 
 
 def squared_error_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -15,18 +16,21 @@ def squared_error_cases(rng: np.random.Generator) -> Iterator[Case]:
         yield Case(f"n = {n:,}", (x, y), expected=(x.astype(np.float64) - y) ** 2)
 
 
-def leaky_relu_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for n, dtype in ((2048, np.float16), (5120, np.float16), (3072, np.float32)):
+def leaky_relu_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
+    # The longest does not fit UB in one piece.
+    own = (2048, np.float16), (5120, np.float16), (3072, np.float32), (65536, np.float32)
+    for n, dtype in sizes or own:
         x = rng.uniform(-50, 50, n).astype(dtype)
         expected = np.maximum(x, x.astype(np.float64) / 8)
         yield Case(f"n = {n:,}, {x.dtype}", (x,), expected=expected)
 
 
 def relu6_cases(rng: np.random.Generator) -> Iterator[Case]:
-    # The shortest breaks a fixed large tile, and the longest a tile as long as the share.
-    for n in (4096, 262144, 1048576):
+    # Every length of the task, as a plan may change its mind at any of them.
+    for n in (2**power for power in range(12, 21)):
         x = rng.uniform(-2, 8, n).astype(np.float32)
-        yield Case(f"n = {n:,}", (x,), expected=x.astype(np.float64).clip(0, 6), timed=n > 4096)
+        expected = x.astype(np.float64).clip(0, 6)
+        yield Case(f"n = {n:,}", (x,), expected, timed=n in (262144, 1048576))
 
 
 SQUARED_ERROR = Exercise(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from npulab.course import Budget, Case, Close, Exercise, Ulps, rules
+from npulab.course.exercise import Sizes
 
 
 def root_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -14,15 +15,16 @@ def root_cases(rng: np.random.Generator) -> Iterator[Case]:
         yield Case(f"n = {n:,}", (x,), expected=np.sqrt(x.astype(np.float64)), rules=more_rules)
 
 
-def increment_cases(rng: np.random.Generator) -> Iterator[Case]:
-    # With two buffers, the race between a store and a later load takes three tiles.
-    for n in (4096, 10240):
+def increment_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
+    # With two buffers, the race between a store and a later load takes three tiles. The
+    # longest does not fit UB in one piece.
+    for n in sizes or (4096, 10240, 51200):
         x = rng.uniform(-100, 100, n).astype(np.float32)
         yield Case(f"n = {n:,}", (x,), expected=x.astype(np.float64) + 1)
 
 
-def log_add_exp_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for n in (65536, 393216):
+def log_add_exp_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
+    for n in sizes or (65536, 393216):
         x, y = rng.uniform(-8, 8, (2, n)).astype(np.float32)
         expected = np.logaddexp(x.astype(np.float64), y)
         yield Case(f"n = {n:,}", (x, y), expected=expected, timed=n > 65536)

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.random import Generator
 
 from npulab.course import Budget, Case, Exercise, rules
+from npulab.course.exercise import Sizes
 
 
-def add_cases(rng: Generator) -> Iterator[Case]:
+def add_cases(rng: Generator, sizes: Sizes = ()) -> Iterator[Case]:
     shapes = [
         (64, 1, np.float16),
         (65, 1, np.float16),
@@ -19,20 +20,21 @@ def add_cases(rng: Generator) -> Iterator[Case]:
         (10_000, 1, np.float32),
         (100_003, 8, np.float16),  # several tiles and a tail on every core
     ]
-    for n, cores, dtype in shapes:
+    for n, cores, dtype in sizes or shapes:
         x, y = rng.uniform(-8, 8, (2, n)).astype(dtype)
+        long = n > 100 * cores
         yield Case(
             f"n = {n:,} {x.dtype}, cores = {cores}",
             (x, y, cores),
             expected=x.astype(np.float64) + y,
             # Each element is moved once, and a long vector is spread over all cores.
-            rules=[rules.max_gm_bytes(3 * x.nbytes), rules.min_cores(cores if n > 1000 else 1)],
+            rules=[rules.max_gm_bytes(3 * x.nbytes), rules.min_cores(cores if long else 1)],
         )
 
 
-def column_cases(rng: Generator) -> Iterator[Case]:
+def column_cases(rng: Generator, sizes: Sizes = ()) -> Iterator[Case]:
     shapes = [(4, 64, 0, 16), (4, 24, 0, 9), (7, 50, 3, 33), (40, 21, 20, 1), (64, 300, 17, 256)]
-    for rows, columns, first, width in shapes:
+    for rows, columns, first, width in sizes or shapes:
         x = rng.uniform(-8, 8, (rows, columns)).astype(np.float16)
         yield Case(
             f"x of {rows} × {columns}, first = {first}, width = {width}",
@@ -41,8 +43,8 @@ def column_cases(rng: Generator) -> Iterator[Case]:
         )
 
 
-def bias_cases(rng: Generator) -> Iterator[Case]:
-    for rows, width in ((1, 5), (3, 16), (37, 100), (131, 128), (700, 20)):
+def bias_cases(rng: Generator, sizes: Sizes = ()) -> Iterator[Case]:
+    for rows, width in sizes or ((1, 5), (3, 16), (37, 100), (131, 128), (257, 1), (700, 20)):
         x = rng.uniform(-8, 8, (rows, width)).astype(np.float16)
         bias = rng.uniform(-8, 8, width).astype(np.float16)
         expected = x.astype(np.float64) + bias
@@ -71,6 +73,7 @@ NEGATE_COLUMNS = Exercise(
     title="Rows that go missing",
     answer="negate_columns",
     cases=column_cases,
+    depends="ik->ij",
     forbid=["tail-overrun"],
     hints=(
         "The copies are right. At which element of `x_tile` does row 1 start, if rows are 9 wide?",
@@ -85,7 +88,9 @@ ADD_BIAS = Exercise(
     title="A bias for short rows",
     answer="add_bias",
     cases=bias_cases,
+    depends="ij,j->ij",
     forbid=["tail-overrun", "core-overlap"],
+    rules=[rules.max_cores(1)],
     budget=Budget("cycles", tiers=(2.5, 1.1)),
     hints=(
         "Every copy and every instruction has a fixed cost, and a row is tiny. How many rows of "

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from npulab.course import Budget, Case, Exercise, rules
-from npulab.course.exercise import Rule
+from npulab.course.exercise import Rule, Sizes
+from npulab.course.language import _
 from npulab.machine.run import Run
 from npulab.machine.trace import MTE2, TRANSFER
 
@@ -20,14 +21,16 @@ def dealt_evenly(n: int, cores: int) -> Rule:
     def rule(run: Run) -> str | None:
         launched, wanted = run.launches[0].cores, min(cores, -(-n // BLOCK))
         if len(launched) != wanted:
-            return f"Its block_dim is {len(launched)}, and should be {wanted}."
+            template = _("Its block_dim is {got}, and should be {wanted}.")
+            return template.format(got=len(launched), wanted=wanted)
         loaded_bytes = (
             sum(r.reads[0].size_bytes for r in core.records if (r.kind, r.pipe) == (TRANSFER, MTE2))
             for core in launched
         )
         blocks = [-(-size_bytes // (2 * BLOCK)) for size_bytes in loaded_bytes]
         if max(blocks) - min(blocks) > 1 or not min(blocks):
-            return f"One core takes {max(blocks):,} blocks, and another {min(blocks):,}."
+            template = _("One core takes {most:,} blocks, and another {least:,}.")
+            return template.format(most=max(blocks), least=min(blocks))
         return None
 
     return rule
@@ -36,12 +39,15 @@ def dealt_evenly(n: int, cores: int) -> Rule:
 def fills_ub(ub_bytes: int) -> Rule:
     def rule(run: Run) -> str | None:
         used_bytes = sum(buffer.size_bytes for buffer in run.launches[0].cores[0].buffers)
-        taken = f"Its buffers take {used_bytes:,} of the {ub_bytes:,} B that it is given"
         if used_bytes > ub_bytes:
-            return f"{taken}: the tile is too large."
-        if used_bytes + WIDEN_BLOCK_BYTES <= ub_bytes:
-            return f"{taken}: a larger tile would fit."
-        return f"{taken}: the tile is not whole blocks." if used_bytes % WIDEN_BLOCK_BYTES else None
+            template = _("Its buffers take {used:,} of {given:,} B: the tile is too large.")
+        elif used_bytes + WIDEN_BLOCK_BYTES <= ub_bytes:
+            template = _("Its buffers take {used:,} of {given:,} B: a larger tile would fit.")
+        elif used_bytes % WIDEN_BLOCK_BYTES:
+            template = _("Its buffers take {used:,} of {given:,} B: the tile is not whole blocks.")
+        else:
+            return None
+        return template.format(used=used_bytes, given=ub_bytes)
 
     return rule
 
@@ -65,22 +71,26 @@ def widen_cases(rng: Generator) -> Iterator[Case]:
         )
 
 
-def row_cases(rng: Generator) -> Iterator[Case]:
+def row_cases(rng: Generator, sizes: Sizes = ()) -> Iterator[Case]:
     shapes = [
         (8, 64, np.float32),
         (8, 20, np.float32),
         (50, 1, np.float32),
         (12, 48, np.float16),
+        (9, 113, np.float16),  # 2 B more than whole blocks
         (255, 100, np.float16),
     ]
-    for rows, width, dtype in shapes:
+    for rows, width, dtype in sizes or shapes:
         # Each row lies below the one before, so a stride that falls short always shows.
         x = (rng.uniform(0, 1, (rows, width)) - 2 * np.arange(rows)[:, None]).astype(dtype)
         yield Case(f"x of {rows} × {width} {x.dtype}", (x,), x.max(axis=1).astype(np.float64))
 
 
-def column_cases(rng: Generator) -> Iterator[Case]:
-    for rows, width in ((1, 3), (20, 64), (100, 40), (289, 5), (4001, 64)):
+def column_cases(rng: Generator, sizes: Sizes = ()) -> Iterator[Case]:
+    # With shares that are rounded up, (c - 1)² rows are the most that leave one of c cores idle.
+    starving = [((cores - 1) ** 2, 5) for cores in (8, 16, 18, 24, 32, 48)]
+    own = [(1, 3), (20, 64), (100, 40), (512, 9), *starving, (4001, 64)]
+    for rows, width in sizes or sorted(own):
         x = rng.uniform(1, 2, (rows, width)).astype(np.float32)
         x[0, 0] = x[-1, -1] = 0.5  # a plan that drops the first or the last row cannot pass
         expected = x.min(axis=0).astype(np.float64)
@@ -109,6 +119,7 @@ ROW_MAX = Exercise(
     title="The wrong row's maximum",
     answer="row_max",
     cases=row_cases,
+    depends="ik->i",
     hints=(
         "How many blocks does a row of 20 fp32 values take in UB? What does the host say?",
         "Each row is padded to whole blocks, so the division must round up. And a block holds 8 "
@@ -122,6 +133,7 @@ COLUMN_MIN = Exercise(
     title="The minimum of tall columns",
     answer="column_min",
     cases=column_cases,
+    depends="kj->j",
     forbid=["tail-overrun", "core-overlap"],
     budget=Budget("cycles", tiers=(2.0, 1.12)),
     hints=(

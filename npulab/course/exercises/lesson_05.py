@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
-from npulab.course import Budget, Case, Close, Exercise
+from npulab.course import Budget, Case, Close, Exercise, rules
+from npulab.course.exercise import Sizes
+from npulab.course.language import _
 from npulab.machine import banks
 from npulab.machine.device import BLOCK_BYTES
 
@@ -17,7 +19,7 @@ def _read_case(name: str, *sources: Source) -> Case:
     fullest = np.bincount(banks.group_of(np.concatenate(blocks))).max()
 
     def verify(cycles: int) -> str | None:
-        return None if cycles == fullest else f"For {list(sources)} it should return {fullest}."
+        return None if cycles == fullest else _("It should return {cycles}.").format(cycles=fullest)
 
     return Case(name, (list(sources),), expected=verify)
 
@@ -34,6 +36,8 @@ def read_cases(rng: Generator) -> Iterator[Case]:
         [(0, 2), (0x4020, 2)],
         [(0, 0), (0x4100, 1)],
         [(0, 8), (0x10000, 4)],
+        [(0, 1), (0x40E0, 0)],
+        [(0, 4), (0x4000, 1), (0x8080, 16)],
     ]
     for sources in examples:
         listed = ", ".join(f"({address:#x}, {stride})" for address, stride in sources)
@@ -53,11 +57,11 @@ def regroup_cases(rng: Generator) -> Iterator[Case]:
         yield Case(f"x of {tiles} × 64 × 128", (x,), expected)
 
 
-def recur_cases(rng: Generator) -> Iterator[Case]:
-    for n, steps in ((4096, 3), (8 * 4096, 24)):
+def recur_cases(rng: Generator, sizes: Sizes = ()) -> Iterator[Case]:
+    for n, steps in sizes or ((4096, 3), (8 * 4096, 24)):
         x, y = rng.uniform(0.5, 1, (2, n)).astype(np.float32)
         z = y.astype(np.float64)
-        for _ in range(steps):
+        for _step in range(steps):
             z = z * x + y
         yield Case(f"n = {n:,}, steps = {steps}", (x, y, steps), z, timed=steps == 24)
 
@@ -82,6 +86,7 @@ REGROUP = Exercise(
     title="Right, and quietly slow",
     answer="regroup",
     cases=regroup_cases,
+    depends="tik->tsib",
     forbid=["bank-conflict"],
     hints=(
         "To which groups does one repeat write, if its blocks lie 64 blocks apart?",
@@ -97,6 +102,7 @@ RECUR = Exercise(
     answer="recur",
     cases=recur_cases,
     judge=Close(rtol=1e-5),
+    rules=[rules.max_cores(1)],
     budget=Budget("cycles", tiers=(1.2, 1.03)),
     hints=(
         "In which group does each of the six buffers start? Which pairs of tensors does one "

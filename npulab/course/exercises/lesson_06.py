@@ -34,6 +34,8 @@ def softmax_cases(rng: np.random.Generator) -> Iterator[Case]:
         "rows of 100": rng.uniform(-3, 3, (4, 100)),
         "rows of 13 scores near −200": rng.uniform(-203, -197, (3, 13)),
         "rows of 67 scores near 200": rng.uniform(197, 203, (3, 67)),
+        # Only the row's own maximum keeps exp finite, and it lies at another place in each row.
+        "rows with one score 200 above the rest": rng.uniform(-3, 3, (9, 9)) + 200 * np.eye(9),
     }
     for name, scores in inputs.items():
         x = scores.astype(np.float32)
@@ -68,6 +70,7 @@ SOFTMAX = Exercise(
     title="A softmax that does not add up to 1",
     answer="row_softmax",
     cases=softmax_cases,
+    depends="ik->ij",
     judge=Close(rtol=1e-5),
     hints=(
         "Rows of 8 pass and rows of 5 fail. What is in the other three lanes?",

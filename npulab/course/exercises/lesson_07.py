@@ -55,6 +55,7 @@ L2NORM = Exercise(
     title="L2Norm of each row",
     answer="l2norm",
     cases=l2norm_cases,
+    depends="ik->ij",
     hints=(
         "Go through the lesson's `naive_l2norm` line by line. Which of the failures can each "
         "line cause?",
@@ -85,6 +86,7 @@ SHARES = Exercise(
     title="Many short rows",
     answer="shares",
     cases=shares_cases,
+    depends="ik->ij",
     judge=Close(rtol=1e-5),
     budget=Budget("cycles", tiers=(1.7, 1.1)),
     hints=(

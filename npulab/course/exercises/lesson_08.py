@@ -5,12 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from npulab.course import Budget, Case, Exercise, rules
+from npulab.course.exercise import Sizes
 from npulab.course.products import integer_matrix, product_case
 
+SERVED = (40, 512, 256)
 
-def linear_cases(rng: np.random.Generator) -> Iterator[Case]:
+
+def linear_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
     # One fractal hides a wrong order of fractals, and a square W hides swapped sizes.
-    for m, n, k in ((16, 16, 16), (32, 48, 80), (50, 128, 32)):
+    for m, n, k in sizes or ((16, 16, 16), (32, 48, 80), (50, 128, 32)):
         a, w = integer_matrix(rng, m, k), integer_matrix(rng, n, k)
         expected = a.astype(np.float64) @ w.astype(np.float64).T
         yield Case(f"M = {m}, N = {n}, K = {k}", (a, w), expected, dtype=np.float32)
@@ -23,9 +26,10 @@ def pairs_cases(rng: np.random.Generator) -> Iterator[Case]:
         yield Case(f"a batch of {pairs}, {m} × {n} × {k}", (a, b), expected, dtype=np.float32)
 
 
-def serve_cases(rng: np.random.Generator) -> Iterator[Case]:
-    yield product_case(rng, 3, 72, 200)
-    yield product_case(rng, 40, 512, 256, timed=True)
+def serve_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
+    # Neither a whole row nor a whole column of the second and third `w` fits L0B.
+    for m, n, k in sizes or ((3, 72, 200), (1, 16, 2100), (2, 2100, 16), (48, 16, 16), SERVED):
+        yield product_case(rng, m, n, k, timed=(m, n, k) == SERVED)
 
 
 LINEAR = Exercise(
@@ -33,6 +37,7 @@ LINEAR = Exercise(
     title="Weights stored the other way round",
     answer="linear",
     cases=linear_cases,
+    depends="ik,jk->ij",
     forbid=["leftover-state"],
     hints=(
         "In the lesson's picture of the layouts, take Nz and flip it about its diagonal. Which "
@@ -49,6 +54,7 @@ PAIRS = Exercise(
     title="The first product is right",
     answer="multiply_pairs",
     cases=pairs_cases,
+    depends="pik,pkj->pij",
     rules=[rules.max_launches(1)],
     hints=(
         "The first wrong element is in the second C. What does L0C hold when that C is begun?",
@@ -62,7 +68,8 @@ SERVE = Exercise(
     title="Many users, one matrix",
     answer="serve",
     cases=serve_cases,
-    rules=[rules.uses("mmad")],
+    depends="ik,kj->ij",
+    rules=[rules.uses("mmad"), rules.max_cores(1)],
     budget=Budget("cycles", tiers=(3.5, 1.08)),
     hints=(
         "How often is `w` loaded? How many of a fractal's 16 rows hold anything?",

@@ -6,7 +6,19 @@ from itertools import product
 import numpy as np
 
 from npulab.course import Budget, Case, Exercise, Output, rules
+from npulab.course.exercise import Sizes
 from npulab.course.products import integer_matrix, product_case
+
+
+def count_case(sizes: tuple[int, ...], name: str = "") -> Case:
+    m, n, k, base_m, base_n, part_k = sizes
+    loaded = stored = 0
+    for row, column, at in product(range(0, m, base_m), range(0, n, base_n), range(0, k, part_k)):
+        rows, columns = min(base_m, m - row), min(base_n, n - column)
+        loaded += 2 * (rows + columns) * min(part_k, k - at)
+        stored += 4 * rows * columns
+    name = name or f"{m} × {n} × {k} in blocks of {base_m} × {base_n}, part_k = {part_k}"
+    return Case(name, sizes, expected=(loaded, stored))
 
 
 def count_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -16,16 +28,10 @@ def count_cases(rng: np.random.Generator) -> Iterator[Case]:
         (100, 300, 1000, 64, 128, 384),
         (1, 1000, 70, 16, 256, 128),
     ):
-        m, n, k, base_m, base_n, part_k = sizes
-        loaded = stored = 0
-        for row, column, at in product(
-            range(0, m, base_m), range(0, n, base_n), range(0, k, part_k)
-        ):
-            rows, columns = min(base_m, m - row), min(base_n, n - column)
-            loaded += 2 * (rows + columns) * min(part_k, k - at)
-            stored += 4 * rows * columns
-        name = f"{m} × {n} × {k} in blocks of {base_m} × {base_n}, part_k = {part_k}"
-        yield Case(name, sizes, expected=(loaded, stored))
+        yield count_case(sizes)
+    for number in range(1, 5):
+        drawn = [*rng.integers(1, 1000, 3), *16 * rng.integers(4, 17, 3)]
+        yield count_case(tuple(map(int, drawn)), f"random sizes {number}")
 
 
 def parts_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -37,10 +43,11 @@ def parts_cases(rng: np.random.Generator) -> Iterator[Case]:
         yield Case(f"{cores} cores", (a, b, *outputs), expected=(parts.sum(0), parts))
 
 
-def any_cases(rng: np.random.Generator) -> Iterator[Case]:
-    yield product_case(rng, 50, 70, 300)
-    yield product_case(rng, 256, 256, 3072, timed=True)
-    yield product_case(rng, 768, 1024, 512, timed=True)
+def any_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
+    timed = [(256, 256, 3072), (768, 1024, 512)]
+    # The second has more blocks than the chip has cores, and a K too short to split.
+    for m, n, k in sizes or [(50, 70, 300), (513, 1025, 5), *timed]:
+        yield product_case(rng, m, n, k, timed=(m, n, k) in timed)
 
 
 COUNT = Exercise(
@@ -76,6 +83,7 @@ ANY = Exercise(
     title="One host function, two shapes",
     answer="any_matmul",
     cases=any_cases,
+    depends="ik,kj->ij",
     rules=[rules.uses("mmad")],
     budget=Budget("cycles", tiers=(1.45, 1.06)),
     hints=(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from npulab.course import Budget, Case, Exercise, rules
+from npulab.course.language import _
 from npulab.course.products import product_case
 from npulab.machine.device import KIB, MIB, Device
 
@@ -17,29 +18,35 @@ SMALL_CHIP = Device(name="small chip", l1_bytes=256 * KIB, l2_bytes=2 * MIB, hbm
 def tall_cases(rng: np.random.Generator) -> Iterator[Case]:
     for m, n, k in ((256, 64, 64), (704, 192, 256)):
         limit = rules.max_gm_bytes(2 * (m * k + 4 * k * n + m * n))
-        yield product_case(rng, m, n, k, np.float16, rules=[limit])
+        yield product_case(rng, m, n, k, np.float16, rules=[limit, rules.min_cores(4)])
 
 
 def first_difference(wanted: list[tuple[int, int]], order: Any) -> str | None:
-    if not isinstance(order, list):
-        return f"It returns a {type(order).__name__}, and must return a list of (row, column)."
-    for block, (got, place) in enumerate(zip_longest(order, wanted)):
+    for block, (got, place) in enumerate(zip_longest(map(tuple, order), wanted)):
         if got != place:
-            return f"It puts block {block} at {got}, and its place is {place}."
+            template = _("It puts block {block} at {got}, and its place is {place}.")
+            return template.format(block=block, got=got, place=place)
     return None
+
+
+def order_case(down: int, across: int, band: int, name: str = "") -> Case:
+    wanted = [
+        (row, column)
+        for top in range(0, down, band)
+        for column in range(across)
+        for row in range(top, min(top + band, down))
+    ]
+    name = name or f"{down} × {across} blocks, bands of {band}"
+    return Case(name, (down, across, band), expected=partial(first_difference, wanted))
 
 
 def order_cases(rng: np.random.Generator) -> Iterator[Case]:
     # In the third, the last band starts at a block number that its height does not divide.
-    for down, across, band in ((4, 3, 2), (5, 3, 2), (5, 3, 3), (2, 5, 4)):
-        wanted = [
-            (row, column)
-            for top in range(0, down, band)
-            for column in range(across)
-            for row in range(top, min(top + band, down))
-        ]
-        name = f"{down} × {across} blocks, bands of {band}"
-        yield Case(name, (down, across, band), expected=partial(first_difference, wanted))
+    for sizes in ((4, 3, 2), (5, 3, 2), (5, 3, 3), (2, 5, 4), (3, 1, 1), (11, 4, 4)):
+        yield order_case(*sizes)
+    for number in range(1, 5):
+        down, across, band = rng.integers(2, (14, 8, 7)).tolist()
+        yield order_case(down, across, band, f"random sizes {number}")
 
 
 def small_chip_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -51,6 +58,7 @@ TALL = Exercise(
     title="Small weights, many rows",
     answer="tall_matmul",
     cases=tall_cases,
+    depends="ik,kj->ij",
     forbid=["leftover-state"],
     hints=(
         "Which tile is the same for every block of C? Its queue calls belong outside the loop.",
@@ -81,6 +89,7 @@ SMALL = Exercise(
     title="Another chip",
     answer="small_chip_matmul",
     cases=small_chip_cases,
+    depends="ik,kj->ij",
     rules=[rules.uses("mmad")],
     budget=Budget("cycles", tiers=(1.2, 1.04)),
     hints=(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from npulab.course import Budget, Case, Close, Exercise, rules
+from npulab.course.exercise import Sizes
 
 
 def add_rms_norm_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -24,9 +25,10 @@ def widen_relu_cases(rng: np.random.Generator) -> Iterator[Case]:
         yield Case(f"n = {n:,}", (x, gain, offset), expected, dtype=np.float32)
 
 
-def blend_cases(rng: np.random.Generator) -> Iterator[Case]:
+def blend_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
     timed_n = 48 * 8192
-    for n in (3 * 8192, timed_n):
+    # The longest gives some of 48 cores a third tile of 8,192, so it uses a buffer again.
+    for n in sizes or (8192, 3 * 8192, timed_n, 97 * 8192):
         h, c, u = rng.random((3, n), np.float32)
         expected = h + u * (c.astype(np.float64) - h)
         yield Case(f"n = {n:,}", (h, c, u), expected, timed=n == timed_n)
@@ -37,6 +39,7 @@ ADD_RMS_NORM = Exercise(
     title="Add and RMSNorm in one kernel",
     answer="add_rms_norm",
     cases=add_rms_norm_cases,
+    depends="ik,ik->ij",
     judge=Close(rtol=1e-5),
     rules=[rules.max_launches(1)],
     forbid=["leftover-state"],

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from npulab.course import Budget, Case, Close, Exercise, rules
+from npulab.course.exercise import Sizes
+from npulab.course.language import _
 from npulab.machine.run import Run
 from npulab.machine.trace import WORK, M, V
 
@@ -29,7 +31,7 @@ def cores_overlap(run: Run) -> str | None:
         cube, vector = ([r.start for r in work if r.pipe == pipe] for pipe in (M, V))
         if cube and vector and min(vector) < max(cube) and min(cube) < max(vector):
             return None
-    return "The cube and the vector cores work one after the other, and should overlap."
+    return _("The cube and the vector cores work one after the other, and should overlap.")
 
 
 def prologue_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -40,16 +42,16 @@ def prologue_cases(rng: np.random.Generator) -> Iterator[Case]:
         yield Case(f"{len(x)} rows", (x, w), expected=expected, rules=more_rules)
 
 
-def expert_cases(rng: np.random.Generator) -> Iterator[Case]:
-    # 33 is too many for two ids in turn.
-    for experts in (8, 16, 33):
+def expert_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
+    # The most that the task allows are too many for four ids in turn.
+    for experts in sizes or (8, 16, 64):
         x, w = halves(rng, SIDE, SIDE), halves(rng, experts, SIDE, SIDE)
         expected = leaky_relu(x.astype(np.float64) @ w.astype(np.float64))
         yield Case(f"{experts} experts", (x, w), expected=expected)
 
 
-def head_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for heads, tokens in ((3, 256), (12, 512)):
+def head_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
+    for heads, tokens in sizes or ((3, 256), (12, 512)):
         a, w = halves(rng, heads, tokens, SIDE), halves(rng, heads, SIDE, SIDE)
         expected = (a.astype(np.float64) @ w.astype(np.float64)).transpose(1, 0, 2)
         name = f"{heads} heads, {tokens} tokens"
@@ -61,6 +63,7 @@ PROLOGUE = Exercise(
     title="The other way round",
     answer="activate_and_multiply",
     cases=prologue_cases,
+    depends="ik,kj->ij",
     judge=Close(atol=1e-3),
     rules=[rules.max_launches(1)],
     forbid=["leftover-state"],
@@ -78,6 +81,7 @@ EXPERTS = Exercise(
     title="It hangs with more experts",
     answer="apply_experts",
     cases=expert_cases,
+    depends="ik,ekj->eij",
     judge=Close(rtol=1e-3, atol=1e-4),
     rules=[cores_overlap],
     forbid=["leftover-state"],
@@ -93,6 +97,7 @@ PROJECT = Exercise(
     title="A Transpose after the product",
     answer="project_heads",
     cases=head_cases,
+    depends="hik,hkj->ihj",
     judge=Close(atol=1e-4),
     budget=Budget("cycles", tiers=(1.3, 1.05)),
     hints=(

@@ -5,40 +5,45 @@ from collections.abc import Iterator
 import numpy as np
 
 from npulab.course import Budget, Case, Close, Exercise, Ulps, rules
+from npulab.course.exercise import Sizes
 
 PIPES = ("vec", "scalar", "mte2", "mte3")
 
 
 def profile_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for cores, busiest in ((1, "mte2"), (1, "scalar"), (8, "vec"), (48, "mte3")):
+    for cores, busiest in ((1, "mte2"), (1, "scalar"), (8, "vec"), (48, "mte3"), (5, "scalar")):
         busy_us = rng.uniform(5, 20, (cores, len(PIPES)))
         # The pipe that sets the floor does so on one core only, and that is not the slowest core.
+        # Neither of the two is the first or the last in the list.
+        slowest, at_floor = rng.permutation(range(1, cores - 1))[:2] if cores > 1 else (0, 0)
         busy_us[:, PIPES.index(busiest)] /= 2
-        busy_us[-1, PIPES.index(busiest)] = floor_us = rng.uniform(21, 25)
-        times_us = np.sort(rng.uniform(26, 60, cores))[::-1]
+        busy_us[at_floor, PIPES.index(busiest)] = floor_us = rng.uniform(21, 25)
+        times_us = rng.uniform(26, 50, cores)
+        times_us[slowest] = rng.uniform(55, 60)
         rows = [
             {"aiv_time(us)": float(time_us)}
             | {f"aiv_{pipe}_time(us)": float(us) for pipe, us in zip(PIPES, row, strict=True)}
             for time_us, row in zip(times_us, busy_us, strict=True)
         ]
-        expected = (busiest, float(times_us[0] / floor_us))
+        expected = (busiest, float(times_us[slowest] / floor_us))
         yield Case(f"a profile of {cores} core(s)", (rows,), expected=expected)
 
 
-def shift_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for rows in (8, 2, 1):
+def shift_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
+    for rows in sizes or (8, 2, 1, 3):
         x = rng.uniform(-9, 9, (rows, 4096)).astype(np.float32)
         expected = x.astype(np.float64) - x.max(axis=1, keepdims=True)
         ahead = [rules.overlaps("MTE2", "V", 0.5)] if rows == 8 else []
         yield Case(f"{rows} row(s)", (x,), expected=expected, rules=ahead)
 
 
-def clip_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for n in (32768, 262144):
+def clip_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
+    # The second is an odd multiple of the first, so a tile that grows with n may not divide it.
+    for n in sizes or (32768, 98304, 262144):
         x = rng.uniform(-8, 8, n).astype(np.float32)
         limits = rng.uniform((1, -6, 4), (2, -4, 6)).astype(np.float32)
         expected = np.clip(x.astype(np.float64) * limits[0], limits[1], limits[2])
-        yield Case(f"n = {n:,}", (x, limits), expected=expected, timed=n > 32768)
+        yield Case(f"n = {n:,}", (x, limits), expected=expected, timed=n == 262144)
 
 
 BEST_CASE = Exercise(
@@ -62,6 +67,7 @@ SHIFT = Exercise(
     title="Two rows ahead",
     answer="shift_rows",
     cases=shift_cases,
+    depends="ik->ij",
     judge=Ulps(0.5),
     forbid=["leftover-state"],
     hints=(

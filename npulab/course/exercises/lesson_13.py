@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from npulab.course import Budget, Case, Close, Exercise
+from npulab.course.exercise import Sizes
 
 D = 128
 Array = NDArray[Any]
@@ -29,17 +30,21 @@ def join_cases(rng: np.random.Generator) -> Iterator[Case]:
         yield Case(f"{rows} rows, {name}", (outs, tops, totals), expected=expected)
 
 
-def log_sum_exp_cases(rng: np.random.Generator) -> Iterator[Case]:
-    # The first hides both mistakes, the next two show one each, and the last overflows exp.
-    for rows, n, centre in ((32, 1024, 0), (32, 517, -8), (80, 512, 0), (48, 1100, 300)):
+def log_sum_exp_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
+    # The first hides both mistakes, the next two show one each, the fourth overflows exp, and
+    # the last lies below a filler that is not low enough.
+    own = (32, 1024, 0), (32, 517, -8), (80, 512, 0), (48, 1100, 300), (16, 9, -9990)
+    for rows, n, centre in sizes or own:
         x = rng.normal(centre, 2, (rows, n)).astype(np.float32)
         expected = np.logaddexp.reduce(x.astype(np.float64), axis=1)
         yield Case(f"{rows} rows of {n:,}", (x,), expected=expected)
 
 
-def attention_cases(rng: np.random.Generator) -> Iterator[Case]:
-    # A gain of 50 takes the scores far past the point where exp overflows.
-    for queries, keys, gain in ((1, 5, 1), (70, 1029, 50), (128, 8192, 2)):
+def attention_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
+    # A gain of 50 takes the scores far past the point where exp overflows. The second leaves
+    # one key for its last step.
+    own = (1, 5, 1), (70, 1025, 50), (128, 8192, 2)
+    for queries, keys, gain in sizes or own:
         q, k, v = (rng.standard_normal((n, D)).astype(np.float16) for n in (queries, keys, keys))
         q *= np.float16(gain)
         scores = q.astype(np.float64) @ k.astype(np.float64).T / np.sqrt(D)
@@ -48,7 +53,7 @@ def attention_cases(rng: np.random.Generator) -> Iterator[Case]:
             (q, k, v),
             expected=mixed_by_softmax(scores, v.astype(np.float64)),
             dtype=np.float32,
-            timed=keys == 8192,
+            timed=(queries, keys) == (128, 8192),
         )
 
 
@@ -57,6 +62,7 @@ JOIN = Exercise(
     title="Join two halves",
     answer="join_halves",
     cases=join_cases,
+    depends="hij,hi,hi->ij",
     judge=Close(rtol=1e-4, atol=1e-4),
     hints=(
         "Each half's weights are exp(score - its own top). They can be added only once both refer "
@@ -73,6 +79,7 @@ LOG_SUM_EXP = Exercise(
     title="Right on the first test",
     answer="log_sum_exp",
     cases=log_sum_exp_cases,
+    depends="ik->i",
     judge=Close(rtol=1e-5, atol=1e-4),
     hints=(
         "What does each failing case have that 32 rows of 1,024 on two cores do not?",
@@ -87,6 +94,7 @@ ATTEND = Exercise(
     title="Chase the roofline",
     answer="attend",
     cases=attention_cases,
+    depends="id,kd,kj->ij",
     judge=Close(rtol=2e-3, atol=2e-3),
     budget=Budget("cycles", tiers=(2.6, 1.15)),
     hints=(

@@ -1,0 +1,76 @@
+"""What a check tells: the cause first and once, the learner's line, and a step that works."""
+
+import re
+
+import pytest
+
+import npulab
+from npulab.course import evaluate, get_exercise
+from npulab.course.testing import load_answer
+
+SPEED = re.compile(r"µs|cycles|-bound:|overhead|Too little overlap|Idle cores")
+
+
+def report(name, *edits, starter=False):
+    answer = load_answer(name, *edits, starter=starter)
+    return evaluate(get_exercise(name), answer, allow_starter=True)
+
+
+def test_a_finding_in_a_helper_quotes_the_learners_call():
+    told = str(report("01.1", ("x_gm[i * tile :], tile)", "x_gm[i * tile :], 250)")))
+    assert re.search(r"called from cell \d+.*, line \d+: copy_in\(x_queue, .*, 250\)", told)
+
+
+def test_a_wrong_value_shows_its_inputs_and_the_line_that_made_it():
+    told = str(report("01.1", ("asc.mul(z_tile, z_tile, z_tile, tile)", "")))
+    got, x, y = map(float, re.search(r"is (\S+),.*\n.*= (\S+), .*= (\S+)\.", told).groups())
+    assert "Its inputs: `x[0]` = " in told
+    assert got == x - y
+    assert re.search(r"called from cell \d+.*: copy_out\(z_queue", told)
+    assert re.search(r"sub wrote it at cell \d+.*, line (\d+):\n +\1 \| asc.sub\(z_tile", told)
+
+
+def test_a_wrong_sigmoid_names_its_input_and_a_line_of_the_step():
+    told = str(report("06.1", ("80.0", "11.0")))
+    assert re.search(r"`x\[\d+\]` = -1\d", told)
+    assert "| asc.cast(z, wide, asc.RoundMode.CAST_RINT, n)" in told
+
+
+def test_a_wrong_product_shows_its_row_and_its_column():
+    told = str(report("08.2", starter=True))
+    assert re.search(r"`result\[1, (\d+), (\d+)\]`.*\n.*`a\[1, \1, :\]`.*`b\[1, :, \2\]`", told)
+    assert "mmad wrote it" in told
+
+
+def test_a_host_only_answer_is_told_the_arguments():
+    assert "Its inputs: `5`, `3`, `2`." in str(report("09_2.2", starter=True))
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("01.2", "out-of-bounds"), ("12.2", "deadlock"), ("06.2", "is 0.16")]
+)
+def test_a_failing_starter_gets_its_first_cause_once_and_no_speed(name, cause, capsys):
+    run = npulab.try_out(name, load_answer(name, starter=True))
+    told, shown = capsys.readouterr().out, run._repr_mimebundle_()
+    assert told.count(cause) == 1
+    assert cause in told.splitlines()[1]
+    assert not SPEED.search(told + shown["text/plain"])
+    assert "npulab-finding" not in shown["text/html"]
+    assert npulab.views.diagnose(run).verdict not in shown["text/html"]
+
+
+def test_a_capacity_error_comes_before_its_consequences():
+    told = str(report("09_1.3", ("128, 256, 128", "256, 256, 64")))
+    assert told.index("capacity") < told.index("L0C") < told.index("no core stores")
+
+
+def test_each_timed_shape_gets_its_cycles_and_a_verdict():
+    result = report("09_1.3", ("128, 128, 128", "64, 64, 128"), starter=True)
+    shapes = re.findall(r"With M = ([\d,]+), .*?: ([\d,]+) cycles\. \w.*Try", str(result))
+    assert [m for m, _ in shapes] == ["256", "768"]
+    assert sum(int(cycles.replace(",", "")) for _, cycles in shapes) == result.cost
+
+
+def test_quoted_code_stays_text():
+    result = report("01.1", ("z = np.zeros_like(x)", "z = '<b>`a` **b**' + 1"))
+    assert "'&lt;b&gt;`a` **b**' + 1" in result.view().html()
