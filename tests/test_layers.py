@@ -16,6 +16,8 @@ MAY_IMPORT = {
     "views": {"machine"},
     "compat": {"asc", "machine"},
     "course": {"asc", "views", "machine"},
+    "testing": {"course", "runtime", "machine"},
+    "tuning": {"course", "views", "runtime", "machine"},
     "cli": {"course", "compat", "asc", "views", "machine"},
 }
 

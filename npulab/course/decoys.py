@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, MutableMapping
+from contextlib import contextmanager
+from functools import wraps
 from typing import Any, NoReturn
+from unittest import mock
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -39,6 +42,28 @@ def noise(rng: np.random.Generator, size_bytes: int) -> NDArray[np.uint8]:
     words = rng.bit_generator.random_raw(-(-size_bytes // 8))
     drawn: NDArray[np.uint8] = np.asarray(words).view(np.uint8)[:size_bytes]
     return drawn & np.uint8(0xFC) | np.uint8(1)
+
+
+@contextmanager
+def garbage_in_new_arrays(
+    garbage_byte: int, by_id: MutableMapping[int, NDArray[Any]] | None = None
+) -> Iterator[None]:
+    """Makes `np.empty` hold the chip's garbage, as what NumPy leaves there differs each time."""
+
+    def spoiling(make: Callable[..., NDArray[Any]]) -> Callable[..., NDArray[Any]]:
+        @wraps(make)
+        def made(*args: Any, **kwargs: Any) -> NDArray[Any]:
+            array = make(*args, **kwargs)
+            if type(array) is np.ndarray and array.dtype.kind in "fiuV" and not array.dtype.names:
+                array.ravel(order="K").view(np.uint8).fill(garbage_byte)
+                if by_id is not None:
+                    by_id[id(array)] = array
+            return array
+
+        return made
+
+    with mock.patch.multiple(np, empty=spoiling(np.empty), empty_like=spoiling(np.empty_like)):
+        yield
 
 
 class DeviceArray(np.ndarray[Any, Any]):

@@ -2,18 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import inspect
+import os
+import traceback
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from npulab import views
+from npulab.course.judges import Judge
 from npulab.course.language import _
 from npulab.machine.run import Run
+from npulab.machine.session import Session
 from npulab.machine.trace import Record, Site
 
 SHOWN_VALUES = 6
+# Each ends in a separator, or a learner's folder npulab-course would count as part of npulab.
+_LIBRARIES = (f"{Path(__file__).parents[1]}{os.sep}", f"{Path(np.__file__).parent}{os.sep}")
+
+
+def parameter_names(answer: Callable[..., Any], count: int) -> list[str]:
+    parameters = inspect.signature(answer).parameters.values()
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    return (names + [f"argument {place + 1}" for place in range(len(names), count)])[:count]
+
+
+def own_site(frames: traceback.StackSummary) -> Site | None:
+    """The learner's innermost line in a traceback, with the calls that led there."""
+    own = [
+        Site(frame.filename, frame.lineno or 0, frame.name, frame.line)
+        for frame in reversed(frames)
+        if frame.line and not frame.filename.startswith(_LIBRARIES)
+    ]
+    callers = tuple(dict.fromkeys(own[1:]))  # a recursion shows once
+    return own[0]._replace(callers=callers) if own else None
+
+
+def first(flags: NDArray[np.bool_]) -> tuple[int, ...]:
+    return tuple(map(int, np.unravel_index(flags.argmax(), flags.shape)))
 
 
 def element(name: str, index: tuple[int | slice, ...]) -> str:
@@ -21,18 +50,18 @@ def element(name: str, index: tuple[int | slice, ...]) -> str:
     return f"`{name}[{places}]`" if index else f"`{name}`"
 
 
-def number(value: Any) -> str:
+def _number(value: Any) -> str:
     return f"{float(value):.8g}"
 
 
 def _values(values: NDArray[Any]) -> str:
     if values.ndim == 0:
-        return number(values)
+        return _number(values)
     shown = [f"{float(value):.4g}" for value in values.flat[:SHOWN_VALUES]]
     return f"[{', '.join(shown + ['…'] * (values.size > SHOWN_VALUES))}]"
 
 
-def inputs(
+def _inputs(
     given: dict[str, Any], depends: str, shape: tuple[int, ...], index: tuple[int, ...]
 ) -> str:
     """The inputs behind one element of an output. `depends` is as in `Exercise`."""
@@ -78,7 +107,7 @@ def _producer(store: Record, address: int) -> Record | None:
     return None
 
 
-def origin(run: Run, address: int) -> list[str]:
+def _origin(run: Run, address: int) -> list[str]:
     """Lines on the core, the tile and the code that last stored the byte at a GM address."""
     stores = (
         views.find_store(Run(run.device, [launch]), space, address - space.base)
@@ -101,3 +130,30 @@ def origin(run: Run, address: int) -> list[str]:
         last = _("Before that, {op} wrote it at {place}:")
         lines += [last.format(op=made.op, place=made.site.place), *quoted(made.site)]
     return lines
+
+
+def wrong_value(
+    session: Session,
+    name: str,
+    got: NDArray[Any],
+    expected: NDArray[Any],
+    bad: NDArray[np.bool_],
+    judge: Judge,
+    given: dict[str, Any],
+    depends: str = "",
+) -> str:
+    """The first bad element of an output in the session's GM, and where it comes from."""
+    index = first(bad)
+    headline = _(
+        "{element} is {got}, and must be {expected} ({judge}). Wrong: {bad:,} of {all:,} values."
+    ).format(
+        element=element(name, index),
+        got=_number(got[index]),
+        expected=_number(expected[index]),
+        judge=judge,
+        bad=int(bad.sum()),
+        all=bad.size,
+    )
+    offset = sum(place * stride for place, stride in zip(index, got.strides, strict=True))
+    origin = _origin(session.run, session.address_of(got) + offset)
+    return "\n".join(filter(None, [headline, _inputs(given, depends, got.shape, index), *origin]))

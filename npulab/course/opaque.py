@@ -6,12 +6,8 @@ A copy of such an array is known by its noise, so it stands for the same values.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import wraps
 from typing import Any
-from unittest import mock
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -105,31 +101,13 @@ class OpaqueSession(Session):
         self.host_made_data = False  # whether a launch was given values that the host worked out
         self._given_device = self.device  # pyasc's set_platform can change `device`
         self._mirrors: dict[int, _Mirror] = {}  # by the id of the host's array
-        self._blank: WeakValueDictionary[int, Array] = WeakValueDictionary()
+        self.blank: WeakValueDictionary[int, Array] = WeakValueDictionary()  # from np.empty, by id
         self._rng = np.random.default_rng(0)
 
     def __exit__(self, *exception: object) -> None:
         for mirror in self._mirrors.values():
             mirror.restore()
         super().__exit__(*exception)
-
-    @contextmanager
-    def garbage_in_new_arrays(self) -> Iterator[None]:
-        """Makes `np.empty` hold the chip's garbage. What NumPy leaves there differs each time."""
-
-        def spoiling(make: Callable[..., Array]) -> Callable[..., Array]:
-            @wraps(make)
-            def made(*args: Any, **kwargs: Any) -> Array:
-                array = make(*args, **kwargs)
-                if type(array) is np.ndarray and array.dtype.kind in "fiu":
-                    _bytes_of(array).fill(self.device.garbage_byte)
-                    self._blank[id(array)] = array
-                return array
-
-            return made
-
-        with mock.patch.multiple(np, empty=spoiling(np.empty), empty_like=spoiling(np.empty_like)):
-            yield
 
     def place(self, array: Array, blank: bool = False) -> DeviceArray:
         """Puts a copy of the array in GM."""
@@ -188,7 +166,7 @@ class OpaqueSession(Session):
     def _new_mirror(self, host: Array) -> _Mirror:
         if not host.flags.forc or host.dtype.hasobject:
             raise HostError(_("Give the kernel a plain, contiguous NumPy array."))
-        mirror = _Mirror(host, blank=id(host) in self._blank)
+        mirror = _Mirror(host, blank=id(host) in self.blank)
         if not self._is_plain(host):
             if any(map(mirror.holds_part_of, self._mirrors.values())):
                 no_values()

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import copy
-import inspect
-import os
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from npulab import views
 from npulab.course import evidence
-from npulab.course.decoys import HostError
+from npulab.course.decoys import HostError, garbage_in_new_arrays
 from npulab.course.exercise import Case, Exercise, Output
 from npulab.course.judges import Exact, Judge
 from npulab.course.language import _
@@ -24,10 +21,6 @@ from npulab.machine.device import get_device
 from npulab.machine.findings import Finding, KernelError
 from npulab.machine.run import Run
 from npulab.machine.session import DEFAULT_MAX_RECORDS
-from npulab.machine.trace import Site
-
-# Each ends in a separator, or a learner's folder npulab-course would count as part of npulab.
-_LIBRARIES = (f"{Path(__file__).parents[1]}{os.sep}", f"{Path(np.__file__).parent}{os.sep}")
 
 
 class EmptyGap(Exception):
@@ -110,7 +103,7 @@ def _judge(
     args = [hand_over(value) for value in case.args]
     kwargs = {name: hand_over(value) for name, value in case.kwargs.items()}
     judge = case.judge or exercise.judge
-    with session.garbage_in_new_arrays():
+    with garbage_in_new_arrays(session.device.garbage_byte, session.blank):
         returned = _call(answer, args, kwargs, case.expected)
     if _is_exception(case.expected):
         return
@@ -125,7 +118,9 @@ def _judge(
             )
         )
 
-    given = dict(zip(_parameter_names(answer, len(args)), case.args, strict=True)) | case.kwargs
+    given = (
+        dict(zip(evidence.parameter_names(answer, len(args)), case.args, strict=True)) | case.kwargs
+    )
     outputs = []
     for (name, value), passed in zip(given.items(), [*args, *kwargs.values()], strict=True):
         values = session.fetch(passed)
@@ -166,25 +161,14 @@ def _call(answer: Callable[..., Any], args: list[Any], kwargs: Any, expected: An
 
 def _raised(error: BaseException, frames: traceback.StackSummary) -> _Wrong:
     """An exception, on the learner's innermost line and with the calls that led there."""
-    own = [
-        Site(frame.filename, frame.lineno or 0, frame.name, frame.line)
-        for frame in reversed(frames)
-        if frame.line and not frame.filename.startswith(_LIBRARIES)
-    ]
+    site = evidence.own_site(frames)
     what = ": ".join(filter(None, (type(error).__name__, str(error))))
     ruled_out = isinstance(error, HostError)
-    if not own:
+    if site is None:
         template = _("the call is ruled out. {why}") if ruled_out else _("the call raises {error}")
         return _Wrong(template, why=error, error=what)
     template = _("{place} is ruled out. {why}") if ruled_out else _("{place} raises {error}")
-    site = own[0]._replace(callers=tuple(dict.fromkeys(own[1:])))  # a recursion shows once
     return _Wrong(template, *evidence.quoted(site), place=site.place, why=error, error=what)
-
-
-def _parameter_names(answer: Callable[..., Any], count: int) -> list[str]:
-    parameters = inspect.signature(answer).parameters.values()
-    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    return (names + [f"argument {place + 1}" for place in range(len(names), count)])[:count]
 
 
 def _brief(value: object) -> str:
@@ -313,26 +297,16 @@ class _Comparison:
             bad = np.asarray(judge.wrong(got, expected) | ~(stored | output.zeroed))
         if not bad.any():
             return
-        index = tuple(map(int, np.unravel_index(bad.argmax(), bad.shape)))
-        fields = {"element": evidence.element(output.name, index), "all": bad.size}
-        fields["bad"] = int(bad.sum())
+        index = evidence.first(bad)
         if not stored[index]:
-            raise _Wrong(_("no core stores {element}. Wrong: {bad:,} of {all:,} values."), **fields)
-        offset = sum(place * stride for place, stride in zip(index, got.strides, strict=True))
+            template = _("no core stores {element}. Wrong: {bad:,} of {all:,} values.")
+            element = evidence.element(output.name, index)
+            raise _Wrong(template, element=element, bad=int(bad.sum()), all=bad.size)
+        told = evidence.wrong_value(
+            session, output.name, got, expected, bad, judge, self.given, self.depends
+        )
         computed_on_host = _(
             "A kernel is given an array that host code filled. Host code sees an array's shape "
             "and dtype, never its values, so what it works out from one is noise."
         )
-        raise _Wrong(
-            _(
-                "{element} is {got}, and must be {expected} ({judge}). "
-                "Wrong: {bad:,} of {all:,} values."
-            ),
-            evidence.inputs(self.given, self.depends, got.shape, index),
-            *evidence.origin(session.run, session.address_of(got) + offset),
-            computed_on_host if session.host_made_data else "",
-            got=evidence.number(got[index]),
-            expected=evidence.number(expected[index]),
-            judge=judge,
-            **fields,
-        )
+        raise _Wrong("{told}", computed_on_host if session.host_made_data else "", told=told)
