@@ -5,15 +5,11 @@ from __future__ import annotations
 from importlib import import_module
 from typing import Any
 
-from npulab import asc
+from npulab import asc, moved  # noqa: F401 (importing `moved` makes old paths work)
 from npulab.machine.device import DEVICES, Device
-from npulab.machine.findings import Finding, KernelError
-from npulab.machine.run import Run
-from npulab.machine.session import simulate
+from npulab.runtime import Finding, KernelError, Run, simulate
 
 __all__ = ["DEVICES", "Device", "Finding", "KernelError", "Run", "asc", "simulate"]
-
-Run.draw = lambda run: import_module("npulab.views").summary_bundle(run)
 
 
 def __getattr__(name: str) -> Any:

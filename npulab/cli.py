@@ -16,8 +16,8 @@ from pathlib import Path
 from npulab import views
 from npulab.course.material import Course, copy_course
 from npulab.machine.device import DEVICES
-from npulab.machine.findings import KernelError
-from npulab.machine.session import DEFAULT_MAX_RECORDS, simulate
+from npulab.runtime import KernelError, simulate
+from npulab.runtime.session import DEFAULT_MAX_RECORDS
 
 DEFAULT_FOLDER = Path("npulab-course")
 

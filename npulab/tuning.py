@@ -16,7 +16,7 @@ from npulab import views
 from npulab.course.attempt import attempt
 from npulab.course.judges import Judge
 from npulab.machine.device import Device, get_device
-from npulab.machine.run import Run
+from npulab.runtime import Run
 
 SHOWN_SETTINGS = 8
 Point = tuple[int, ...]  # for each choice, an index into its values

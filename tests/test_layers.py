@@ -11,14 +11,18 @@ import npulab
 
 PACKAGE = Path(npulab.__file__).parent
 MAY_IMPORT = {
+    "moved": set(),
     "machine": set(),
-    "asc": {"machine"},
-    "views": {"machine"},
-    "compat": {"asc", "machine"},
-    "course": {"asc", "views", "machine"},
+    "runtime": {"machine"},
+    "ops": {"runtime", "machine"},
+    "library": {"ops", "runtime", "machine"},
+    "asc": {"library", "ops", "runtime", "machine"},
+    "views": {"runtime", "machine"},
+    "compat": {"asc", "ops", "runtime", "machine"},
+    "course": {"asc", "views", "runtime", "machine"},
+    "cli": {"course", "compat", "asc", "views", "runtime", "machine"},
     "testing": {"course", "runtime", "machine"},
     "tuning": {"course", "views", "runtime", "machine"},
-    "cli": {"course", "compat", "asc", "views", "machine"},
 }
 
 
@@ -50,7 +54,7 @@ def test_imports_point_one_way(layer):
                 assert rest.partition(".")[0] in {layer, *MAY_IMPORT[layer]}, f"{path}: {name}"
 
 
-@pytest.mark.parametrize("layer", ["machine", "asc"])
+@pytest.mark.parametrize("layer", ["machine", "runtime", "ops", "library", "asc"])
 def test_the_simulator_needs_numpy_alone(layer):
     allowed = {"npulab", "numpy", "ml_dtypes", *sys.stdlib_module_names}
     for path in files_of(layer):

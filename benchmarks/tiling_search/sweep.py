@@ -19,9 +19,9 @@ import numpy as np
 import npulab
 from npulab import asc
 from npulab.asc import host
-from npulab.asc.adv.estimate import parts, trial
-from npulab.asc.adv.tiling import Plan
-from npulab.asc.cube import MMAD_TYPES
+from npulab.library.matmul.estimate import parts, trial
+from npulab.library.matmul.tiling import Plan
+from npulab.ops.cube import MMAD_TYPES, k_per_cycle
 
 DEVICE = npulab.Device()
 BASES = (16, 32, 64, 128, 256, 512)
@@ -56,7 +56,7 @@ def searcher(case: Case) -> host.MultiCoreMatmulTiling:
     search, place = host.MultiCoreMatmulTiling(DEVICE), (host.TPosition.GM, host.CubeFormat.ND)
     search.set_a_type(*place, host.DataType(case.dtype), False)
     search.set_b_type(*place, host.DataType(case.dtype), case.transposed_b)
-    search.set_c_type(*place, host.DataType(MMAD_TYPES[case.dtype][0]))
+    search.set_c_type(*place, host.DataType(MMAD_TYPES[case.dtype]))
     search.set_dim(case.cores)
     search.set_shape(case.m, case.n, case.k)
     return search
@@ -133,7 +133,7 @@ def lower_bound(case: Case, t: dict[str, int]) -> float:
         loads += times * max(outer * k * size / rate, rows * d.burst_cycles)
         first += max(tile_outer * tile_k * size / rate, first_rows * d.burst_cycles)
         transfers += times * tiles * strips
-    cube = parts(m, 16) * parts(n, 16) * k / MMAD_TYPES[case.dtype][1]
+    cube = parts(m, 16) * parts(n, 16) * k / k_per_cycle(d, case.dtype)
     split = size * k * (m * across / d.l0a_bytes_per_cycle + n * down / d.l0b_bytes_per_cycle)
     scalar = down * across * parts(k, t["base_k"]) * d.matmul_step_cycles
     scalar += transfers * d.matmul_load_cycles

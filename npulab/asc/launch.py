@@ -4,28 +4,19 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
-from numbers import Integral
+from collections.abc import Callable, Mapping
 from types import FunctionType, MethodType
 from typing import Any, overload
 
 from npulab.asc import arguments, rewrite, unsupported
-from npulab.asc.enums import KernelType
-from npulab.asc.structs import Struct
-from npulab.machine.chip import Chip
-from npulab.machine.core import Core, active
-from npulab.machine.run import Run
-from npulab.machine.session import current_session
-from npulab.machine.trace import CoreKind
+from npulab.library.structs import Struct
+from npulab.machine.memory import Argument
+from npulab.ops import GlobalAddress
+from npulab.runtime import Core, KernelType, Run, launch
+from npulab.runtime.core import active
+from npulab.runtime.launcher import checked_blocks
+from npulab.runtime.sites import learner_frame, site_of
 
-MAX_BLOCKS = 65535
-_CORES: dict[KernelType, tuple[CoreKind, ...]] = {
-    KernelType.MIX_AIC_1_2: ("cube", "vector", "vector"),
-    KernelType.MIX_AIC_1_1: ("cube", "vector"),
-    KernelType.AIC_ONLY: ("cube",),
-    KernelType.MIX_AIC_1_0: ("cube",),
-    KernelType.MIX_AIC_HARD_SYNC: ("cube",),
-}
 _CUBE_NAMES = {"mmad", "load_data", "fixpipe", "A1", "B1"}
 _OPTIONS = {"kernel_type", "matmul_cube_only", "insert_sync"}
 # These steer pyasc's compiler, and change nothing here.
@@ -68,19 +59,13 @@ class Kernel:
     def __getitem__(self, config: Any) -> Callable[..., Run]:
         """`kernel[cores]`, or pyasc's `kernel[cores, stream]`."""
         blocks = config[0] if isinstance(config, tuple) and len(config) in (1, 2) else config
-        if isinstance(blocks, bool) or not isinstance(blocks, Integral):
-            raise TypeError(f"the number of cores must be an int, not {blocks!r}")
-        if not 1 <= int(blocks) <= MAX_BLOCKS:
-            raise ValueError(f"the number of cores must be from 1 to {MAX_BLOCKS:,}, not {blocks}")
-        return functools.partial(self._launch, int(blocks))
+        return functools.partial(self._launch, checked_blocks(blocks))
 
     def __repr__(self) -> str:
         return f"<kernel {self._body.__name__}({', '.join(self._annotations)})>"
 
     def _launch(self, blocks: int, /, *args: Any, **kwargs: Any) -> Run:
         name = self._body.__name__
-        if active.core is not None:
-            raise RuntimeError(f"a kernel cannot launch another: call {name}(...) without [cores]")
         launch_options = (set(kwargs) - set(self._annotations)) & (_OPTIONS | _COMPILER_OPTIONS)
         options = self.options | {option: kwargs.pop(option) for option in launch_options}
         try:
@@ -88,35 +73,28 @@ class Kernel:
         except TypeError as error:
             raise TypeError(f"{name}({', '.join(self._annotations)}): {error}") from None
         call.apply_defaults()
-        session = current_session()
-        callees = [each for each in call.arguments.values() if callable(each)]
-        chip = Chip(name, session, self._core_kinds(options, callees), blocks)
-        if chip.mixed and blocks > chip.resident_blocks:
-            raise ValueError(
-                f"a mixed launch has at most {chip.resident_blocks} blocks on this chip, not "
-                f"{blocks}"
-            )
-        call.arguments.update(arguments.bind(chip, call.arguments, self._annotations))
-        args, kwargs = call.args, call.kwargs
+        plain, arrays, complaints = arguments.split(call.arguments, self._annotations)
+        on_host = site_of(learner_frame())._replace(text="") if complaints else None
 
-        def on_core(core: Core) -> None:
-            core.insert_sync = bool(options.get("insert_sync"))
-            core.matmul_cube_only = bool(options.get("matmul_cube_only"))
-            keywords = {key: _own_copy(value) for key, value in kwargs.items()}
+        def on_core(core: Core, placed: Mapping[str, Argument]) -> None:
+            while on_host and complaints:
+                core.chip.report("parameter", complaints.pop(0), None, on_host)
+            call.arguments.update({key: _own_copy(value) for key, value in plain.items()})
+            call.arguments.update({key: GlobalAddress.of(each) for key, each in placed.items()})
             try:
-                self._body(*map(_own_copy, args), **keywords)
+                self._body(*call.args, **call.kwargs)
             except AttributeError as error:
                 unsupported.reword(error)
                 raise
 
-        run = chip.run(on_core)
-        session.add(run)
-        return run
+        callees = [each for each in call.arguments.values() if callable(each)]
+        modes = {mode: bool(options.get(mode)) for mode in ("insert_sync", "matmul_cube_only")}
+        return launch(name, self._kernel_type(options, callees), blocks, arrays, on_core, **modes)
 
-    def _core_kinds(self, options: dict[str, Any], callees: list[Any]) -> tuple[CoreKind, ...]:
+    def _kernel_type(self, options: dict[str, Any], callees: list[Any]) -> KernelType:
         """The cores of one block: as `kernel_type` says, or else as the kernel's text needs."""
         if options.get("kernel_type") is not None:
-            return _CORES.get(KernelType(options["kernel_type"]), ("vector",))
+            return KernelType(options["kernel_type"])
         names = rewrite.names_used([self._body, *callees])
         if "Matmul" in names:
             mixed = not options.get("matmul_cube_only")
@@ -126,8 +104,8 @@ class Kernel:
             guarded = "ascend_is_aiv" in names and (cube or "cross_core_set_flag" in names)
             mixed = guarded or "ascend_is_aic" in names
             if not mixed and not cube:
-                return ("vector",)
-        return _CORES[KernelType.MIX_AIC_1_2 if mixed else KernelType.AIC_ONLY]
+                return KernelType.AIV_ONLY
+        return KernelType.MIX_AIC_1_2 if mixed else KernelType.AIC_ONLY
 
 
 def _own_copy(value: Any) -> Any:

@@ -13,10 +13,17 @@ from typing import Any
 
 import numpy as np
 
-from npulab.asc.scalars import runtime_range
-from npulab.machine.sites import SIMULATOR_DIRS
+from npulab.ops.scalars import Scalar, runtime_range
+from npulab.runtime.sites import SIMULATOR_DIRS, SIMULATOR_PACKAGES
 
 _BUILTINS = vars(builtins) | {"range": runtime_range}
+
+
+def static_range(*bounds: int) -> range:
+    """A loop that the compiler unrolls: its variable is a constant, and turning costs nothing."""
+    if any(isinstance(bound, Scalar) for bound in bounds):
+        raise TypeError("static_range needs compile-time bounds: use range, or a ConstExpr")
+    return range(*bounds)
 
 
 class _IterateLoops(ast.NodeTransformer):
@@ -87,7 +94,7 @@ def names_used(roots: Iterable[Any]) -> set[str]:
         if id(item) in seen:
             continue
         seen.add(id(item))
-        if isinstance(item, type) and not item.__module__.startswith("npulab.asc"):
+        if isinstance(item, type) and not item.__module__.startswith(SIMULATOR_PACKAGES):
             pending += vars(item).values()
         function = getattr(item, "__wrapped__", item) if callable(item) else item
         if not isinstance(function, FunctionType) or function.__code__.co_filename.startswith(

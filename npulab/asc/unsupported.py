@@ -6,13 +6,15 @@ import difflib
 from collections.abc import Iterable
 from importlib import resources
 
+from npulab.runtime.sites import SIMULATOR_PACKAGES
+
 
 def reword(error: AttributeError) -> None:
     """If the attribute was asked of one of the language's objects, say what `missing` says."""
     kind = error.obj if isinstance(error.obj, type) else type(error.obj)
-    if not error.name or not kind.__module__.startswith(__package__):
+    if not error.name or not kind.__module__.startswith(SIMULATOR_PACKAGES):
         return
-    module = "asc.adv" if ".adv" in kind.__module__ else "asc"
+    module = "asc.adv" if ".matmul" in kind.__module__ else "asc"
     message = str(missing(f"{module}.{kind.__name__}", error.name, dir(error.obj)))
     if error.name in ("shape", "size", "ndim"):
         message = f"a {kind.__name__} has no {error.name}: pass lengths to the kernel as arguments"

@@ -8,9 +8,10 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 from npulab import asc
-from npulab.asc import adv, dtypes, host
+from npulab.asc import adv, host
 from npulab.asc.unsupported import missing
 from npulab.compat import config, runtime
+from npulab.ops import dtypes
 
 _CORE = ("constexpr", "dtype", "enums", "ir_value", "properties", "struct", "tensor", "types")
 # pyasc's module paths, parents first, and the module whose names each one gets.

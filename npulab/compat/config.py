@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from enum import Enum
 
-from npulab.asc.enums import KernelType
 from npulab.machine.device import DEVICES, MIB
-from npulab.machine.session import choose_device
+from npulab.runtime.launcher import KernelType
+from npulab.runtime.session import choose_device
 
 __all__ = ["Backend", "KernelType", "Platform", "set_platform"]
 

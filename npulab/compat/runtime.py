@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from npulab.compat.config import Backend, Platform, set_platform
-from npulab.machine.session import current_session
+from npulab.runtime import current_session
 
 
 def _nothing(*args: object, **options: object) -> None:

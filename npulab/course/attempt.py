@@ -13,9 +13,7 @@ from npulab.course import evidence
 from npulab.course.decoys import garbage_in_new_arrays
 from npulab.course.judges import Close, Exact, Judge
 from npulab.machine.device import Device
-from npulab.machine.findings import KernelError
-from npulab.machine.run import Run
-from npulab.machine.session import Session
+from npulab.runtime import KernelError, Run, Session
 
 # By the output's dtype. The 16-bit types get two steps at 1.0, and float32 room for long sums.
 TOLERANCES: dict[str, Judge] = {

@@ -15,7 +15,7 @@ from npulab.course.exercise import Budget, Case, Exercise
 from npulab.course.language import _
 from npulab.course.report import Result, shape_remark
 from npulab.course.trial import EmptyGap, Trial, run_case
-from npulab.machine.run import Run
+from npulab.runtime import Run
 
 
 def case_rng(exercise: Exercise, seed: str = "") -> np.random.Generator:

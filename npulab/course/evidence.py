@@ -15,9 +15,8 @@ from numpy.typing import NDArray
 from npulab import views
 from npulab.course.judges import Judge
 from npulab.course.language import _
-from npulab.machine.run import Run
-from npulab.machine.session import Session
 from npulab.machine.trace import Record, Site
+from npulab.runtime import Run, Session
 
 SHOWN_VALUES = 6
 # Each ends in a separator, or a learner's folder npulab-course would count as part of npulab.

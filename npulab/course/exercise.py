@@ -12,9 +12,9 @@ from numpy.typing import DTypeLike
 
 from npulab.course.judges import Exact, Judge
 from npulab.machine.device import Device
-from npulab.machine.findings import WARNING_KINDS
-from npulab.machine.run import Run
 from npulab.machine.trace import TRANSFER
+from npulab.runtime import Run
+from npulab.runtime.findings import WARNING_KINDS
 
 EXERCISE_ID = re.compile(r"\d\d(?:_\d)?\.\d+")
 

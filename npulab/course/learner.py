@@ -11,7 +11,7 @@ from npulab import views
 from npulab.course.catalog import get_exercise
 from npulab.course.checker import evaluate
 from npulab.course.report import CheckFailed
-from npulab.machine.run import Run
+from npulab.runtime import Run
 
 SEED_VARIABLE = "NPULAB_SEED"
 

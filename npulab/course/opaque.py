@@ -15,12 +15,9 @@ from numpy.typing import NDArray
 
 from npulab.course.decoys import DeviceArray, HostError, no_values, noise
 from npulab.course.language import _
-from npulab.machine import explain
-from npulab.machine.findings import Finding
 from npulab.machine.memory import whole_array
-from npulab.machine.run import Run
-from npulab.machine.session import Session, current_session
 from npulab.machine.trace import Launch, Record, Span
+from npulab.runtime import Finding, Run, Session, current_session, explain
 
 Array = NDArray[Any]
 Bytes = NDArray[np.uint8]

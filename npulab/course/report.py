@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from npulab import views
 from npulab.course.exercise import Case, Exercise, gm_bytes
 from npulab.course.language import _
-from npulab.machine.run import Run
+from npulab.runtime import Run
 from npulab.views import markup
 
 PASS_MARKS = 3  # right, safe and the first tier; the second tier is for those who want more

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from npulab.course.exercise import Rule, gm_bytes
 from npulab.course.language import _
-from npulab.machine.run import Run
 from npulab.machine.timeline import WORKING, union_length
 from npulab.machine.trace import PIPES, TRANSFER, CoreTrace
+from npulab.runtime import Run
 
 
 def max_launches(limit: int) -> Rule:

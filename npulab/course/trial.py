@@ -18,9 +18,8 @@ from npulab.course.judges import Exact, Judge
 from npulab.course.language import _
 from npulab.course.opaque import Array, OpaqueSession
 from npulab.machine.device import get_device
-from npulab.machine.findings import Finding, KernelError
-from npulab.machine.run import Run
-from npulab.machine.session import DEFAULT_MAX_RECORDS
+from npulab.runtime import Finding, KernelError, Run
+from npulab.runtime.session import DEFAULT_MAX_RECORDS
 
 
 class EmptyGap(Exception):

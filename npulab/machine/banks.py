@@ -53,4 +53,5 @@ def _fullest_group(blocks: Blocks) -> NDArray[np.int64]:
 
 def _bank_set(blocks: Blocks) -> NDArray[np.int64]:
     """Each repeat's banks, as the bits of one number."""
-    return np.bitwise_or.reduce(np.where(blocks >= 0, 1 << bank_of(blocks) % 64, 0), axis=1)
+    bits = 1 << bank_of(blocks.astype(np.int64)) % 64  # NumPy's default integer may have 32 bits
+    return np.bitwise_or.reduce(np.where(blocks >= 0, bits, 0), axis=1)

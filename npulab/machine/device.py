@@ -12,6 +12,13 @@ MIB = 1024 * KIB
 BLOCK_BYTES = 32  # the grain of UB and L1
 REPEAT_BYTES = 256  # what the vector unit takes in one step: 8 blocks
 LINE_BYTES = 512  # the grain of L2
+# What an instruction uses to price its own work. The scheduler applies all other times and rates,
+# so only those can be changed for a trace that exists.
+PRICED_AT_ISSUE = (
+    "slow_lanes_per_cycle", "reduce_cycles_per_repeat", "transpose_cycles_per_block",
+    "read_write_conflict_cycles", "mmad_k_bytes_per_cycle", "fixpipe_elements_per_cycle",
+    "l0a_bytes_per_cycle", "l0b_bytes_per_cycle", "matmul_step_cycles", "matmul_load_cycles",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -82,6 +89,13 @@ class Device:
     flush_to_zero: bool = False  # subnormal results become 0
     denormals_are_zero: bool = False  # subnormal inputs count as 0
     garbage_byte: int = 0xFF  # assumed: what never-written memory holds; NaN in every float type
+
+    # The pace of instructions. A repeat of any other vector instruction takes one cycle.
+    slow_lanes_per_cycle: float = 32  # of div, exp, ln and sqrt
+    reduce_cycles_per_repeat: float = 7  # but float32's block reductions take 1
+    transpose_cycles_per_block: float = 2
+    mmad_k_bytes_per_cycle: float = 32  # along K, for a 16 × 16 step; float32 gets half as far
+    fixpipe_elements_per_cycle: float = 32
 
     def __post_init__(self) -> None:
         for field in fields(self):

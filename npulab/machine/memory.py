@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 from npulab.machine.trace import Space
 
 Bytes = NDArray[np.uint8]
+Combine = Callable[[Bytes, Bytes], Bytes]  # an atomic store: from the old bytes and the new
 NEVER_WRITTEN = 0xFF
 _STORED, _DISPUTED = 1, 2
 
@@ -69,11 +72,18 @@ class LocalMemory:
     def mark_written(self, start: int, stop: int) -> None:
         self._taint[start:stop] = bytes(stop - start)
 
+    def release(self) -> None:
+        """Let go of the bytes when the core has finished, whoever still holds its tensors."""
+        self._views.clear()
+        for name in ("data", "taint", "_taint"):
+            vars(self).pop(name, None)
+
 
 class GlobalMemory:
     """The host bytes behind one GM argument, or behind several that overlap."""
 
-    def __init__(self, space: Space, data: Bytes) -> None:
+    def __init__(self, space: Space, data: Bytes, garbage_byte: int) -> None:
+        self.garbage_byte = garbage_byte
         self.space = space
         self.data = data
         self._before: Bytes | None = None
@@ -102,3 +112,42 @@ class GlobalMemory:
     def undo(self) -> None:
         if self._before is not None:
             self.data[...] = self._before
+
+
+@dataclass(frozen=True, slots=True)
+class Argument:
+    """An array that was passed to the kernel: its bytes within a GlobalMemory."""
+
+    name: str
+    dtype: np.dtype[Any]
+    memory: GlobalMemory
+    start: int
+    stop: int
+    writable: bool
+
+    def load(self, start: int, count: int, length: int, pitch: int) -> tuple[Bytes, Bytes | None]:
+        """Rows of bytes, and their taint if some lie past the array's end."""
+        if start + (count - 1) * pitch + length <= self.stop:
+            return rows(self.memory.data, start, count, length, pitch), None
+        offsets = start + np.arange(count)[:, None] * pitch + np.arange(length)
+        outside = offsets >= self.stop
+        values = self.memory.data.take(offsets, mode="clip")
+        values[outside] = self.memory.garbage_byte
+        return values, outside * np.uint8(NEVER_WRITTEN)
+
+    def kept(self, start: int, pitch: int, taint: Bytes) -> Bytes:
+        """The taint of the bytes of a store that land inside the array."""
+        offsets = start + np.arange(len(taint))[:, None] * pitch + np.arange(taint.shape[1])
+        return taint * (offsets < self.stop)
+
+    def store(self, start: int, pitch: int, values: Bytes, combine: Combine | None = None) -> None:
+        """Write rows of bytes. What lies past the array's end is dropped."""
+        count, length = values.shape
+        if start + (count - 1) * pitch + length > self.stop:
+            for row in range(min(count, -((start - self.stop) // max(pitch, 1)))):
+                at = start + row * pitch
+                self.store(at, 0, values[row : row + 1, : self.stop - at], combine)
+            return
+        if combine is not None:
+            values = combine(rows(self.memory.data, start, count, length, pitch), values)
+        self.memory.store(start, pitch, values)

@@ -146,15 +146,12 @@ class Scheduler:
             # On the timeline, the part that hides behind the record before is not shown.
             record.start = start = free if free > done else done
             kind, cause = record.kind, free_after
-            if kind == WAIT:
+            if kind == WAIT:  # for its own core: only the scalar unit waits for others
                 for flag in record.after:
                     while flag.end < 0:
                         yield flag
-                    raised = flag.end
-                    if flag.core is not record.core:
-                        raised += device.cross_core_cycles
-                    if raised > free:
-                        free, cause, free_after = raised, flag, record
+                    if flag.end > free:
+                        free, cause, free_after = flag.end, flag, record
                 end = free if free > start else start
             elif kind == WORK:
                 free, free_after = free + startup + record.cycles, record

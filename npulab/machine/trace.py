@@ -6,12 +6,13 @@ import os
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from npulab.machine.device import Device
+from npulab.machine.layout import Layout
 
 # Pipes and record kinds are plain ints because they index lists in the hottest loops.
 PIPES = ("S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX")
@@ -91,8 +92,12 @@ class Span:
     stop: int
     burst_bytes: int = 0  # if not 0: bursts of this length, whose starts lie `pitch_bytes` apart
     pitch_bytes: int = 0
-    mask: NDArray[np.bool_] | None = None  # if given: one flag for each byte from `start` on
-    layout: Any = None  # of a vector operand: its lanes, repeat by repeat (asc.lanes.Layout)
+    layout: Layout | None = None  # any other pattern, such as a vector operand's lanes
+
+    @property
+    def mask(self) -> NDArray[np.bool_] | None:
+        """One flag for each byte from `start` on, if the layout leaves some out."""
+        return None if self.layout is None else self.layout.byte_mask
 
     @property
     def bursts(self) -> int:
@@ -130,6 +135,21 @@ def strided_span(space: Space, start: int, bursts: int, burst_bytes: int, pitch_
     return Span(space, start, stop, burst_bytes, pitch_bytes)
 
 
+class Detail(NamedTuple):
+    """What only some WORK and TRANSFER records have to tell."""
+
+    conflict_cycles: float = 0  # the part of `Record.cycles` lost to UB bank conflicts
+    multiply_adds: int = 0  # of an Mmad, without padding
+    needs_barrier: bool = False  # an Mmad too small to have ended before the next one starts
+    bypass_l2: bool = False
+    atomic: bool = False
+    l2_hit_bytes: int = 0  # of a TRANSFER, filled in by the scheduler
+    hbm_bytes: int = 0  # likewise: the lines that it fetched from HBM or pushed out to it
+
+
+NO_DETAIL = Detail()
+
+
 @dataclass(slots=True, eq=False, repr=False)
 class Record:
     """One instruction. Queue calls are records too: each is a SET or a WAIT."""
@@ -141,12 +161,13 @@ class Record:
     op: str  # as the learner wrote it: "add", "data_copy", "enque", "set_flag", ...
     site: Site
     scalar_ops: int  # scalar operations that the kernel did since the record before
+    after: tuple[Record, ...] = ()  # WAIT: the SET records that it waits for, of any core
+    buffer: Buffer | None = None  # of a queue call: what it hands over
+    flag: str = ""  # of any other SET or WAIT: its name, such as "MTE2_V 0"
     cycles: float = 0  # WORK: cycles that grow with the data; the scheduler adds start-up
     reads: tuple[Span, ...] = ()
     writes: tuple[Span, ...] = ()
-    after: tuple[Record, ...] = ()  # WAIT: the SET records that it waits for, of any core
-    # A queue call has its Buffer here, and a flag its name ("MTE2_V 0"). Others have a Detail.
-    detail: Any = None
+    detail: Detail = NO_DETAIL
     # The scheduler fills in the rest. Times are cycles from the start of the launch.
     prepared: float = 0  # when the scalar unit had done the work that leads up to it
     issued: float = 0  # when it entered its pipe's queue: later only if that queue was full
@@ -157,19 +178,6 @@ class Record:
     def __repr__(self) -> str:
         where = f"{self.core.name} {PIPES[self.pipe]}, line {self.site.line}"
         return f"<{self.op} on {where}, cycles {self.start:.0f} to {self.end:.0f}>"
-
-
-@dataclass(slots=True)
-class Detail:
-    """What only some WORK and TRANSFER records have to tell."""
-
-    conflict_cycles: float = 0  # the part of `Record.cycles` lost to UB bank conflicts
-    multiply_adds: int = 0  # of an Mmad, without padding
-    needs_barrier: bool = False  # an Mmad too small to have ended before the next one starts
-    bypass_l2: bool = False
-    atomic: bool = False
-    l2_hit_bytes: int = 0  # filled in by the scheduler, which gives every TRANSFER a Detail
-    hbm_bytes: int = 0  # likewise: the lines that it fetched from HBM or pushed out to it
 
 
 @dataclass(eq=False, repr=False)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,19 +18,20 @@ def gm_span(record: Record) -> Span:
     return (record.reads if record.pipe == MTE2 else record.writes)[0]
 
 
-class Footprint(NamedTuple):
-    """How a copy's bursts fall on the lines of L2. A piece is one burst's part in one line."""
-
-    lines: Lines
-    runs: int  # of adjacent lines
-    pieces: int
-    size_bytes: int
-    charged_bytes: int  # each piece counts as a whole line, or as a whole burst if that is less
+@lru_cache(maxsize=1024)  # so that like copies share one
+def _with_traffic(detail: Detail, l2_hit_bytes: int, hbm_bytes: int) -> Detail:
+    return detail._replace(l2_hit_bytes=l2_hit_bytes, hbm_bytes=hbm_bytes)
 
 
 @lru_cache(maxsize=4096)
-def footprint(offset: int, extent_bytes: int, burst_bytes: int, pitch_bytes: int) -> Footprint:
-    """The footprint of a span that starts `offset` bytes into a line."""
+def _lines_of(
+    offset: int, extent_bytes: int, burst_bytes: int, pitch_bytes: int
+) -> tuple[Lines, int, int, int, int]:
+    """How a Span that starts `offset` bytes into a line falls on the lines of L2.
+
+    Returns the lines, their runs, its pieces (one burst's part in one line), its bytes, and the
+    bytes charged: each piece counts as a whole line, or as a whole burst if that is less.
+    """
     burst_bytes = burst_bytes or extent_bytes
     starts = offset + np.arange(0, extent_bytes - burst_bytes + 1, pitch_bytes or 1)
     first, last = starts // LINE_BYTES, (starts + burst_bytes - 1) // LINE_BYTES
@@ -40,7 +40,7 @@ def footprint(offset: int, extent_bytes: int, burst_bytes: int, pitch_bytes: int
     charged_bytes = len(pieces) * min(burst_bytes, LINE_BYTES)
     lines = np.unique(pieces)
     runs = 1 + int(np.count_nonzero(np.diff(lines) > 1))
-    return Footprint(lines, runs, len(pieces), len(starts) * burst_bytes, charged_bytes)
+    return lines, runs, len(pieces), len(starts) * burst_bytes, charged_bytes
 
 
 class MemorySystem:
@@ -76,13 +76,13 @@ class MemorySystem:
         last byte has arrived. This runs for every copy, so it says `if` where `max` is slower.
         """
         device, l2, load = self.device, self.l2, record.pipe == MTE2
-        detail = record.detail = record.detail or Detail()
+        detail = record.detail
         span = gm_span(record) if record.reads and record.writes else None
         if span is None or span.stop <= span.start:
             return device.copy_cycles, begin + device.copy_cycles, begin + device.copy_cycles
         address = span.space.base + span.start
         first, offset = divmod(address if address > 0 else 0, LINE_BYTES)
-        lines, runs, pieces, size_bytes, charged_bytes = footprint(
+        lines, runs, pieces, size_bytes, charged_bytes = _lines_of(
             offset, span.stop - span.start, span.burst_bytes, span.pitch_bytes
         )
 
@@ -90,15 +90,15 @@ class MemorySystem:
         fetches = load or detail.atomic
         stamp, on_its_way = l2.filled, 0.0
         if detail.bypass_l2:
-            detail.l2_hit_bytes, detail.hbm_bytes = 0, size_bytes
+            record.detail = _with_traffic(detail, 0, size_bytes)
             hbm_bytes = max(charged_bytes, pieces * device.hbm_burst_bytes)
             missed, evicted_bytes = hbm_bytes / LINE_BYTES if fetches else 0, 0
         else:
             absent, newest = l2.touch(first, lines, not load)
             missed = absent if fetches else 0
             evicted_bytes = l2.write_back() * LINE_BYTES if absent else 0
-            detail.l2_hit_bytes = size_bytes - size_bytes * absent // len(lines)
-            detail.hbm_bytes = missed * LINE_BYTES + evicted_bytes
+            hit_bytes = size_bytes - size_bytes * absent // len(lines)
+            record.detail = _with_traffic(detail, hit_bytes, missed * LINE_BYTES + evicted_bytes)
             # Bursts that straddle lines fetch some of them twice.
             hbm_bytes = missed and min(missed * charged_bytes / size_bytes, pieces) * LINE_BYTES
             on_its_way = self.arrivals.get(newest, 0.0)  # a line that an earlier copy asked for

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from npulab.machine.findings import Finding, KernelError
-from npulab.machine.run import Run
+from npulab.runtime import Finding, KernelError, Run
 from npulab.views import markup
 from npulab.views.report import summary
 from npulab.views.view import View

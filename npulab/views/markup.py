@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from numbers import Integral, Real
 
-from npulab.machine.findings import Finding, KernelError
+from npulab.runtime import Finding, KernelError
 from npulab.views.style import BLUE, ORANGE, RED, WIDTH, format_number, wrap
 from npulab.views.view import View
 

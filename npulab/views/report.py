@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from npulab.machine.run import Run
+from npulab.runtime import Run
 from npulab.views import markup
 from npulab.views.analysis.diagnosis import diagnose
 from npulab.views.analysis.metrics import PIPE_JOBS, Metrics, launches_of, measure, share

@@ -16,7 +16,7 @@ import npulab
 from npulab import asc
 from npulab.asc import host
 from npulab.compat import runtime
-from npulab.machine.sites import SIMULATOR_DIRS
+from npulab.runtime.sites import SIMULATOR_DIRS
 
 PAGE = (Path(__file__).parents[2] / "docs" / "api.md").read_text("utf-8")
 PYASC_ONLY = (resources.files(asc) / "pyasc_only.txt").read_text("utf-8").split()

@@ -24,7 +24,7 @@ from checks.kit import (
 )
 
 from npulab import asc
-from npulab.machine.findings import WARNING_KINDS
+from npulab.runtime.findings import WARNING_KINDS
 
 FAULTS = {}
 UNARY = asc.UnaryRepeatParams

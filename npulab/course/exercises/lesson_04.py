@@ -8,8 +8,8 @@ from numpy.random import Generator
 from npulab.course import Budget, Case, Exercise, rules
 from npulab.course.exercise import Rule, Sizes
 from npulab.course.language import _
-from npulab.machine.run import Run
 from npulab.machine.trace import MTE2, TRANSFER
+from npulab.runtime import Run
 
 BLOCK = 16  # fp16 elements
 WIDEN_BLOCK_BYTES = BLOCK * 2 * (2 + 4)  # what one more block in a tile takes of UB

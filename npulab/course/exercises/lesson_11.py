@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from npulab.course import Budget, Case, Close, Exercise, rules
 from npulab.course.exercise import Sizes
 from npulab.course.language import _
-from npulab.machine.run import Run
 from npulab.machine.trace import WORK, M, V
+from npulab.runtime import Run
 
 SIDE = 128
 Array = NDArray[Any]

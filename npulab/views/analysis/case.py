@@ -51,9 +51,9 @@ class Case:
     def queues(self, filled_by: int | None = None) -> dict[str, int]:
         """The buffer count of each queue that carries more than one tile."""
         uses = Counter(
-            record.detail.owner
+            record.buffer.owner
             for record in self.block.records
-            if record.op == "alloc_tensor" and filled_by in (None, record.pipe)
+            if record.buffer and record.op == "alloc_tensor" and filled_by in (None, record.pipe)
         )
         return Counter(buffer.owner for buffer in self.block.buffers if uses[buffer.owner] > 1)
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from npulab.machine.run import Run
 from npulab.machine.trace import Launch
+from npulab.runtime import Run
 from npulab.views.analysis.metrics import launches_of
 
 

@@ -11,8 +11,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from npulab.machine.run import Run
 from npulab.machine.trace import BARRIER, MTE2, PIPES, Launch, S
+from npulab.runtime import Run
 from npulab.views.analysis.case import OVERLAPPED, SATURATED, Case
 from npulab.views.analysis.metrics import MSPROF_PIPES, launches_of, measure_launches, share
 from npulab.views.analysis.tiles import tiles_of

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from npulab.machine import timeline
-from npulab.machine.run import Run
 from npulab.machine.trace import PIPES, WAIT, CoreKind, CoreTrace, Launch, Record
+from npulab.runtime import Run
 from npulab.views.analysis.metrics import MSPROF_PREFIXES, launches_of, share
 from npulab.views.analysis.tiles import tiles_of
 from npulab.views.analysis.usage import CoreUsage, blocks_by_core, core_usage

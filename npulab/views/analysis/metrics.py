@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from npulab.machine.run import Run
 from npulab.machine.trace import CoreKind, Launch, Site
+from npulab.runtime import Run
 from npulab.views.analysis.usage import CoreUsage, core_usage
 
 # In the order in which data flows through them, with msprof's word for each.

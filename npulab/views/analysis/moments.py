@@ -69,8 +69,8 @@ class Walk:
         # A buffer's own records happen in program order, because its flags order them.
         for record in self.core.records:
             if record.kind not in WORKING:
-                if record.end <= now and isinstance(record.detail, Buffer):
-                    contents = buffers[record.detail]
+                if record.end <= now and record.buffer:
+                    contents = buffers[record.buffer]
                     contents.state = _AFTER_CALL.get(record.op, "free")
                     contents.tile = None if contents.state == "free" else contents.tile
             elif record.start <= now:

@@ -13,8 +13,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from npulab.machine.run import Run
-from npulab.machine.trace import SET, TRANSFER, WORK, Buffer, CoreTrace, Record, S, Space, Span
+from npulab.machine.trace import SET, TRANSFER, WORK, CoreTrace, Record, S, Space, Span
+from npulab.runtime import Run
 
 _NO_TILE = -1
 _known: WeakKeyDictionary[CoreTrace, list[int | None]] = WeakKeyDictionary()
@@ -67,8 +67,8 @@ def _follow(core: CoreTrace) -> list[int | None]:
             for span in record.writes:
                 if span.space.kind != "GM":
                     memories[span.space].write(span.start, span.stop, tile)
-        elif isinstance(record.detail, Buffer) and (record.kind == SET or record.op == "deque"):
-            buffer = record.detail
+        elif record.buffer and (record.kind == SET or record.op == "deque"):
+            buffer = record.buffer
             tile = memories[buffer.space].newest(buffer.start, buffer.start + buffer.size_bytes)
         tiles.append(None if tile == _NO_TILE else tile)
     return tiles

@@ -7,14 +7,12 @@ from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from npulab.machine import timeline
-from npulab.machine.collector import collector_paused
 from npulab.machine.trace import (
     MTE2,
     PIPES,
     TRANSFER,
     CoreKind,
     CoreTrace,
-    Detail,
     Launch,
     M,
     Record,
@@ -23,6 +21,7 @@ from npulab.machine.trace import (
     V,
 )
 from npulab.machine.transfers import gm_span
+from npulab.runtime.gc_pause import collector_paused
 
 _known: WeakKeyDictionary[Launch, list[CoreUsage]] = WeakKeyDictionary()
 
@@ -99,9 +98,8 @@ def _add_block(usage: CoreUsage, block: CoreTrace) -> None:
             continue
         if record.pipe != S or record.reads or record.writes:  # not bare scalar arithmetic
             usage.instructions[PIPES[record.pipe]] += 1
-        if isinstance(record.detail, Detail):
-            usage.conflict_cycles += record.detail.conflict_cycles
-            usage.multiply_adds += record.detail.multiply_adds
+        usage.conflict_cycles += record.detail.conflict_cycles
+        usage.multiply_adds += record.detail.multiply_adds
         if record.pipe == S:
             continue
         working.append((record.start, record.end))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from npulab.machine.run import Run
 from npulab.machine.trace import Launch
+from npulab.runtime import Run
 from npulab.views.analysis.dataflow import Edge, Node, dataflow
 from npulab.views.analysis.metrics import MSPROF_PIPES, PIPE_JOBS, Shares, measure
 from npulab.views.analysis.usage import blocks_by_core, core_usage

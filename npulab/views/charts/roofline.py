@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from npulab.machine.device import Device
-from npulab.machine.run import Run
+from npulab.runtime import Run
 from npulab.views.analysis.metrics import measure
 from npulab.views.charts.plot import Plot
 from npulab.views.style import BLUE, GREEN, INK, ORANGE, WIDTH

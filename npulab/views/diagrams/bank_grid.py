@@ -8,8 +8,8 @@ import numpy as np
 
 from npulab.machine import banks
 from npulab.machine.device import BLOCK_BYTES
-from npulab.machine.run import Run
 from npulab.machine.trace import Span
+from npulab.runtime import Run
 from npulab.views.canvas import Canvas
 from npulab.views.diagrams.blocks import vector_records
 from npulab.views.style import (
@@ -42,6 +42,7 @@ def grid(run: Run, op: str, repeat: int = 0, *, title: str = "") -> Picture:
     """
     record = vector_records(run, op)[-1]
     sources = [span for span in record.reads if span.layout is not None]
+    assert record.writes[0].layout is not None
     repeats = len(record.writes[0].layout.blocks)
     if not 0 <= repeat < repeats:
         raise ValueError(f"{op} has {plural(repeats, 'repeat')}, so there is no repeat {repeat}")
@@ -70,6 +71,7 @@ def grid(run: Run, op: str, repeat: int = 0, *, title: str = "") -> Picture:
 
 def _blocks(span: Span, repeat: int, is_source: bool) -> banks.Blocks:
     """The numbers of the UB blocks that an operand needs for that repeat."""
+    assert span.layout is not None
     rows = span.layout.blocks
     if repeat >= len(rows) or (repeat and is_source and span.layout.stands_still):
         return rows[0, :0]  # a source that stands still is read once

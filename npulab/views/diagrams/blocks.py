@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from npulab.machine.device import BLOCK_BYTES, REPEAT_BYTES
-from npulab.machine.run import Run
 from npulab.machine.trace import MTE2, TRANSFER, WORK, Record, V
+from npulab.runtime import Run
 from npulab.views.canvas import HATCH, Canvas
 from npulab.views.diagrams.splits import covered, stores
 from npulab.views.style import (
@@ -133,6 +133,7 @@ def lanes(run: Run, op: str, *, rows: int = 1, title: str = "") -> Picture:
     A row is 256 B of UB from the destination's address on. At least `rows` are drawn.
     """
     layout = vector_records(run, op)[-1].writes[0].layout
+    assert layout is not None
     per_block, per_row = BLOCK_BYTES // layout.size_bytes, REPEAT_BYTES // layout.size_bytes
     rows = max(rows, int(layout.grid.max()) // per_row + 1)
     _check_rows(rows)

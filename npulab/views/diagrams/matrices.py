@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from npulab.machine.run import Run
 from npulab.machine.trace import FIX, MTE2, TRANSFER
 from npulab.machine.transfers import gm_span
+from npulab.runtime import Run
 from npulab.views.analysis.metrics import measure, share
 from npulab.views.axes import Scale, linear_ticks, x_axis
 from npulab.views.canvas import HATCH, Canvas, Point

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from npulab.machine.run import Run
 from npulab.machine.timeline import union_length
 from npulab.machine.trace import Buffer, CoreTrace, Launch
+from npulab.runtime import Run
 from npulab.views.analysis.metrics import launches_of
 from npulab.views.axes import Scale
 from npulab.views.canvas import HATCH, Canvas

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from npulab.machine.run import Run
 from npulab.machine.trace import TRANSFER, Span
+from npulab.runtime import Run
 from npulab.views.canvas import Canvas
 from npulab.views.style import (
     BLUE,

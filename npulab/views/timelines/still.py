@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from npulab.machine.collector import collector_paused
-from npulab.machine.run import Run
 from npulab.machine.timeline import critical_path as find_critical_path
 from npulab.machine.trace import CoreKind, Launch, Site
+from npulab.runtime import Run
+from npulab.runtime.gc_pause import collector_paused
 from npulab.views.analysis.metrics import MSPROF_PIPES, PIPE_JOBS, launches_of, share
 from npulab.views.analysis.usage import blocks_by_core
 from npulab.views.axes import Scale, linear_ticks, x_axis

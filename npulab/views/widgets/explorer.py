@@ -10,7 +10,7 @@ from contextlib import redirect_stdout
 from numbers import Real
 from typing import Any, Self
 
-from npulab.machine.findings import KernelError
+from npulab.runtime import KernelError
 from npulab.views import markup
 from npulab.views.display import stack
 from npulab.views.style import RED, text_width

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import NamedTuple
 
-from npulab.machine.run import Run
 from npulab.machine.trace import MTE2, MTE3, PIPES, Buffer, Launch, M, Record, S, Space, V
+from npulab.runtime import Run
 from npulab.views.analysis.moments import Moment, Place, Walk
 from npulab.views.canvas import Canvas, Point
 from npulab.views.diagrams.memory_maps import pick_cores, pick_launch

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from itertools import product
 from typing import Any
 
-from npulab.machine.findings import KernelError
+from npulab.runtime import KernelError
 
 QUIET_SECONDS = 2.0
 Report = Callable[[str], None]  # takes the bar's markup, or "" to take it away

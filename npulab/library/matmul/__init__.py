@@ -1,0 +1,1 @@
+"""The high-level Matmul and the search for its tiling. docs/matmul.md describes them."""

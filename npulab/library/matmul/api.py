@@ -1,0 +1,374 @@
+"""The high-level Matmul: it turns shapes into blocks of C, and has a cube core compute them."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from operator import index
+from typing import Any, NoReturn
+
+from npulab.library.matmul import server
+from npulab.library.matmul.operands import Operands
+from npulab.library.matmul.pipeline import ATOMIC_MODES, Block, Engine, Target
+from npulab.library.matmul.tiling import TCubeTiling
+from npulab.machine.device import BLOCK_BYTES
+from npulab.machine.trace import MTE2, MTE3, Site, V
+from npulab.ops.buffers import GlobalAddress
+from npulab.ops.copies import data_copy_pad
+from npulab.ops.enums import TPosition
+from npulab.ops.params import DataCopyExtParams, DataCopyPadExtParams
+from npulab.ops.queues import TPipe
+from npulab.ops.scalars import Int, Scalar, runtime_range
+from npulab.ops.tensors import GlobalTensor, LocalTensor, Tensor
+from npulab.runtime.core import Core, current_core
+
+_CUBE_BATCH_ARGUMENTS = (
+    *("en_partial_sum", "en_atomic", "en_sequential_write"),
+    *("matrix_stride_a", "matrix_stride_b", "matrix_stride_c", "sync"),
+)
+
+
+class Iteration:
+    """What `with mm.iterate() as i:` loops over."""
+
+    def __init__(self, advance: Callable[[], bool]) -> None:
+        self._advance = advance
+
+    def __iter__(self) -> Iterator[Scalar]:
+        for count in runtime_range(2**31 - 1):
+            if not self._advance():
+                return
+            yield count
+
+    def __enter__(self) -> NoReturn:
+        raise TypeError(
+            "`with mm.iterate() as i:` is a loop only where asc.jit can see it. Write it in an "
+            "@asc.jit function whose source is available, or use `for i in mm.iterate():`"
+        )
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("mm.iterate() is a loop, not a condition: write `with mm.iterate() as i:`")
+
+
+class Matmul(Operands):
+    """C = A × B + bias, for one core's share of the matrices."""
+
+    _pipe: TPipe | None = None
+    _engine: Engine | None = None  # a vector core has none: it asks its cube core
+    _deq_scalar = 0
+
+    def _register(self, pipe: TPipe, workspace: GlobalAddress) -> None:
+        self._pipe, self._workspace = pipe, workspace
+        self._rooms: dict[str, tuple[int, GlobalTensor]] = {}  # in the workspace, by purpose
+        self._steps: Iterator[Block] = iter(())  # the rest of the current `iterate`
+        self._block: Block | None = None  # the current block of C
+        self._taken = False  # get_tensor_c has fetched it
+        self._owed: list[Block] = []  # that block, until the cube core is told where to put it
+        self._runs_ahead = False  # after iterate(sync=False)
+        self._ahead: server.Request | None = None  # which fills the workspace with its blocks
+        self._unanswered: deque[server.Request] = deque()
+
+    def init(self, tiling: TCubeTiling) -> None:
+        if self._pipe is None:
+            self._core.fail("parameter", "Matmul.init comes after register_matmul.")
+        super().init(tiling)
+        if self._core.kind == "cube" and (self._engine is None or self._engine.plan != self._plan):
+            self._engine = Engine(self._core, self._pipe, self._plan)
+
+    def set_quant_scalar(self, quant_scalar: Int) -> None:
+        """The bits of the float32 scale that turns int32 sums into a float16 C."""
+        self._deq_scalar = index(quant_scalar)
+
+    def set_workspace(self, addr: GlobalTensor | GlobalAddress, size: Int | None = None) -> None:
+        """This core's own room for the blocks that `iterate(sync=False)` computes ahead."""
+        at = addr.get_phy_addr() if isinstance(addr, GlobalTensor) else addr
+        self._rooms["ahead"] = 2**63, server.tensor_at(at, self._types["c"].dtype)
+
+    def iterate(
+        self, en_partial_sum: bool = False, sync: bool = True, local_c_matrix: None = None
+    ) -> Iteration:
+        """Loop over the base blocks of C. With `sync=False` the cube core computes them ahead."""
+        self._refuse("iterate", local_c_matrix=local_c_matrix)
+        blocks = self._blocks("iterate", adds=bool(en_partial_sum))
+        if en_partial_sum and (not self._block or (self._taken and self._engine is None)):
+            self._core.fail(
+                "parameter",
+                "en_partial_sum finds no sum in L0C. Begin one with en_partial_sum=False, and in a "
+                "mixed launch fetch it only after its last term.",
+            )
+        self._finish(keep_sum=bool(en_partial_sum))
+        self._runs_ahead = not sync
+        self._steps = self._engine.compute(blocks) if self._engine else iter(blocks)
+        if not (
+            sync or self._engine or en_partial_sum or self._types["c"].position == TPosition.GM
+        ):
+            size = blocks[0].m * blocks[0].n
+            room = self._room("ahead", len(blocks) * size)
+            targets = [Target(room[i * size], block.n) for i, block in enumerate(blocks)]
+            self._ahead = self._post("iterate", blocks, targets, answer_each=True)
+        return Iteration(self._advance)
+
+    def get_tensor_c(
+        self,
+        tensor: Tensor | None = None,
+        en_atomic: Int = 0,
+        en_sequential_write: bool = False,
+        sync: bool = True,
+        optional_tensor: None = None,
+    ) -> GlobalTensor | None:
+        """Store the current block at its place in C, or packed at the tensor's start.
+
+        Without a tensor, the block stays packed in the workspace, and this returns it there.
+        """
+        core, op = self._core, "get_tensor_c"
+        self._require_tiling(op)
+        self._refuse(op, optional_tensor=optional_tensor)
+        if self._runs_ahead and (self._taken or not self._block) and not self._advance():
+            self._block = None
+        # In a mixed launch the other vector core may have had L0C since a partial sum was fetched.
+        again = self._owed and not self._owed[0].adds
+        lost = self._taken and not (self._engine or self._ahead or again)
+        if self._block is None or lost:
+            core.fail(
+                "parameter", f"{op} has no block to fetch. Call it inside `with mm.iterate():`."
+            )
+        block, self._taken = self._block, True
+        self._check_result(op, tensor, en_atomic)
+        pitch = self._whole[4] if isinstance(tensor, GlobalTensor) else self._shape[1]
+        offset, pitch = (
+            (0, block.n) if en_sequential_write else (block.row * pitch + block.column, pitch)
+        )
+        if self._ahead is not None:
+            if isinstance(tensor, GlobalTensor):
+                core.fail("parameter", f"{op} stores in GM, so give C's MatmulType TPosition.GM.")
+            position = self._ahead.blocks.index(block)
+            server.await_answers(core, op, self._ahead, position + 1)
+            packed = self._ahead.targets[position].tensor
+        elif isinstance(tensor, GlobalTensor):
+            self._store(op, Target(tensor[offset], pitch, index(en_atomic)), sync)
+            return None
+        else:
+            packed = self._room("c", block.m * block.n)
+            self._store(op, Target(packed, block.n), True)
+        if tensor is None:
+            return packed
+        self._to_ub(tensor[offset], packed, block.m, block.n, pitch)
+        return None
+
+    def iterate_all(
+        self,
+        tensor: Tensor,
+        en_atomic: Int = 0,
+        sync: bool = True,
+        en_sequential_write: bool | None = None,
+        wait_iterate_all: bool | None = None,
+        fake_msg: bool | None = None,
+    ) -> None:
+        """Compute and store all of C. `en_atomic` 1 adds to GM, 2 is max and 3 is min."""
+        self._refuse("iterate_all", fake_msg=fake_msg)
+        blocks = self._blocks("iterate_all")
+        self._run("iterate_all", blocks, 1, tensor, en_atomic, sync, bool(en_sequential_write))
+
+    def iterate_batch(self, tensor: Tensor, *args: Any, **options: Any) -> None:
+        """`iterate_all` for several products. A cube core takes their number from set_batch_num."""
+        if "batch_a" not in options and (not args or type(args[0]) is bool):
+            options |= dict(zip(_CUBE_BATCH_ARGUMENTS, args, strict=False))
+            args = self._batches
+        self._iterate_batch(tensor, *args, **options)
+
+    def _iterate_batch(
+        self,
+        tensor: Tensor,
+        batch_a: Int,
+        batch_b: Int,
+        en_sequential_write: bool,
+        matrix_stride_a: Int = 0,
+        matrix_stride_b: Int = 0,
+        matrix_stride_c: Int = 0,
+        en_partial_sum: bool = False,
+        en_atomic: Int = 0,
+        sync: bool = True,
+        wait_iterate_batch: bool | None = None,
+    ) -> None:
+        op, batches = "iterate_batch", (index(batch_a), index(batch_b))
+        self._refuse(op, en_partial_sum=en_partial_sum)
+        blocks = self._blocks(op, batches, (index(matrix_stride_a), index(matrix_stride_b)))
+        self._run(op, blocks, max(batches), tensor, en_atomic, sync, False)
+
+    def wait_iterate_all(self) -> None:
+        """Wait for the oldest call that was made with `sync=False`."""
+        self._require_tiling("wait_iterate_all")
+        if self._unanswered:
+            server.await_answers(self._core, "wait_iterate_all", self._unanswered.popleft(), 1)
+
+    wait_iterate_batch = wait_get_tensor_c = wait_iterate_all
+
+    def end(self) -> None:
+        """Finish all that has been begun."""
+        self._require_tiling("end")
+        self._finish()
+        while self._unanswered:
+            self.wait_iterate_all()
+
+    def _refuse(self, op: str, **options: object) -> None:
+        for name in filter(options.get, options):
+            self._core.fail(
+                "parameter", f"npulab does not model {op}'s {name}: see docs/matmul.md."
+            )
+
+    def _advance(self) -> bool:
+        with _pinned(self._core, self._core.site()):
+            block = next(self._steps, None)
+        if block is not None:
+            self._block, self._taken = block, False
+            self._owed = [] if self._engine or self._ahead else [block]
+        elif self._owed and not self._taken:  # the loop is over, so it may be a partial sum
+            self._post("iterate", self._owed, [], sync=True)
+            self._owed = []
+        return block is not None
+
+    def _finish(self, keep_sum: bool = False) -> None:
+        while self._advance():
+            pass
+        if self._ahead is not None:
+            server.await_answers(self._core, "end", self._ahead, len(self._ahead.blocks))
+        self._ahead, self._runs_ahead, self._block, self._owed = None, False, None, []
+        if self._engine is not None and not keep_sum:
+            self._engine.drop()
+
+    def _store(self, op: str, target: Target, sync: bool) -> None:
+        if self._engine is not None:
+            self._engine.store(target, self._deq_scalar)
+        else:
+            self._post(op, self._owed, [target], sync=sync)
+
+    def _run(
+        self,
+        op: str,
+        blocks: list[Block],
+        count: int,
+        tensor: Tensor,
+        atomic: Int,
+        sync: bool,
+        sequential: bool,
+    ) -> None:
+        self._core.expect(op, "tensor", tensor, GlobalTensor, LocalTensor)
+        self._check_result(op, tensor, atomic)
+        self._finish()
+        (m, n, _), each = self._shape, len(blocks) // count
+        if isinstance(tensor, GlobalTensor):
+            c, (pitch, stride) = tensor, self._strides("c", self._whole[0], self._whole[4])
+        else:
+            c, pitch, stride, sync = self._room("c", count * m * n), n, m * n, True
+        targets = [
+            Target(c[i * self._plan.a.base * self._plan.b.base], block.n, index(atomic))
+            if sequential
+            else Target(
+                c[i // each * stride + block.row * pitch + block.column], pitch, index(atomic)
+            )
+            for i, block in enumerate(blocks)
+        ]
+        if self._engine is None:
+            self._post(op, blocks, targets, sync=sync)
+        else:
+            with _pinned(self._core, self._core.site()):
+                for _, target in zip(self._engine.compute(blocks), targets, strict=True):
+                    self._engine.store(target, self._deq_scalar)
+            self._block, self._taken = blocks[-1], True
+        if isinstance(tensor, LocalTensor):
+            self._to_ub(tensor, c, count * m, n, n)
+
+    def _check_result(self, op: str, tensor: Tensor | None, atomic: Int) -> None:
+        core, dtype = self._core, self._types["c"].dtype
+        if tensor is not None:
+            core.expect(op, "tensor", tensor, GlobalTensor, LocalTensor)
+            if tensor.dtype is not dtype:
+                core.fail(
+                    "parameter", f"{op} gets {tensor.dtype}, but C's MatmulType says {dtype}."
+                )
+        if not isinstance(tensor, GlobalTensor) and (self._engine is not None or index(atomic)):
+            core.fail("parameter", f"{op} needs a GlobalTensor: for atomics, and on a cube core.")
+        if index(atomic) and index(atomic) not in ATOMIC_MODES:
+            core.fail("parameter", f"{op} has en_atomic = {atomic}: 1 adds, 2 is max and 3 is min.")
+        if self._types["a"].dtype.is_int() and dtype.is_float() and not self._deq_scalar:
+            core.fail("parameter", f"{op} needs set_quant_scalar to turn int32 sums into {dtype}.")
+
+    def _post(
+        self,
+        op: str,
+        blocks: list[Block],
+        targets: list[Target],
+        sync: bool = False,
+        answer_each: bool = False,
+    ) -> server.Request:
+        request = server.Request(self._plan, blocks, targets, self._deq_scalar, answer_each)
+        server.post(self._core, op, request)
+        if sync:
+            server.await_answers(self._core, op, request, 1)
+        elif not answer_each:
+            self._unanswered.append(request)
+        return request
+
+    def _room(self, purpose: str, count: int) -> GlobalTensor:
+        if self._rooms.get(purpose, [0])[0] < count:
+            dtype = self._types.get(purpose, self._types["c"]).dtype
+            self._rooms[purpose] = count, server.reserve(self._core, self._workspace, dtype, count)
+        return self._rooms[purpose][1]
+
+    def _in_gm(self, op: str, name: str, tensor: LocalTensor, count: int) -> GlobalTensor:
+        if self._unanswered or self._ahead:  # the cube core may still be reading the last copy
+            self._rooms.pop(name, None)
+        room = self._room(name, count)
+        with _pinned(self._core, self._core.site(), ordered=True):
+            data_copy_pad(room, tensor, DataCopyExtParams(1, count * tensor.dtype.size_bytes))
+            for pipe in (V, MTE2):
+                self._core.order(MTE3, pipe, op)
+        return room
+
+    def _to_ub(self, dst: LocalTensor, packed: GlobalTensor, m: int, n: int, pitch: int) -> None:
+        size = dst.dtype.size_bytes
+        if pitch == n:
+            m, n, pitch = 1, m * n, m * n
+        elif pitch * size % BLOCK_BYTES:
+            self._core.fail(
+                "misaligned",
+                f"a block cannot land at its place in UB, as C's rows of {pitch * size} B are not "
+                "whole 32 B blocks. Pass en_sequential_write=True.",
+            )
+        rows = DataCopyExtParams(m, n * size, 0, (pitch - n) * size // BLOCK_BYTES)
+        with _pinned(self._core, self._core.site(), ordered=True):
+            data_copy_pad(dst, packed, rows, DataCopyPadExtParams(dst.dtype))
+            for pipe in (V, MTE3):
+                self._core.order(MTE2, pipe, "get_tensor_c")
+
+
+@contextmanager
+def _pinned(core: Core, site: Site, ordered: bool = False) -> Iterator[None]:
+    """Look the caller's line up only once. If `ordered`, insert the flags that copies need."""
+    # The caller finds the site: from in here, the first line outside the simulator is contextlib's.
+    outer, inserting = core.pinned_site, core.insert_sync
+    core.pinned_site, core.insert_sync = site, inserting or ordered
+    try:
+        yield
+    finally:
+        core.pinned_site, core.insert_sync = outer, inserting
+
+
+def register_matmul(
+    pipe: TPipe, workspace: GlobalAddress, matmul: Matmul, tiling: TCubeTiling | None = None
+) -> None:
+    """Give a Matmul its buffers. In a mixed launch the cube core stays here to serve the others."""
+    core = current_core()
+    core.expect("register_matmul", "pipe", pipe, TPipe)
+    core.expect("register_matmul", "matmul", matmul, Matmul)
+    if core.chip.mixed and not core.chip.matmul_cube_only:
+        if core.kind == "cube":
+            server.serve(core, pipe)
+        core.chip.state[server.Exchange].requests.setdefault(core, deque())
+    matmul._register(pipe, workspace)
+    if tiling is not None:
+        matmul.init(tiling)

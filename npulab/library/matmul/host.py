@@ -1,0 +1,260 @@
+"""Tiling a Matmul on the host, behind the interface of pyasc's `asc.lib.host`."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from enum import Enum, IntEnum
+from operator import index
+from typing import Any
+
+from npulab.library.matmul import search
+from npulab.library.matmul.estimate import Choice, Problem, Shape, as_tiling
+from npulab.library.matmul.tiling import TCubeTiling, broken_rule
+from npulab.machine.device import Device, get_device
+from npulab.ops import dtypes
+from npulab.ops.cube import MMAD_TYPES
+from npulab.ops.enums import CubeFormat, TPosition
+from npulab.runtime.session import current_session
+
+_SHARED = ("L1", "L0C", "UB", "BT")  # the memories of which a kernel can keep a part for itself
+
+
+class DataType(Enum):
+    DT_FLOAT, DT_FLOAT16 = dtypes.float32, dtypes.float16
+    DT_INT8, DT_INT32 = dtypes.int8, dtypes.int32
+    DT_BF16 = DT_BFLOAT16 = dtypes.bfloat16
+
+
+class MatrixTraverse(IntEnum):
+    NOSET, FIRSTM, FIRSTN = range(3)
+
+
+def get_ascendc_platform() -> Device:
+    """The device that a launch would run on here."""
+    return current_session().device
+
+
+class MatmulApiTiling:
+    """Finds the tiling for one core. Set the types and the shape, then call `get_tiling`."""
+
+    def __init__(self, platform: Device | str | None = None) -> None:
+        device = get_device(platform or get_ascendc_platform())
+        budgets = {memory: device.bytes_of(memory) for memory in (*_SHARED, "L0A", "L0B")}
+        self._problem = Problem(device, budgets)
+        self._extras: dict[str, int] = {}  # fields that go into the tiling as they are
+        self._choices: list[Choice] = []
+        for name in "ab":
+            self._set_type(name, CubeFormat.ND, DataType.DT_FLOAT16, False)
+        self._set_type("c", CubeFormat.ND, DataType.DT_FLOAT, False)
+
+    def _set_type(self, name: str, layout: CubeFormat, dtype: DataType, transposed: bool) -> int:
+        self._problem.dtypes[name] = DataType(dtype).value
+        self._problem.nz[name] = CubeFormat(layout) == CubeFormat.NZ
+        self._problem.transposed[name] = bool(transposed)
+        return 0
+
+    def _set(self, **values: Any) -> int:
+        vars(self._problem).update(values)
+        return 0  # pyasc's code for success
+
+    def set_a_type(
+        self, pos: TPosition, type: CubeFormat, data_type: DataType, is_trans: bool = False
+    ) -> int:
+        return self._set_type("a", type, data_type, is_trans)
+
+    def set_b_type(
+        self, pos: TPosition, type: CubeFormat, data_type: DataType, is_trans: bool = False
+    ) -> int:
+        return self._set_type("b", type, data_type, is_trans)
+
+    def set_c_type(self, pos: TPosition, type: CubeFormat, data_type: DataType) -> int:
+        self._set(c_in_ub=TPosition(pos) >= TPosition.VECIN)
+        return self._set_type("c", type, data_type, False)
+
+    def set_bias_type(self, pos: TPosition, type: CubeFormat, data_type: DataType) -> int:
+        return self._set_type("bias", type, data_type, False)
+
+    def enable_bias(self, is_bias_in: bool = False) -> int:
+        return self._set(bias=bool(is_bias_in))
+
+    def set_shape(self, m: int, n: int, k: int) -> int:
+        """The product to tile."""
+        return self._set(shape=_sizes(m, n, k))
+
+    def set_org_shape(self, org_m_in: int, org_n_in: int, org_k_in: int, org_kb_in: int = 0) -> int:
+        """The whole matrices, of which that product may be a corner."""
+        return self._set(whole=_sizes(org_m_in, org_n_in, org_k_in, org_kb_in or org_k_in))
+
+    def set_fix_split(self, base_m_in: int = -1, base_n_in: int = -1, base_k_in: int = -1) -> int:
+        """Fix sizes of the base block. If they divide the matrix, every core gets whole blocks."""
+        return self._set(base=_sizes(base_m_in, base_n_in, base_k_in))
+
+    def set_traverse(self, traverse: MatrixTraverse) -> int:
+        return self._set(orders=((0, 1), (0,), (1,))[MatrixTraverse(traverse)])
+
+    def set_buffer_space(
+        self, l1_size: int = -1, l0_c_size: int = -1, ub_size: int = -1, bt_size: int = -1
+    ) -> int:
+        """The bytes that Matmul may use. -1 is the whole memory."""
+        asked = _sizes(l1_size, l0_c_size, ub_size, bt_size)
+        for memory, size in zip(_SHARED, asked, strict=True):
+            whole = self._problem.device.bytes_of(memory)
+            self._problem.budgets[memory] = whole if size < 0 else min(size, whole)
+        return 0
+
+    def set_matmul_config_params(self, *args: Any, **options: Any) -> None:
+        """Chooses among the vendor's templates, which are one here."""
+
+    def set_batch_num(self, batch: int) -> int:
+        self._extras["batch_num"] = batch
+        return 0
+
+    def set_batch_info_for_normal(self, batch_a: int, batch_b: int, m: int, n: int, k: int) -> int:
+        self.set_shape(m, n, k)
+        return self.set_batch_num(max(batch_a, batch_b))
+
+    def _set_layout(self, name: str, axes: str, *sizes: int) -> int:
+        self._extras |= {
+            f"{name}_layout_info_{a}": n for a, n in zip(axes.split(), sizes, strict=True)
+        }
+        return 0
+
+    def set_a_layout(self, b: int, s: int, n: int, g: int, d: int) -> int:
+        return self._set_layout("a", "b s n g d", b, s, n, g, d)
+
+    def set_b_layout(self, b: int, s: int, n: int, g: int, d: int) -> int:
+        return self._set_layout("b", "b s n g d", b, s, n, g, d)
+
+    def set_c_layout(self, b: int, s: int, n: int, g: int, d: int) -> int:
+        return self._set_layout("c", "b s1 n g s2", b, s, n, g, d)
+
+    @property
+    def problem(self) -> Problem:
+        """All that has been set. Either kind of shape stands in for the other."""
+        p = self._problem
+        m, n, k = p.shape if any(p.shape) or not p.whole else p.whole[:3]
+        return replace(p, shape=(m, n, k), whole=p.whole or (m, n, k, k))
+
+    def get_tiling(self, tiling: TCubeTiling) -> int:
+        """Fill `tiling` with the best that fits. Where pyasc returns -1, this raises an error."""
+        if not isinstance(tiling, TCubeTiling):
+            raise TypeError(
+                f"get_tiling fills an asc.adv.TCubeTiling, not a {type(tiling).__name__}"
+            )
+        p = self.problem
+        if min(p.shape) < 1 or any(
+            size < part for size, part in zip(p.whole, p.shape, strict=False)
+        ):
+            raise ValueError(
+                f"set_shape needs positive sizes within set_org_shape's, not {p.shape}"
+            )
+        if p.dtypes["a"] is not p.dtypes["b"] or p.dtypes["a"] not in MMAD_TYPES:
+            raise ValueError(f"the cube cannot multiply {p.dtypes['a']} by {p.dtypes['b']}")
+        m, n, k = (size if size > 0 else 32 for size in p.base)
+        if problem := broken_rule(TCubeTiling(base_m=m, base_n=n, base_k=k), p.dtypes["a"]):
+            raise ValueError(f"set_fix_split: {problem}")
+        if p.c_in_ub and len(p.orders) > 1:  # scripts that place blocks themselves expect M first
+            p.orders = (0,)
+        self._choices = search.search(p)
+        if not self._choices:
+            budgets = ", ".join(f"{memory} {size:,} B" for memory, size in p.budgets.items())
+            raise ValueError(
+                f"no tiling of {p.shape} on {p.cores} core(s), with shares {p.share} and base "
+                f"blocks {p.base} (-1 is free), fits {budgets}. Fix fewer or smaller sizes."
+            )
+        for name, value in (vars(as_tiling(p, self._choices[0])) | self._extras).items():
+            setattr(tiling, name, value)
+        return 0
+
+    def _best(self) -> Choice:
+        if not self._choices:
+            raise ValueError("there is no tiling yet: call get_tiling first")
+        return self._choices[0]
+
+    def get_base_m(self) -> int:
+        return self._best().plan.a.base
+
+    def get_base_n(self) -> int:
+        return self._best().plan.b.base
+
+    def get_base_k(self) -> int:
+        return self._best().plan.base_k
+
+    def explain(self) -> str:
+        """Why `get_tiling` chose as it did. pyasc has no such method."""
+        p, best = self.problem, self._best()
+        fields, used = vars(as_tiling(p, best)), search.usage(p, best.plan)
+
+        def summary(choice: Choice) -> str:
+            base = choice.plan.a.base, choice.plan.b.base, choice.plan.base_k
+            limit = max(choice.loads, key=choice.loads.__getitem__)
+            return (
+                f"{_by(choice.grid)} cores, shares of {_by(choice.share)}, base block {_by(base)}:"
+                f"\n    {choice.cycles / p.device.clock_mhz:.1f} µs "
+                f"{'in a trial run' if choice.simulated else 'by estimate'}, {limit} the busiest"
+            )
+
+        buffering = [
+            name
+            for name in fields
+            if name.startswith(("step", "depth_a1", "depth_b1", "db", "iterate"))
+        ]
+        lines = [
+            "Chosen (sizes are M × N × K):",
+            f"  {summary(best)}",
+            "Buffering: " + ", ".join(f"{name}={fields[name]}" for name in buffering),
+            "Memory: "
+            + ", ".join(
+                f"{m} {n / 1024:g} of {p.budgets[m] / 1024:g} KiB" for m, n in used.items() if n
+            ),
+            "Busy, by estimate: "
+            + ", ".join(f"{who} {n / p.device.clock_mhz:.1f} µs" for who, n in best.loads.items()),
+        ]
+        others = [f"  {summary(choice)}" for choice in self._choices[1:4]]
+        text = "\n".join(lines + ["Next best:"] * bool(others) + others)
+        # A notebook would break a long line in the middle of a word.
+        return re.sub(r"(?m)^(?=.{81})(.{1,79},) ", r"\1\n  ", text)
+
+
+class MultiCoreMatmulTiling(MatmulApiTiling):
+    """Also splits the product over cores: core i takes share i % rows down, i // rows across."""
+
+    def __init__(self, platform: Device | str | None = None) -> None:
+        super().__init__(platform)
+        self.set_dim(self._problem.device.cube_cores)
+
+    def set_dim(self, dim: int) -> int:
+        """The most cores to use: cube cores, or in a mixed launch vector cores."""
+        if not 1 <= index(dim) <= self._problem.device.vector_cores:
+            raise ValueError(
+                f"set_dim takes 1 to {self._problem.device.vector_cores} cores, not {dim}"
+            )
+        return self._set(cores=index(dim))
+
+    def set_single_shape(
+        self, single_m_in: int = -1, single_n_in: int = -1, single_k_in: int = -1
+    ) -> int:
+        return self._set(share=_sizes(single_m_in, single_n_in, single_k_in))
+
+    def enable_multi_core_split_k(self, flag: bool) -> int:
+        """Let K be split too. The kernel then adds the cores' results with en_atomic=1."""
+        return self._set(split_k=bool(flag))
+
+    def get_single_shape(self) -> Shape:
+        return self._best().share
+
+    def get_core_num(self) -> Shape:
+        """The cores in all, along M and along N."""
+        return self._best().cores, *self._best().grid[:2]
+
+
+BatchMatmulTiling = MatmulApiTiling
+
+
+def _sizes(*values: int) -> tuple[int, ...]:
+    return tuple(map(index, values))
+
+
+def _by(shape: Shape) -> str:
+    return " × ".join(map(str, shape))

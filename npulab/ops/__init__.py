@@ -1,0 +1,112 @@
+"""The instruction set, under pyasc's names: the one door for both front ends.
+
+A front end calls these with tensors and plain numbers, inside `runtime.launch`. The source line
+is the Python caller's, or `core.pinned_site`. A family's file has its checks, bytes and cost.
+"""
+
+# ruff: noqa: F401, F403
+from npulab.ops.atomics import set_atomic_add, set_atomic_max, set_atomic_min, set_atomic_none
+from npulab.ops.buffers import GlobalAddress
+from npulab.ops.choose import compare, compare_scalar, select
+from npulab.ops.copies import data_copy, data_copy_pad, set_pad_value
+from npulab.ops.cube import fixpipe, mmad
+from npulab.ops.cube_params import (
+    CO2Layout,
+    FixpipeConfig,
+    FixpipeParamsV220,
+    InitConstValueParams,
+    LoadData2DParams,
+    LoadData2dTransposeParams,
+    LoadData3DParamsV2,
+    MmadParams,
+    Nd2NzParams,
+    QuantModes,
+)
+from npulab.ops.debug import dump_tensor, printf
+from npulab.ops.dtypes import (
+    DataType,
+    bfloat16,
+    double,
+    float16,
+    float32,
+    float64,
+    float_,
+    half,
+    int8,
+    int16,
+    int32,
+    int64,
+    int_,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+from npulab.ops.elementwise import *
+from npulab.ops.enums import (
+    CMPMODE,
+    CacheLine,
+    CacheMode,
+    CacheRwMode,
+    CubeFormat,
+    DcciDst,
+    HardEvent,
+    MaskMode,
+    PipeID,
+    ReduceOrder,
+    RoundMode,
+    SelMode,
+    TPosition,
+)
+from npulab.ops.flags import (
+    cross_core_set_flag,
+    cross_core_wait_flag,
+    data_cache_clean_and_invalid,
+    pipe_barrier,
+    set_flag,
+    sync_all,
+    wait_flag,
+)
+from npulab.ops.fractals import init_const_value, load_data, load_data_with_transpose
+from npulab.ops.masks import reset_mask, set_mask_count, set_mask_norm, set_vector_mask
+from npulab.ops.params import (
+    BinaryRepeatParams,
+    BrcbRepeatParams,
+    CopyRepeatParams,
+    DataCopyExtParams,
+    DataCopyPadExtParams,
+    DataCopyPadParams,
+    DataCopyParams,
+    UnaryRepeatParams,
+)
+from npulab.ops.queues import TBuf, TPipe, TQue, TQueBind, get_tpipe_ptr
+from npulab.ops.reductions import (
+    block_reduce_max,
+    block_reduce_min,
+    block_reduce_sum,
+    reduce_max,
+    reduce_min,
+    reduce_sum,
+    whole_reduce_max,
+    whole_reduce_min,
+    whole_reduce_sum,
+)
+from npulab.ops.scalars import ceildiv, number
+from npulab.ops.system import (
+    DEFAULT_C0_SIZE,
+    ONE_BLK_SIZE,
+    TOTAL_L0C_SIZE,
+    TOTAL_L1_SIZE,
+    ascend_is_aic,
+    ascend_is_aiv,
+    get_block_idx,
+    get_block_num,
+    get_sub_block_idx,
+    get_sub_block_num,
+    get_system_cycle,
+    get_task_ratio,
+)
+from npulab.ops.system import get_property as property
+from npulab.ops.tensors import GlobalTensor, LocalTensor, LocalTensorAuto
+from npulab.ops.vector import brcb, cast, copy, duplicate, set_deq_scale, transpose
+from npulab.runtime.launcher import KernelType

@@ -1,0 +1,383 @@
+"""TPipe hands out buffers. A queue passes them between two pipes, and is nothing but flags."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from typing import Any, NoReturn
+
+from npulab.machine.trace import FIX, MTE1, MTE2, MTE3, M, S, V
+from npulab.ops.buffers import MEMORY_AT, Region, memory_at
+from npulab.ops.dtypes import DataType, as_dtype
+from npulab.ops.enums import HardEvent, TPosition
+from npulab.ops.flags import EVENT_IDS
+from npulab.ops.scalars import Int, integer
+from npulab.ops.tensors import LocalTensor, tensor_in
+from npulab.runtime.core import Core, current_core
+from npulab.runtime.sites import learner_frame
+
+MAX_BUFFERS = 64
+_P = TPosition
+# The pipe that fills a queue's buffers and the pipe that empties them, by source and destination.
+_ROUTES = {
+    (_P.GM, _P.VECIN): (MTE2, V),
+    (_P.VECOUT, _P.GM): (V, MTE3),
+    (_P.VECCALC, _P.VECCALC): (V, V),
+    (_P.VECIN, _P.VECOUT): (MTE2, MTE3),
+    (_P.VECOUT, _P.VECIN): (MTE2, MTE3),
+    (_P.GM, _P.A1): (MTE2, MTE1),
+    (_P.GM, _P.B1): (MTE2, MTE1),
+    (_P.GM, _P.C1): (MTE2, MTE1),
+    (_P.A1, _P.A2): (MTE1, M),
+    (_P.B1, _P.B2): (MTE1, M),
+    (_P.C1, _P.C2): (MTE1, M),
+    (_P.CO1, _P.GM): (M, FIX),
+}
+
+
+def _home(route: tuple[TPosition, TPosition]) -> TPosition:
+    """Where the buffers of a route lie."""
+    return route[0] if route[1] == _P.GM else route[1]
+
+
+_ROUTE_AT = {_home(route): route for route in reversed(_ROUTES) if _ROUTES[route] != (MTE2, MTE3)}
+
+
+def _route(core: Core, src: Any, dst: Any) -> tuple[TPosition, TPosition]:
+    for position in (src, dst):
+        core.expect("a queue", "its position", position, TPosition)
+    route = _ROUTE_AT.get(src) if src == dst else (src, dst)
+    if route is None or route not in _ROUTES:
+        core.fail("parameter", f"no queue leads from {src.name} to {dst.name}.")
+    return route
+
+
+class _Ledger:
+    """What a core's TPipe has handed out."""
+
+    def __init__(self) -> None:
+        self.pipe: TPipe | None = None
+        self.queues: list[TQueBind] = []
+        self.regions: list[Region] = []
+        self.in_use: Counter[int] = Counter()  # allocated tensors, by position
+        self.event_ids: set[tuple[HardEvent, int]] = set()
+
+    def leave(self, core: Core) -> None:
+        self.pipe = None  # it holds this ledger, and no collector runs during a launch
+        for queue in self.queues:
+            for region in queue.regions:
+                if region.state != "free":
+                    core.report(
+                        "leftover-state",
+                        f"{region.buffer.name} is still {region.state} when the kernel ends. Give "
+                        "every alloc_tensor its free_tensor.",
+                        region.site,
+                    )
+
+
+class TQueBind:
+    """A queue between any two positions. (VECIN, VECOUT) goes from a load straight to a store."""
+
+    def __init__(
+        self, src: TPosition = _P.VECIN, dst: TPosition = _P.VECIN, depth: Int = 0, mask: Int = 0
+    ) -> None:
+        core = self.core = current_core()
+        route = _route(core, src, dst)
+        self.producer, self.consumer = _ROUTES[route]
+        self.position = _home(route)
+        self.depth = max(core.field("a queue", "depth", depth, 16), 1)
+        self.name = "the queue"
+        self.regions: list[Region] = []
+        self._waiting: deque[LocalTensor] = deque()
+        self._next = 0
+        self._in_use: Counter[int] = core.state[_Ledger].in_use
+        self._key = int(self.position)
+
+    def alloc_tensor(self, dtype: DataType) -> LocalTensor:
+        """The next free buffer. The producer pipe waits until the consumer is done with it."""
+        core, regions = self.core, self.regions
+        for _ in regions:
+            region = regions[self._next]
+            self._next = (self._next + 1) % len(regions)
+            if region.state == "free":
+                break
+        else:
+            if not regions:
+                core.fail(
+                    "queue", "alloc_tensor on a queue without buffers. Call init_buffer first."
+                )
+            self._refuse_full()
+        self._in_use[self._key] += 1
+        if self._in_use[self._key] > EVENT_IDS:
+            self._refuse_ninth()
+        region.state = "allocated"
+        region.site = core.wait(self.producer, "alloc_tensor", region.flag, "", region.buffer).site
+        return tensor_in(region, as_dtype(dtype), region.start)
+
+    def enque(
+        self,
+        tensor: LocalTensor,
+        src_user_pos: TPosition | None = None,
+        dst_user_pos: TPosition | None = None,
+    ) -> None:
+        """Hand a tensor over: the producer pipe raises a flag when it has finished writing.
+
+        Two positions, here and in `deque`, choose other pipes for this hand-over. So a TQueBind
+        can pass one tensor from a load to the vector unit, and then on to a store.
+        """
+        pipe = self.producer
+        if src_user_pos is not None:
+            pipe = _ROUTES[_route(self.core, src_user_pos, dst_user_pos)][0]
+        region = self._own("enque", tensor)
+        if region.state == "enqueued" or tensor.lease != region.lease:
+            self._refuse("enque", tensor, "Enqueue each tile once, between its alloc and its free.")
+            return
+        if len(self._waiting) >= self.depth:
+            self.core.report(
+                "queue",
+                f"enque puts tensor {len(self._waiting) + 1} into {self.name}, whose depth is "
+                f"{self.depth}. Dequeue first, or make the queue deeper.",
+            )
+        region.flag = self.core.set(pipe, "enque", "", region.buffer)
+        region.state, region.site = "enqueued", region.flag[0].site
+        self._waiting.append(tensor)
+
+    def deque(
+        self,
+        dtype: DataType,
+        src_user_pos: TPosition | None = None,
+        dst_user_pos: TPosition | None = None,
+    ) -> LocalTensor:
+        """The oldest enqueued tensor. The consumer pipe waits for its flag."""
+        pipe = self.consumer
+        if src_user_pos is not None:
+            pipe = _ROUTES[_route(self.core, src_user_pos, dst_user_pos)][1]
+        if not self._waiting:
+            self.core.fail(
+                "queue", f"deque on {self.name}, which is empty. Enqueue a tensor first."
+            )
+        region = self._waiting.popleft().region
+        region.state = "dequeued"
+        region.site = self.core.wait(pipe, "deque", region.flag, "", region.buffer).site
+        return tensor_in(region, as_dtype(dtype), region.start)
+
+    def free_tensor(self, tensor: LocalTensor) -> None:
+        """Give a buffer back: the consumer pipe raises a flag when it has finished reading."""
+        region = self._own("free_tensor", tensor)
+        if region.state == "enqueued" or tensor.lease != region.lease:
+            self._refuse("free_tensor", tensor, "Free each tile once, after its deque.")
+            return
+        region.flag = self.core.set(self.consumer, "free_tensor", "", region.buffer)
+        region.state, region.site = "free", region.flag[0].site
+        region.lease += 1
+        self._in_use[self._key] -= 1
+
+    def free_all_event(self) -> None:
+        """Wait for the flags of all freed buffers, so that their event ids can be reused."""
+        for region in self.regions:
+            if region.state == "free" and region.flag is not None:
+                self.core.wait(self.producer, "free_all_event", region.flag, "", region.buffer)
+                region.flag = None
+
+    def has_idle_buffer(self) -> bool:
+        return any(region.state == "free" for region in self.regions)
+
+    def has_tensor_in_que(self) -> bool:
+        return bool(self._waiting)
+
+    def get_tensor_count_in_que(self) -> int:
+        return len(self._waiting)
+
+    def vacant_in_que(self) -> bool:
+        return len(self._waiting) < self.depth
+
+    def _own(self, op: str, tensor: LocalTensor) -> Region:
+        if type(tensor) is not LocalTensor:
+            self.core.expect(op, "its argument", tensor, LocalTensor)
+        if tensor.region not in self.regions:
+            self.core.fail(
+                "queue",
+                f"{op} on {self.name} is given {tensor.region.buffer.name}, which is not its own. "
+                "A tensor goes back to the queue that allocated it.",
+            )
+        return tensor.region
+
+    def _refuse(self, op: str, tensor: LocalTensor, mend: str) -> None:
+        region = tensor.region
+        state = "already freed" if tensor.lease != region.lease else "still in the queue"
+        self.core.report(
+            "queue", f"{op} of {region.buffer.name}, which is {state}. {mend}", other=region.site
+        )
+
+    def _refuse_full(self) -> NoReturn:
+        oldest = self.regions[self._next]
+        assert oldest.site is not None
+        mend = {
+            "dequeued": "Call free_tensor on it after its last use, before the next alloc_tensor",
+            "enqueued": "Dequeue and free it first, or give init_buffer more buffers",
+            "allocated": "Call free_tensor on it first, or give init_buffer a buffer for each tile",
+        }[oldest.state]
+        self.core.fail(
+            "deadlock",
+            f"alloc_tensor waits for ever: {self.name} has {len(self.regions)} buffer(s) and none "
+            f"is free. {oldest.buffer.name} was {oldest.state} at {oldest.site.place}, and is "
+            f"still held. {mend}.",
+            other=oldest.site,
+        )
+
+    def _refuse_ninth(self) -> None:
+        queues = [q for q in self.core.state[_Ledger].queues if q.position == self.position]
+        held = [r.buffer.name for q in queues for r in q.regions if r.state != "free"]
+        self.core.fail(
+            "capacity",
+            f"alloc_tensor asks for tensor {EVENT_IDS + 1} at {self.position.name}, but each holds "
+            f"one of {EVENT_IDS} event ids, and the chip would hang. In use: {', '.join(held)}. "
+            "Free some first, or pack several inputs into one buffer.",
+        )
+
+
+class TQue(TQueBind):
+    """A queue at one position. `depth` limits enqueued tensors; it is not the buffer count."""
+
+    def __init__(self, pos: TPosition = _P.VECIN, depth: Int = 1, mask: Int = 0) -> None:
+        memory_at(current_core(), pos)
+        super().__init__(pos, pos, depth)
+
+
+class TBuf:
+    """Scratch space: one buffer, with no flags, that is never freed."""
+
+    def __init__(self, pos: TPosition) -> None:
+        memory_at(current_core(), pos)
+        self.position = pos
+        self.name = "the TBuf"
+        self.regions: list[Region] = []
+
+    def get(self, dtype: DataType, len: Int | None = None, shape: object = None) -> LocalTensor:
+        return self.get_with_offset(len, 0, dtype)
+
+    def get_with_offset(self, size: Int | None, buf_offset: Int, dtype: DataType) -> LocalTensor:
+        """`size` elements from `buf_offset` bytes into the buffer."""
+        core = current_core()
+        if not self.regions:
+            core.fail("queue", "a TBuf is used before init_buffer has given it any bytes.")
+        region, count = self.regions[0], None if size is None else integer(size, "the size")
+        start = region.start + integer(buf_offset, "buf_offset")
+        tensor = tensor_in(region, as_dtype(dtype), start, count)
+        if count is not None and tensor.stop > region.stop:
+            tensor.span(core, "get", tensor.get_length())
+        return tensor
+
+
+def _event(core: Core, event: HardEvent) -> HardEvent:
+    core.expect("an event id", "event", event, HardEvent)
+    return event
+
+
+class TPipe:
+    """The allocator of a core's memories. It lays buffers end to end, from address 0."""
+
+    def __init__(self) -> None:
+        self.core = current_core()
+        self._ledger: _Ledger = self.core.state[_Ledger]
+        self.init()
+
+    def init(self) -> None:
+        """Put this pipe in use again after `destroy`."""
+        if self._ledger.pipe not in (None, self):
+            self.core.report(
+                "parameter",
+                "a second TPipe would hand out the first one's bytes again. Share one, or call "
+                "destroy() on the first.",
+            )
+        self._ledger.pipe = self
+
+    def init_buffer(
+        self,
+        que: TQueBind | TBuf | None = None,
+        num: Int = 0,
+        len: Int | None = None,
+        *,
+        buf: TBuf | None = None,
+    ) -> None:
+        """Give a queue `num` buffers of `len` bytes, or a TBuf `num` bytes."""
+        core, owner = self.core, buf if que is None else que
+        core.expect("init_buffer", "its first argument", owner, TQueBind, TBuf)
+        assert owner is not None
+        if owner.regions and owner.regions[0] in self._ledger.regions:
+            core.fail(
+                "queue",
+                f"init_buffer is called twice for {owner.name}. Call it once, before the loop.",
+            )
+        size: Any = len
+        if isinstance(owner, TBuf):
+            if len is not None and integer(num, "num"):
+                core.fail(
+                    "parameter", "a TBuf has one buffer: call init_buffer(buf, size_in_bytes)."
+                )
+            num, size = 1, num if len is None else len
+        count = core.field("init_buffer", "the number of buffers", num, 32)
+        size = core.field("init_buffer", "the size in bytes", size, 32)
+        names = (name for name, value in learner_frame().f_locals.items() if value is owner)
+        if owner.name.startswith("the "):  # as Matmul names its own
+            owner.name = next(names, f"{owner.position.name.lower()}_{self._count()}")
+        if not count or not size:
+            core.fail(
+                "parameter",
+                f"init_buffer gives {owner.name} {count} buffer(s) of {size} B. Neither can be 0.",
+            )
+        if self._count() + count > MAX_BUFFERS:
+            core.fail(
+                "capacity",
+                f"{owner.name} asks for {count} buffer(s), but a kernel has {MAX_BUFFERS} and "
+                f"{self._count()} are taken. The number of buffers comes before their size in "
+                "bytes. For many small tensors, cut up one TBuf.",
+            )
+        owner.regions = []
+        for slot in range(count):
+            number = None if isinstance(owner, TBuf) else slot
+            owner.regions.append(Region(core, owner.position, None, size, owner.name, number))
+        self._ledger.regions += owner.regions
+        if isinstance(owner, TQueBind):
+            self._ledger.queues.append(owner)
+
+    def reset(self) -> None:
+        """Take all buffers and event ids back, so that the memories can be laid out anew."""
+        ledger = self._ledger
+        for queue in ledger.queues:
+            queue.free_all_event()
+            queue.regions, queue._waiting, queue._next = [], deque(), 0
+        for kind in set(MEMORY_AT.values()):
+            self.core.memory(kind).allocated_bytes = 0
+        for collection in (ledger.queues, ledger.regions, ledger.in_use, ledger.event_ids):
+            collection.clear()
+
+    def destroy(self) -> None:
+        """Let all pipes finish and give everything back, so that a new TPipe can be made."""
+        self.reset()
+        self.core.barrier(S, "destroy")
+        self._ledger.pipe = None
+
+    def fetch_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
+        """A free id for the event, which stays free: for a set and a wait back to back."""
+        for event_id in range(EVENT_IDS):
+            if (_event(self.core, event), event_id) not in self._ledger.event_ids:
+                return event_id
+        self.core.fail("capacity", f"all {EVENT_IDS} ids of {event.name} are taken. Release one.")
+
+    def alloc_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
+        """A free id for the event, which is yours until `release_event_id`."""
+        event_id = self.fetch_event_id(event)
+        self._ledger.event_ids.add((event, event_id))
+        return event_id
+
+    def release_event_id(self, id: Int, event: HardEvent = HardEvent.V_S) -> None:
+        self._ledger.event_ids.discard((_event(self.core, event), integer(id, "id")))
+
+    def _count(self) -> int:
+        return len(self._ledger.regions)
+
+
+def get_tpipe_ptr() -> TPipe:
+    """The kernel's TPipe."""
+    core = current_core()
+    return core.state[_Ledger].pipe or core.fail("parameter", "the kernel has made no TPipe yet.")

@@ -1,0 +1,336 @@
+"""The forms of the vector instructions in `elementwise`, and those that need code of their own.
+
+The forms are `add(dst, a, b, count)` and `add(dst, a, b, mask, repeat_times, repeat_params)`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from npulab.machine.device import BLOCK_BYTES, REPEAT_BYTES
+from npulab.machine.layout import Layout
+from npulab.ops import numerics, vector_unit
+from npulab.ops.dtypes import (
+    DataType,
+    bfloat16,
+    float16,
+    float32,
+    int8,
+    int16,
+    int32,
+    int64,
+    uint8,
+    uint16,
+    uint32,
+)
+from npulab.ops.enums import RoundMode
+from npulab.ops.masks import Lanes, Mask
+from npulab.ops.numerics import Values
+from npulab.ops.params import (
+    BinaryRepeatParams,
+    BrcbRepeatParams,
+    CopyRepeatParams,
+    UnaryRepeatParams,
+)
+from npulab.ops.scalars import Int, Number, Scalar, number
+from npulab.ops.tensors import LocalTensor
+from npulab.runtime.core import Core, current_core
+
+FLOATS = (float16, float32)
+NUMBERS = (*FLOATS, int16, int32)
+MOVABLE = (*NUMBERS, bfloat16, uint16, uint32)
+BITS = (int16, uint16)
+_Instruction = Callable[..., None]
+
+
+def scalar_operand(core: Core, op: str, value: Number, dtype: DataType) -> Values:
+    """The scalar in the tensor's type, to which the chip rounds it before the arithmetic."""
+    if not isinstance(value, Scalar | int | float | np.generic):
+        core.fail("parameter", f"{op} needs a number for its scalar, not {type(value).__name__}.")
+    if dtype.is_float():
+        return np.array(float(value)).astype(dtype.numpy)
+    if not float(value).is_integer():
+        core.report(
+            "parameter",
+            f"{op} works on {dtype}, so its scalar {value} is cut to a whole number. Cast the "
+            "tensor to a float type first.",
+        )
+    elif not -(1 << 8 * dtype.size_bytes - 1) <= int(value) < 1 << 8 * dtype.size_bytes:
+        # A pattern of bits such as 0xFFFF is fine, signed or not.
+        core.report(
+            "parameter",
+            f"{op} works on {dtype}, so its scalar {int(value):,} wraps to "
+            f"{number(value, dtype).value:,}. Use a wider type.",
+        )
+    return np.array(number(value, dtype).value, dtype.numpy)
+
+
+def _slow_cycles(core: Core, dst: LocalTensor) -> float:
+    return REPEAT_BYTES / dst.dtype.size_bytes / core.device.slow_lanes_per_cycle
+
+
+def _named(
+    instruction: _Instruction, op: str, formula: str, types: Sequence[DataType]
+) -> _Instruction:
+    instruction.__name__ = instruction.__qualname__ = op
+    instruction.__doc__ = (
+        f"dst = {formula}, for {', '.join(map(str, types))}.\n\nGive a count of elements, or in "
+        "its place a mask, followed by repeat_times and repeat_params."
+    )
+    return instruction
+
+
+def unary(
+    op: str,
+    formula: str,
+    function: Callable[..., Values],
+    types: Sequence[DataType] = FLOATS,
+    slow: bool = False,
+) -> _Instruction:
+    def instruction(
+        dst: LocalTensor,
+        src: LocalTensor,
+        count: Mask | None = None,
+        repeat_times: Int | None = None,
+        repeat_params: UnaryRepeatParams | None = None,
+        is_set_mask: bool = True,
+        *,
+        mask: Mask | None = None,
+    ) -> None:
+        core, tensors = current_core(), (dst, src)
+        vector_unit.check_types(core, op, tensors, types)
+        count = mask if count is None else count
+        _, operands = vector_unit.shape(
+            core, op, tensors, count, repeat_times, repeat_params, is_set_mask
+        )
+        vector_unit.elementwise(
+            core, op, function, operands, _slow_cycles(core, dst) if slow else 1
+        )
+
+    return _named(instruction, op, formula, types)
+
+
+def binary(
+    op: str,
+    formula: str,
+    function: Callable[..., Values],
+    types: Sequence[DataType] = NUMBERS,
+    slow: bool = False,
+) -> _Instruction:
+    def instruction(
+        dst: LocalTensor,
+        src0: LocalTensor,
+        src1: LocalTensor,
+        count: Mask | None = None,
+        repeat_times: Int | None = None,
+        repeat_params: BinaryRepeatParams | None = None,
+        is_set_mask: bool = True,
+        *,
+        mask: Mask | None = None,
+    ) -> None:
+        core, tensors = current_core(), (dst, src0, src1)
+        vector_unit.check_types(core, op, tensors, types)
+        count = mask if count is None else count
+        _, operands = vector_unit.shape(
+            core, op, tensors, count, repeat_times, repeat_params, is_set_mask
+        )
+        cycles = _slow_cycles(core, dst) if slow else 1
+        vector_unit.elementwise(
+            core, op, function, operands, cycles, not slow and dst.dtype not in BITS
+        )
+
+    return _named(instruction, op, formula, types)
+
+
+def with_scalar(
+    op: str,
+    formula: str,
+    function: Callable[..., Values],
+    types: Sequence[DataType] = NUMBERS,
+    reads_dst: bool = False,
+) -> _Instruction:
+    def instruction(
+        dst: LocalTensor,
+        src: LocalTensor,
+        scalar: Number,
+        count: Mask | None = None,
+        repeat_times: Int | None = None,
+        repeat_params: UnaryRepeatParams | None = None,
+        is_set_mask: bool = True,
+        *,
+        mask: Mask | None = None,
+    ) -> None:
+        core, tensors = current_core(), (dst, src)
+        vector_unit.check_types(core, op, tensors)
+        if not (reads_dst and (dst.dtype, src.dtype) == (float32, float16)):
+            vector_unit.check_types(core, op, tensors, types)
+        count = mask if count is None else count
+        _, operands = vector_unit.shape(
+            core, op, tensors, count, repeat_times, repeat_params, is_set_mask
+        )
+
+        def compute(*values: Values) -> Values:
+            return function(*values, scalar_operand(core, op, scalar, src.dtype))
+
+        vector_unit.elementwise(core, op, compute, operands + operands[:reads_dst], 1, reads_dst)
+
+    return _named(instruction, op, formula, types)
+
+
+_NONE = frozenset({RoundMode.CAST_NONE})
+_FIVE = frozenset(RoundMode) - {RoundMode.CAST_NONE, RoundMode.CAST_ODD}
+# In an error's mend, the first route that fits is the one suggested.
+_CASTS = {
+    (source, target): modes
+    for modes, pairs in (
+        (_NONE, [(float16, float32), (bfloat16, float32), (int8, float16), (uint8, float16)]),
+        (_NONE, [(int16, float32), (int32, int16), (int32, int64), (int64, int32)]),
+        (_FIVE, [(float32, to) for to in (bfloat16, int16, int32, int64, float32)]),
+        (_FIVE, [(float16, int16), (float16, int32), (bfloat16, int32), (int64, float32)]),
+        (_FIVE | _NONE, [(float16, int8), (float16, uint8), (int16, float16), (int32, float32)]),
+        (frozenset(RoundMode), [(float32, float16), (int32, float16)]),
+    )
+    for source, target in pairs
+}
+
+
+class _DeqScale:
+    value: float | None = None
+
+
+def set_deq_scale(scale: Number) -> None:
+    """The factor that a cast from int32 to float16 applies."""
+    current_core().state[_DeqScale].value = number(scale, float16).value
+
+
+def cast(
+    dst: LocalTensor,
+    src: LocalTensor,
+    round_mode: RoundMode,
+    count: Mask | None = None,
+    repeat_times: Int | None = None,
+    repeat_params: UnaryRepeatParams | None = None,
+    is_set_mask: bool = True,
+    *,
+    mask: Mask | None = None,
+) -> None:
+    """dst = src in another type. A repeat is 256 B of the wider one."""
+    core, tensors = current_core(), (dst, src)
+    vector_unit.check_types(core, "cast", tensors)
+    core.expect("cast", "round_mode", round_mode, RoundMode)
+    pair, what = (src.dtype, dst.dtype), f"cast from {src.dtype} to {dst.dtype}"
+    if pair not in _CASTS:
+        steps = [
+            str(via) for start, via in _CASTS if start is src.dtype and (via, dst.dtype) in _CASTS
+        ]
+        mend = f" Go by way of {steps[0]}." if steps and src.dtype is not dst.dtype else ""
+        core.fail("parameter", f"the chip has no {what}.{mend}")
+    if round_mode not in _CASTS[pair]:
+        modes = ", ".join(mode.name for mode in sorted(_CASTS[pair]))
+        core.fail("parameter", f"a {what} has no {round_mode.name}. It takes {modes}.")
+    scale = core.state[_DeqScale].value if pair == (int32, float16) else 1
+    if scale is None:
+        core.fail("parameter", f"a {what} multiplies by a scale. Call set_deq_scale first.")
+
+    def compute(values: Values) -> Values:
+        if pair == (int32, float16):
+            return (values * np.float64(scale)).astype(np.float16)
+        core.float_trouble |= dst.dtype is bfloat16  # its conversions raise no NumPy flag
+        return numerics.convert(values, *pair, round_mode)
+
+    count = mask if count is None else count
+    _, operands = vector_unit.shape(
+        core, "cast", tensors, count, repeat_times, repeat_params, is_set_mask
+    )
+    vector_unit.elementwise(core, "cast", compute, operands, 1)
+
+
+def duplicate(
+    dst: LocalTensor,
+    scalar: Number,
+    count: Mask | None = None,
+    repeat_times: Int | None = None,
+    dst_block_stride: Int = 1,
+    dst_repeat_stride: Int = 8,
+    is_set_mask: bool = True,
+    *,
+    mask: Mask | None = None,
+) -> None:
+    """Fill `count` elements with a scalar, or the lanes of a mask in each of `repeat_times`."""
+    core, op, strides = current_core(), "duplicate", None
+    vector_unit.check_types(core, op, (dst,), MOVABLE)
+    if repeat_times is not None:
+        block = core.field(op, "dst_block_stride", dst_block_stride, 16)
+        strides = ((block, core.field(op, "dst_repeat_stride", dst_repeat_stride, 8)),)
+    count = mask if count is None else count
+    _, operands = vector_unit.shape(core, op, (dst,), count, repeat_times, strides, is_set_mask)
+    if operands:
+        vector_unit.issue(core, op, operands, 1)
+        if core.compute:
+            vector_unit.store(operands[0], scalar_operand(core, op, scalar, dst.dtype), None)
+
+
+def copy(
+    dst: LocalTensor,
+    src: LocalTensor,
+    mask: Mask,
+    repeat_time: Int,
+    repeat_params: CopyRepeatParams,
+    is_set_mask: bool = True,
+) -> None:
+    """Move lanes within UB, with a mask and strides."""
+    core, op, params = current_core(), "copy", repeat_params
+    vector_unit.check_types(core, op, (dst, src), MOVABLE)
+    core.expect(op, "repeat_params", params, CopyRepeatParams)
+    strides = tuple(
+        (
+            core.field(op, block, getattr(params, block), 16),
+            core.field(op, repeat, getattr(params, repeat), 12),
+        )
+        for block, repeat in (("dst_stride", "dst_repeat_size"), ("src_stride", "src_repeat_size"))
+    )
+    _, operands = vector_unit.shape(core, op, (dst, src), mask, repeat_time, strides, is_set_mask)
+    vector_unit.move(core, op, operands)
+
+
+@lru_cache(maxsize=32)
+def _broadcast_source(repeats: int, size_bytes: int) -> Layout:
+    offsets = np.arange(repeats * 8).repeat(BLOCK_BYTES // size_bytes).reshape(repeats, -1)
+    return Layout(offsets, np.ones(offsets.shape, np.bool_), size_bytes)
+
+
+def brcb(
+    dst: LocalTensor, src0: LocalTensor, repeat_times: Int, repeat_params: BrcbRepeatParams
+) -> None:
+    """In each repeat, spread 8 consecutive elements over 8 blocks: one value fills one block."""
+    core, op = current_core(), "brcb"
+    vector_unit.check_types(core, op, (dst, src0), MOVABLE)
+    core.expect(op, "repeat_params", repeat_params, BrcbRepeatParams)
+    repeats, size = core.field(op, "repeat_times", repeat_times, 8), dst.dtype.size_bytes
+    block = core.field(op, "dst_blk_stride", repeat_params.dst_blk_stride, 16)
+    repeat = core.field(op, "dst_rep_stride", repeat_params.dst_rep_stride, 16)
+    if repeats:
+        lanes = Lanes.counted(repeats * REPEAT_BYTES // size, REPEAT_BYTES // size)
+        operands = vector_unit.lay_out(core, op, lanes, [(dst, block, repeat)])
+        vector_unit.move(core, op, [*operands, (src0, _broadcast_source(repeats, size))])
+
+
+_SQUARE = np.arange(256).reshape(16, 16)
+_BY_ROWS, _BY_COLUMNS = (
+    Layout(s.reshape(1, -1), np.ones((1, 256), np.bool_), 2) for s in (_SQUARE, _SQUARE.T)
+)
+
+
+def transpose(dst: LocalTensor, src: LocalTensor, *extended: Any) -> None:
+    """Transpose one 16 × 16 block of 16-bit elements."""
+    core, op = current_core(), "transpose"
+    if extended:
+        core.fail("parameter", "npulab has only the 16 × 16 form of transpose: see docs/api.md.")
+    vector_unit.check_types(core, op, (dst, src), (float16, *BITS))
+    vector_unit.move(
+        core, op, [(dst, _BY_ROWS), (src, _BY_COLUMNS)], core.device.transpose_cycles_per_block
+    )

@@ -1,0 +1,139 @@
+"""What the cores of one launch share, and the checks that need all of them to have ended."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from types import CodeType
+from typing import Any
+
+from npulab.machine import gm_races, scheduler, timeline
+from npulab.machine.memory import GlobalMemory
+from npulab.machine.races import shared_bytes
+from npulab.machine.trace import CoreKind, CoreTrace, Launch, Record, Site, Space, V
+from npulab.runtime import explain
+from npulab.runtime.findings import WARNING_KINDS, Finding, KernelError, Severity
+from npulab.runtime.run import Run
+from npulab.runtime.session import Session
+from npulab.runtime.sites import Sites
+from npulab.runtime.turns import Turns
+
+NOTICEABLE_SHARE = 0.1  # of the launch's time, for a bank conflict to earn a warning
+SEVERE_SLOWDOWN = 4  # conflicts this bad are held against the vector pipe's time instead
+
+
+class Registers(dict[Callable[[], Any], Any]):
+    """State that a family of instructions keeps: one object of each class, made on first use.
+
+    A class with a method `leave(owner)` checks there what the kernel has left behind.
+    """
+
+    def __missing__(self, holder: Callable[[], Any]) -> Any:
+        return self.setdefault(holder, holder())
+
+    def leave(self, owner: object) -> None:
+        for state in list(self.values()):
+            if hasattr(state, "leave"):
+                state.leave(owner)
+
+
+class Chip:
+    def __init__(
+        self, name: str, session: Session, kinds: Sequence[CoreKind], blocks: int, entry: CodeType
+    ) -> None:
+        """Each block gets one core for each of `kinds`. `entry` is the code that calls a kernel."""
+        self.session = session
+        self.device = session.device
+        self.kinds = kinds
+        self.blocks = blocks
+        self.mixed = len(set(kinds)) > 1
+        self.resident_blocks = min(self.device.cores_of(k) // kinds.count(k) for k in kinds)
+        self.matmul_cube_only = False  # a cube core drives its own Matmul, and serves nobody
+        self.launch = Launch(name, self.device, [])
+        self.memories: dict[Space, GlobalMemory] = {}
+        self.logs: dict[Space, list[gm_races.GlobalAccess]] = defaultdict(list)
+        self.findings: dict[object, Finding] = {}
+        self.state = Registers()
+        self.sites = Sites(entry)
+        self.turns = Turns()
+
+    def report(
+        self,
+        kind: str,
+        message: str,
+        core: CoreTrace | None,
+        site: Site,
+        other: Site | None = None,
+        severity: Severity | None = None,
+    ) -> None:
+        severity = severity or ("warning" if kind in WARNING_KINDS else "error")
+        # Only the first overflow is news; what follows from it is not.
+        key = kind if kind == "overflow" else (kind, severity, site[:2], other and other[:2])
+        if key not in self.findings:
+            text = explain.with_source(message, core.name if core else "on the host", site, other)
+            self.findings[key] = Finding(kind, severity, text, site, other)
+        if severity == "error" and self.session.strict:
+            raise KernelError(self.findings[key])
+
+    def finish(self) -> Run:
+        """When all cores have ended: hold them against each other, and time the launch."""
+        self.state.leave(self)
+        self._check_global_memory()
+        self.logs.clear()  # room for the scheduler
+        self.launch.arrays = list(self.memories)
+        scheduler.schedule(self.launch, self.session.l2)
+        self._check_bank_conflicts()
+        return Run(self.device, [self.launch], list(self.findings.values()))
+
+    def release(self) -> None:
+        """A traceback may keep the chip alive, so let go of all that is large."""
+        for held in (self.memories, self.logs, self.state, self.sites):
+            held.clear()
+
+    def _check_global_memory(self) -> None:
+        for space, log in self.logs.items():
+            for first, second in gm_races.unordered_pairs(log):
+                both_store = all(each.writes and not each.atomic for each in (first, second))
+                shared = shared_bytes(first.span, second.span)
+                same = both_store and self.memories[space].stores_agree(shared)
+                core, sites = second.record.core, (second.record.site, first.record.site)
+                if first.core_number != second.core_number:
+                    message = explain.core_overlap(first, second, same)
+                    self.report(
+                        "core-overlap", message, core, *sites, "warning" if same else "error"
+                    )
+                elif not same:
+                    self.report("race", explain.race(core, first[:3], second[:3]), core, *sites)
+            for first, second in gm_races.shared_lines(log):
+                sites = (second.record.site, first.record.site)
+                self.report(
+                    "core-overlap", explain.shared_line(first, second), second.record.core, *sites
+                )
+
+    def _check_bank_conflicts(self) -> None:
+        """Warn of conflicts that hold the launch back, and of severe ones wherever they are."""
+        core = max(self.launch.cores, key=lambda each: each.end)
+        vector_work = [
+            record for record in core.records if record.pipe == V and record.reads + record.writes
+        ]
+        conflicted = [record for record in vector_work if _lost(record)]
+        culprits = [r for r in conflicted if r.cycles >= SEVERE_SLOWDOWN * (r.cycles - _lost(r))]
+        if sum(map(_lost, culprits)) <= NOTICEABLE_SHARE * sum(
+            r.end - r.start for r in vector_work
+        ):
+            threshold = NOTICEABLE_SHARE * self.launch.cycles
+            if sum(map(_lost, conflicted)) < threshold:
+                return
+            culprits = [record for record in timeline.critical_path(self.launch) if _lost(record)]
+            if sum(map(_lost, culprits)) < threshold:
+                return
+        by_site: dict[Site, list[Record]] = defaultdict(list)
+        for record in culprits:
+            by_site[record.site].append(record)
+        worst = max(by_site.values(), key=lambda records: sum(map(_lost, records)))[0]
+        message = explain.bank_conflict(worst, sum(map(_lost, culprits)), self.launch.cycles)
+        self.report("bank-conflict", message, worst.core, worst.site)
+
+
+def _lost(record: Record) -> float:
+    return record.detail.conflict_cycles

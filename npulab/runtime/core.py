@@ -1,0 +1,299 @@
+"""One core while it runs a kernel. Every instruction enters the trace here."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from operator import index
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from npulab.machine.gm_races import GlobalAccess, Knowledge
+from npulab.machine.memory import LocalMemory
+from npulab.machine.races import Clocks, Flag, History
+from npulab.machine.trace import (
+    BARRIER,
+    FIX,
+    MTE2,
+    MTE3,
+    NO_DETAIL,
+    PIPES,
+    SET,
+    WAIT,
+    WORK,
+    Buffer,
+    CoreKind,
+    CoreTrace,
+    Detail,
+    Record,
+    S,
+    Site,
+    Space,
+    Span,
+)
+from npulab.runtime import explain
+from npulab.runtime.chip import Chip, Registers
+from npulab.runtime.findings import Finding, KernelError
+from npulab.runtime.turns import Halt
+
+
+class Signal(NamedTuple):
+    """A flag raised for other cores."""
+
+    record: Record
+    known: Knowledge
+
+
+class _Active(threading.local):
+    core: Core | None = None
+
+
+active = _Active()
+
+
+def current_core() -> Core:
+    core = active.core
+    if core is None:
+        raise RuntimeError("this works only inside a kernel: launch one with kernel[cores](...)")
+    return core
+
+
+class Core:
+    def __init__(self, chip: Chip, peers: list[Core], kind: CoreKind, block: int) -> None:
+        self.chip = chip
+        self.device = chip.device
+        self.peers = peers  # all cores of the launch, this one included
+        self.number = len(peers)  # its place among them
+        self.kind = kind
+        self.block = block
+        self.trace = CoreTrace(kind, block)
+        self.finished = False
+        self.compute = not chip.session.timing_only
+        self.max_records = chip.session.max_records
+        self.scalar_ops = 0  # since the last record
+        self.pinned_site: Site | None = None  # if set, the line that all records are put down to
+        self.insert_sync = False  # order all hazards with flags, as the compiler can on request
+        self.float_trouble = False  # set by NumPy when a result overflows or is invalid
+        self.note = ""  # something seen earlier that may explain a wild address
+        self.tainted: list[tuple[Record, Space, int]] = []  # who read never-written bytes, where
+        self.state = Registers()
+        self.clocks = Clocks()
+        self._memories: dict[str, LocalMemory] = {}
+        self._histories: dict[Space, History] = {}
+        self._known: Knowledge | None = None
+        self._last_copies: dict[tuple[Space, int], Record] = {}
+        self._remembered = 0  # with timing_only: how many records the histories have seen
+
+    @property
+    def group(self) -> list[Core]:
+        """The cores of this block: in a mixed launch, a cube core and then its vector cores."""
+        size = len(self.chip.kinds)
+        first = self.number - self.number % size
+        return self.peers[first : first + size]
+
+    def memory(self, kind: str) -> LocalMemory:
+        if kind not in self._memories:
+            space = Space(kind, kind, self.device.bytes_of(kind))
+            reachable = (kind == "UB") == (self.kind == "vector")
+            self._memories[kind] = LocalMemory(space, self.device.garbage_byte, reachable)
+            self._histories[space] = History(space.size_bytes)
+        return self._memories[kind]
+
+    def finish(self) -> None:
+        """Keep only the trace, so that a launch's memory follows its work and not its blocks."""
+        self.finished = True
+        for memory in self._memories.values():
+            memory.release()
+        for held in (self.state, self.tainted, self._memories, self._histories, self._last_copies):
+            held.clear()
+
+    def site(self) -> Site:
+        """The learner's line that is running."""
+        return self.pinned_site or self.chip.sites.here(2)
+
+    # Findings
+
+    def report(
+        self, kind: str, message: str, site: Site | None = None, other: Site | None = None
+    ) -> None:
+        """Note a broken rule. An error raises in a strict run; otherwise the kernel goes on."""
+        self.chip.report(kind, message, self.trace, site or self.site(), other)
+
+    def fail(self, kind: str, message: str, other: Site | None = None) -> NoReturn:
+        """Report an error that the chip has no defined way past. This core stops in any mode."""
+        self.report(kind, message, other=other)
+        raise Halt
+
+    def give_up(self, reason: str, site: Site) -> NoReturn:
+        """End the launch, in any mode, for a loop that seems to have no end."""
+        if self.chip.turns.error is not None:
+            raise Halt
+        message = (
+            f"{reason} If the loop does end, raise the limit: with "
+            f"npulab.simulate(max_records={self.chip.session.max_records * 4:_})."
+        )
+        text = explain.with_source(message, self.trace.name, site, None)
+        raise KernelError(Finding("record-limit", "error", text, site))
+
+    def field(self, op: str, name: str, value: Any, bits: int, mend: str = "") -> int:
+        """A value for an unsigned field of an instruction. One that does not fit wraps round."""
+        try:
+            whole = index(value)
+        except TypeError:
+            self.fail("parameter", f"{op} needs an integer for {name}, not {value!r}.")
+        if whole < 0:
+            self.fail(
+                "parameter", f"{op} has {name} = {whole:,}, which cannot be negative.{self.note}"
+            )
+        if whole >> bits:
+            wrapped = whole % (1 << bits)
+            self.report(
+                "parameter",
+                f"{op} has {name} = {whole:,}, but the field holds 0 to {(1 << bits) - 1:,}, so "
+                f"the chip sees {wrapped:,}. {mend or 'Split the work over several instructions.'}",
+            )
+            return wrapped
+        return whole
+
+    def expect(self, op: str, name: str, value: Any, *kinds: type) -> None:
+        if not isinstance(value, kinds):
+            wanted = " or ".join(kind.__name__ for kind in kinds)
+            given = "nothing" if value is None else type(value).__name__
+            self.fail("parameter", f"{op} needs a {wanted} for {name}, but got {given}.")
+
+    def note_taint(self, record: Record, read: Span) -> None:
+        """If the instruction read never-written bytes, remember where, to trace them back later."""
+        taint = self._memories[read.space.kind].taint[read.start : read.stop]
+        offsets = read.start + np.flatnonzero(taint)
+        offsets = offsets[read.touches(offsets)]
+        if offsets.size:
+            self.tainted.append((record, read.space, int(offsets[0])))
+
+    # Instructions
+
+    def record(
+        self,
+        kind: int,
+        pipe: int,
+        op: str,
+        cycles: float,
+        reads: tuple[Span, ...],
+        writes: tuple[Span, ...],
+        detail: Detail = NO_DETAIL,
+    ) -> Record:
+        """Record an instruction that touches memory, and check it for races."""
+        if pipe == S or self.insert_sync:
+            self._synchronise(pipe, reads, writes)
+        record = self._append(kind, pipe, op)
+        record.cycles, record.reads, record.writes, record.detail = cycles, reads, writes, detail
+        clock = self.clocks.of[pipe]
+        for spans, writing in ((reads, False), (writes, True)):
+            for span in spans:
+                history = self._histories.get(span.space)
+                if history is None:
+                    self._last_copies[span.space, pipe] = record
+                    if self.compute:
+                        access = GlobalAccess(
+                            record, span, writing, self.number, clock, self._known
+                        )
+                        self.chip.logs[span.space].append(access)
+                elif self.compute and pipe != S:  # all later work waits for the scalar unit
+                    earlier = history.add((record, span, writing), clock)
+                    if earlier is not None:
+                        message = explain.race(self.trace, earlier, (record, span, writing))
+                        self.report("race", message, record.site, earlier[0].site)
+        return record
+
+    def scalar_work(self, op: str, cycles: float) -> Record:
+        """Record time on the scalar unit that touches no memory."""
+        return self.record(WORK, S, op, cycles, (), ())
+
+    def set(self, pipe: int, op: str, name: str = "", buffer: Buffer | None = None) -> Flag:
+        """Raise a flag that has a name, or that hands a queue's buffer over."""
+        return self._append(SET, pipe, op, (), buffer, name), self.clocks.of[pipe]
+
+    def wait(
+        self, pipe: int, op: str, flag: Flag | None, name: str = "", buffer: Buffer | None = None
+    ) -> Record:
+        if flag is None:
+            return self._append(WAIT, pipe, op, (), buffer, name)
+        self.clocks.wait(pipe, flag)
+        return self._append(WAIT, pipe, op, flag[:1], buffer, name)
+
+    def order(self, source: int, target: int, op: str) -> None:
+        """Make the target pipe wait for all that the source pipe has been given so far."""
+        name = f"{PIPES[source]}_{PIPES[target]}"
+        self.wait(target, op, self.set(source, op, name), name)
+
+    def barrier(self, pipe: int, op: str) -> None:
+        """Drain one pipe, or all of them if `pipe` is S."""
+        self.clocks.drain(self._append(BARRIER, pipe, op))
+
+    def signal(self, pipe: int, op: str, name: str) -> Signal:
+        """Raise a flag for other cores, once the pipe has finished its earlier work."""
+        record, clock = self.set(pipe, op, name)
+        shape = (len(self.peers), len(PIPES))
+        known = np.zeros(shape, np.int32) if self._known is None else self._known.copy()
+        known[self.number] = clock
+        known[self.number, [S, pipe]] = record.index
+        return Signal(record, known)
+
+    def receive(self, op: str, signals: Sequence[Signal], name: str) -> Record:
+        """Hold back all later instructions until these signals are up."""
+        record = self._append(WAIT, S, op, tuple(signal.record for signal in signals), None, name)
+        sources = [signal.known for signal in signals]
+        self._known = np.maximum.reduce(sources if self._known is None else [*sources, self._known])
+        self.clocks.learn(self._known[self.number].tolist())
+        return record
+
+    def _append(
+        self,
+        kind: int,
+        pipe: int,
+        op: str,
+        after: tuple[Record, ...] = (),
+        buffer: Buffer | None = None,
+        name: str = "",
+    ) -> Record:
+        trace, site = self.trace, self.pinned_site or self.chip.sites.here(3)
+        count = len(trace.records)
+        if count >= self.max_records:
+            limit = f"the core has reached the limit of {count:,} records, flags included."
+            self.give_up(limit, site)
+        record = Record(trace, count, kind, pipe, op, site, self.scalar_ops, after, buffer, name)
+        self.scalar_ops = 0
+        trace.records.append(record)
+        return record
+
+    def _synchronise(self, pipe: int, reads: tuple[Span, ...], writes: tuple[Span, ...]) -> None:
+        """Insert the flags that the compiler would, ahead of an access from this pipe."""
+        if not self.compute:
+            self._catch_up()
+        for spans, writing in ((reads, False), (writes, True)):
+            for span in spans:
+                if span.space in self._histories:
+                    found = self._histories[span.space].unordered(
+                        span, writing, pipe, self.clocks.of[pipe]
+                    )
+                    earlier = [access[0] for access in found]
+                else:
+                    rivals = (MTE2, MTE3, FIX) if writing else (MTE3, FIX)
+                    copies = (self._last_copies.get((span.space, rival)) for rival in rivals)
+                    earlier = [record for record in copies if record is not None]
+                for record in earlier:
+                    if record.index < self.clocks.of[pipe][record.pipe]:
+                        continue
+                    if record.pipe == pipe:
+                        self.barrier(pipe, "auto_sync")
+                    else:
+                        self.order(record.pipe, pipe, "auto_sync")
+
+    def _catch_up(self) -> None:
+        """A timing-only run keeps no histories until an inserted flag depends on them."""
+        for record in self.trace.records[self._remembered :]:
+            for spans, writing in ((record.reads, False), (record.writes, True)):
+                for span in spans:
+                    if record.pipe != S and span.space in self._histories:
+                        self._histories[span.space].add((record, span, writing), None)
+        self._remembered = len(self.trace.records)

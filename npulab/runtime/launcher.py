@@ -1,0 +1,137 @@
+"""`launch`: the one way in which a front end runs a kernel."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from enum import IntEnum
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from npulab.machine.memory import Argument
+from npulab.machine.trace import CoreKind
+from npulab.runtime import gc_pause
+from npulab.runtime.arrays import place
+from npulab.runtime.chip import Chip
+from npulab.runtime.core import Core, active
+from npulab.runtime.findings import KernelError
+from npulab.runtime.run import Run
+from npulab.runtime.session import current_session
+from npulab.runtime.sites import trim_misuse
+
+Kernel = Callable[[Core, Mapping[str, Argument]], None]
+
+
+class KernelType(IntEnum):
+    """Which cores a block of the launch gets: AIC is a cube core, AIV a vector core."""
+
+    AIV_ONLY, AIC_ONLY, MIX_AIV_HARD_SYNC, MIX_AIC_HARD_SYNC = range(4)
+    MIX_AIV_1_0, MIX_AIC_1_0, MIX_AIC_1_1, MIX_AIC_1_2 = range(4, 8)
+
+
+MAX_BLOCKS = 65535
+_CORES: dict[KernelType, tuple[CoreKind, ...]] = {
+    KernelType.MIX_AIC_1_2: ("cube", "vector", "vector"),
+    KernelType.MIX_AIC_1_1: ("cube", "vector"),
+    KernelType.AIC_ONLY: ("cube",),
+    KernelType.MIX_AIC_1_0: ("cube",),
+    KernelType.MIX_AIC_HARD_SYNC: ("cube",),
+}
+
+
+def checked_blocks(blocks: Any) -> int:
+    if isinstance(blocks, bool) or not isinstance(blocks, Integral):
+        raise TypeError(f"the number of cores must be an int, not {blocks!r}")
+    if not 1 <= int(blocks) <= MAX_BLOCKS:
+        raise ValueError(f"the number of cores must be from 1 to {MAX_BLOCKS:,}, not {blocks}")
+    return int(blocks)
+
+
+def launch(
+    name: str,
+    kinds: KernelType | Sequence[CoreKind],
+    blocks: int,
+    arrays: Mapping[str, Any],
+    kernel: Kernel,
+    *,
+    insert_sync: bool = False,
+    matmul_cube_only: bool = False,
+) -> Run:
+    """Place the arrays in GM, call `kernel(core, placed)` on every core, and time the result.
+
+    Each block has one core for each of `kinds`. If anything is raised, the arrays are as they were.
+    """
+    if active.core is not None:
+        raise RuntimeError(f"a kernel cannot launch another: call {name}(...) without [cores]")
+    kinds = _CORES.get(kinds, ("vector",)) if isinstance(kinds, KernelType) else kinds
+    session = current_session()
+    chip = Chip(name, session, kinds, checked_blocks(blocks), _run_core.__code__)
+    if chip.mixed and blocks > chip.resident_blocks:
+        raise ValueError(
+            f"a mixed launch has at most {chip.resident_blocks} blocks on this chip, not {blocks}"
+        )
+    placed = place(session, arrays)
+    chip.memories = {each.memory.space: each.memory for each in placed.values()}
+    chip.matmul_cube_only = matmul_cube_only
+    gc_pause.sweep_if_due()
+    with gc_pause.collector_paused():
+        cores = _make_cores(chip, insert_sync)
+        try:
+            jobs = (partial(_run_core, core, kernel, placed) for core in cores)
+            chip.turns.run(jobs, on_error=partial(_stop, cores))
+            run = chip.finish()
+        except BaseException as error:
+            for memory in chip.memories.values():
+                memory.undo()
+            if isinstance(error, KernelError):
+                site = error.finding.site
+                error.__traceback__ = chip.sites.traceback_to(site, error.__traceback__)
+            elif isinstance(error, Exception):
+                trim_misuse(error)
+            raise
+        finally:
+            chip.release()
+            cores.clear()  # each core holds this list
+            gc_pause.sweep_after(sum(len(core.records) for core in chip.launch.cores))
+    session.add(run)
+    return run
+
+
+def _make_cores(chip: Chip, insert_sync: bool) -> list[Core]:
+    cores: list[Core] = []
+    counts: Counter[str] = Counter()
+    for kind in list(chip.kinds) * chip.blocks:
+        core = Core(chip, cores, kind, counts[kind])
+        core.insert_sync = insert_sync
+        cores.append(core)
+        chip.launch.cores.append(core.trace)
+        counts[kind] += 1
+    return cores
+
+
+def _stop(cores: list[Core]) -> None:
+    """A core that is still running halts at its next instruction."""
+    for core in cores:
+        core.max_records = 0
+
+
+def _run_core(core: Core, kernel: Kernel, placed: Mapping[str, Argument]) -> None:
+    def note_trouble(*_: object) -> None:
+        core.float_trouble = True
+
+    active.core = core
+    try:
+        with np.errstate(all="call", under="ignore", call=note_trouble):
+            kernel(core, placed)
+        if core.scalar_ops:
+            # The kernel's frame is gone, so its last record, if any, lends the line.
+            if core.trace.records:
+                core.pinned_site = core.trace.records[-1].site
+            core.scalar_work("return", 0)
+        core.state.leave(core)
+    finally:
+        active.core = None
+        core.finish()

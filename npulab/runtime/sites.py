@@ -1,0 +1,125 @@
+"""Finding the learner's line behind an instruction, and ending tracebacks on it."""
+
+from __future__ import annotations
+
+import dis
+import linecache
+import os
+import sys
+import traceback
+from types import CodeType, FrameType, TracebackType
+
+from npulab.machine.trace import Site
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+_LAYERS = ("machine", "runtime", "ops", "library", "asc")
+SIMULATOR_DIRS = tuple(os.path.join(_PACKAGE, name, "") for name in _LAYERS)
+SIMULATOR_PACKAGES = tuple(f"npulab.{name}." for name in _LAYERS)
+
+
+def learner_frame(skip: int = 1) -> FrameType:
+    """The innermost frame outside the simulator. `skip` callers are known to lie inside it."""
+    frame = sys._getframe(skip + 1)
+    while frame.f_code.co_filename.startswith(SIMULATOR_DIRS) and frame.f_back:
+        frame = frame.f_back
+    return frame
+
+
+def site_of(frame: FrameType) -> Site:
+    code, line = frame.f_code, frame.f_lineno
+    text = linecache.getline(code.co_filename, line).strip()
+    return Site(code.co_filename, line, code.co_name, text)
+
+
+def call_path() -> tuple[tuple[int, int], ...]:
+    """Every call that leads here: the same in each turn of a loop, and nowhere else."""
+    frames = traceback.walk_stack(sys._getframe(1))
+    return tuple((id(frame.f_code), frame.f_lasti) for frame, _ in frames)
+
+
+def trim_misuse(error: Exception) -> None:
+    """End the traceback in the learner's code, unless the simulator itself has gone wrong."""
+    entries = _entries(error.__traceback__)
+    last = entries[-1]
+    deliberate = dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+    if _is_simulator(last) and (deliberate or isinstance(error, TypeError)):
+        error.__traceback__ = _linked(entries) or error.__traceback__
+
+
+def _is_simulator(entry: TracebackType) -> bool:
+    return entry.tb_frame.f_code.co_filename.startswith(SIMULATOR_DIRS)
+
+
+def _entries(entry: TracebackType | None) -> list[TracebackType]:
+    entries = []
+    while entry is not None:
+        entries.append(entry)
+        entry = entry.tb_next
+    return entries
+
+
+def _linked(entries: list[TracebackType]) -> TracebackType | None:
+    """A traceback of those entries that are the learner's."""
+    linked = None
+    for entry in reversed(entries):
+        if not _is_simulator(entry):
+            linked = TracebackType(linked, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    return linked
+
+
+class _Call:
+    """One function, as one chain of calls reaches it: its lines, and the calls made from them."""
+
+    def __init__(self, callers: tuple[Site, ...]) -> None:
+        self.callers = callers
+        self.sites: dict[int, Site] = {}  # by the offset of the bytecode
+        self.calls: dict[tuple[int, int], _Call] = {}  # by that, and the id of the callee's code
+
+
+class Sites:
+    """The lines that one launch has been on."""
+
+    def __init__(self, entry: CodeType) -> None:
+        self._entry = entry  # the code that calls the kernel
+        self.clear()
+
+    def clear(self) -> None:
+        self._root = self._call = _Call(())
+        self._frame: FrameType | None = None  # the one that `_call` stands for
+        # Each site's frame, for errors that show only after the kernel has returned. Holding it
+        # also keeps the code object, and so its id, alive.
+        self._tracebacks: list[tuple[Site, TracebackType]] = []
+
+    def here(self, skip: int = 1) -> Site:
+        frame = sys._getframe(skip + 1)
+        if frame is not self._frame:
+            frame = learner_frame(skip + 1)
+            if frame is not self._frame:
+                self._call, self._frame = self._call_of(frame), frame
+        return self._call.sites.get(frame.f_lasti) or self._new_site(self._call, frame)
+
+    def _call_of(self, frame: FrameType) -> _Call:
+        caller = frame.f_back
+        while caller and caller.f_code.co_filename.startswith(SIMULATOR_DIRS):
+            caller = None if caller.f_code is self._entry else caller.f_back
+        if caller is None:
+            outer, key = self._root, (0, id(frame.f_code))
+        else:
+            outer = self._call if caller is self._frame else self._call_of(caller)
+            key = (caller.f_lasti, id(frame.f_code))
+        if key not in outer.calls:
+            site = caller and (outer.sites.get(caller.f_lasti) or self._new_site(outer, caller))
+            outer.calls[key] = _Call((site._replace(callers=()), *outer.callers) if site else ())
+        return outer.calls[key]
+
+    def _new_site(self, call: _Call, frame: FrameType) -> Site:
+        site = call.sites[frame.f_lasti] = site_of(frame)._replace(callers=call.callers)
+        self._tracebacks.append((site, TracebackType(None, frame, frame.f_lasti, site.line)))
+        return site
+
+    def traceback_to(self, site: Site, raised: TracebackType | None) -> TracebackType | None:
+        """The learner's frames of `raised`, or a frame at `site` if they do not end there."""
+        entries = [entry for entry in _entries(raised) if not _is_simulator(entry)]
+        if not entries or entries[-1].tb_lineno != site.line:
+            entries = [entry for seen, entry in self._tracebacks if seen == site][:1]
+        return _linked(entries)
