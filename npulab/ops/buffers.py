@@ -25,6 +25,8 @@ MEMORY_AT = {
     TPosition.CO1: "L0C",
     TPosition.C2: "BT",
 }
+# `a = ...` in either language, or C++'s `LocalTensor<half> a(...)`.
+_DECLARATION = re.compile(r"(?:[\w:]+(?:<.*?>)?\s+)*(\w+)\s*=(?!=)|[\w: ]+<.*?>\s+(\w+)\s*[({]")
 
 
 def round_up(value: int, grain: int) -> int:
@@ -93,8 +95,14 @@ def declare(core: Core, position: TPosition, start: int | None, size_bytes: int)
     # Each call of a helper that declares a tensor without an address needs bytes of its own.
     key = (position, start, size_bytes, call_path() if start is None else site)
     if key not in declared:
-        name = re.match(r"(\w+)\s*=(?!=)", site.text)
-        owner = name[1] if name else f"tensor@{start:#x}" if start is not None else "tensor"
+        name = _DECLARATION.match(site.text)
+        owner = (
+            (name[1] or name[2])
+            if name
+            else f"tensor@{start:#x}"
+            if start is not None
+            else "tensor"
+        )
         declared[key] = Region(core, position, start, size_bytes, owner)
     return declared[key]
 

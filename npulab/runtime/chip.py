@@ -49,6 +49,7 @@ class Chip:
         self.mixed = len(set(kinds)) > 1
         self.resident_blocks = min(self.device.cores_of(k) // kinds.count(k) for k in kinds)
         self.matmul_cube_only = False  # a cube core drives its own Matmul, and serves nobody
+        self.wording: Callable[[str], str] = str  # puts a finding in the front end's terms
         self.launch = Launch(name, self.device, [])
         self.memories: dict[Space, GlobalMemory] = {}
         self.logs: dict[Space, list[gm_races.GlobalAccess]] = defaultdict(list)
@@ -70,10 +71,14 @@ class Chip:
         # Only the first overflow is news; what follows from it is not.
         key = kind if kind == "overflow" else (kind, severity, site[:2], other and other[:2])
         if key not in self.findings:
-            text = explain.with_source(message, core.name if core else "on the host", site, other)
+            text = self.worded(message, core, site, other)
             self.findings[key] = Finding(kind, severity, text, site, other)
         if severity == "error" and self.session.strict:
             raise KernelError(self.findings[key])
+
+    def worded(self, message: str, core: CoreTrace | None, site: Site, other: Site | None) -> str:
+        where = core.name if core else "on the host"
+        return explain.with_source(self.wording(message), where, site, other)
 
     def finish(self) -> Run:
         """When all cores have ended: hold them against each other, and time the launch."""

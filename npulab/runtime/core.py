@@ -125,16 +125,17 @@ class Core:
         self.report(kind, message, other=other)
         raise Halt
 
-    def give_up(self, reason: str, site: Site) -> NoReturn:
-        """End the launch, in any mode, for a loop that seems to have no end."""
+    def abort(self, kind: str, message: str, site: Site) -> NoReturn:
+        """End the whole launch with an error, in any mode."""
         if self.chip.turns.error is not None:
             raise Halt
-        message = (
-            f"{reason} If the loop does end, raise the limit: with "
-            f"npulab.simulate(max_records={self.chip.session.max_records * 4:_})."
-        )
-        text = explain.with_source(message, self.trace.name, site, None)
-        raise KernelError(Finding("record-limit", "error", text, site))
+        text = self.chip.worded(message, self.trace, site, None)
+        raise KernelError(Finding(kind, "error", text, site))
+
+    def give_up(self, reason: str, site: Site) -> NoReturn:
+        """End the launch for a loop that seems to have no end."""
+        more = f"with npulab.simulate(max_records={self.chip.session.max_records * 4:_})"
+        self.abort("record-limit", f"{reason} If the loop does end, raise the limit: {more}.", site)
 
     def field(self, op: str, name: str, value: Any, bits: int, mend: str = "") -> int:
         """A value for an unsigned field of an instruction. One that does not fit wraps round."""

@@ -59,10 +59,12 @@ def launch(
     *,
     insert_sync: bool = False,
     matmul_cube_only: bool = False,
+    wording: Callable[[str], str] = str,
 ) -> Run:
     """Place the arrays in GM, call `kernel(core, placed)` on every core, and time the result.
 
     Each block has one core for each of `kinds`. If anything is raised, the arrays are as they were.
+    `wording` may put the words of each finding in the front end's own terms.
     """
     if active.core is not None:
         raise RuntimeError(f"a kernel cannot launch another: call {name}(...) without [cores]")
@@ -75,7 +77,7 @@ def launch(
         )
     placed = place(session, arrays)
     chip.memories = {each.memory.space: each.memory for each in placed.values()}
-    chip.matmul_cube_only = matmul_cube_only
+    chip.matmul_cube_only, chip.wording = matmul_cube_only, wording
     gc_pause.sweep_if_due()
     with gc_pause.collector_paused():
         cores = _make_cores(chip, insert_sync)
