@@ -12,12 +12,17 @@ from npulab.runtime import Finding, KernelError, Run, simulate
 __all__ = ["DEVICES", "Device", "Finding", "KernelError", "Run", "asc", "simulate"]
 
 
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext npulab` brings the `%%ascendc` cell."""
+    import_module("npulab.ascendc.magic").register(shell)
+
+
 def __getattr__(name: str) -> Any:
     """Load the rest on first use, so that a script that only simulates starts quickly."""
     if name in ("check", "hint", "try_out"):
         return getattr(import_module("npulab.course"), name)
     if name == "tune":
         return import_module("npulab.tuning").tune
-    if name in ("compat", "course", "testing", "views"):
+    if name in ("ascendc", "compat", "course", "testing", "views"):
         return import_module(f"npulab.{name}")
     raise AttributeError(f"module 'npulab' has no attribute {name!r}")

@@ -42,14 +42,18 @@ def _parser() -> argparse.ArgumentParser:
     for command in (lab, init):
         command.add_argument("--solutions", action="store_true", help="copy the solutions too")
 
-    run = commands.add_parser("run", help="run a script for npulab or pyasc, and print its profile")
+    run = commands.add_parser("run", help="run a script or an Ascend C program, and profile it")
     run.add_argument("--device", choices=list(DEVICES), default="910B1")
     run.add_argument("--no-strict", action="store_true", help="go on past errors, and list them")
     run.add_argument("--max-records", type=int, default=DEFAULT_MAX_RECORDS, metavar="N")
     run.add_argument("--trace", type=Path, metavar="FILE.json", help="write a Chrome trace")
     run.add_argument("--csv", type=Path, metavar="DIR", help="write msprof-style tables")
-    run.add_argument("script", type=Path, metavar="FILE.py")
-    run.add_argument("arguments", nargs=argparse.REMAINDER, help="passed on to the script")
+    run.add_argument("script", type=Path, metavar="FILE", help="Python, or Ascend C")
+    run.add_argument(
+        "arguments",
+        nargs=argparse.REMAINDER,
+        help="passed on to a script. For Ascend C: more files, -DNAME=VALUE, -I DIR, -- ARGS",
+    )
 
     # These two have parsers of their own, which load only when they are needed.
     commands.add_parser("grade", help="grade a notebook or a class", add_help=False)
@@ -115,16 +119,16 @@ def _lab(options: argparse.Namespace, jupyter_options: list[str]) -> int:
 
 
 def _run(options: argparse.Namespace) -> int:
-    from npulab import compat
-
     script = str(options.script)
     if not options.script.is_file():
         raise FileNotFoundError(f"there is no script {script}")
-    compat.install()
-    sys.argv = [script, *options.arguments]
-    sys.path.insert(0, str(options.script.resolve().parent))
     with simulate(options.device, not options.no_strict, max_records=options.max_records) as run:
-        status = _run_script(script)
+        if options.script.suffix in (".asc", ".cpp", ".cc", ".cxx"):
+            from npulab.ascendc import command
+
+            status = command.run([script, *options.arguments])
+        else:
+            status = _run_script(script, options.arguments)
     if not run.launches:
         if status == 0:
             print(f"{script} launched no kernel.")
@@ -137,8 +141,13 @@ def _run(options: argparse.Namespace) -> int:
     return status or int(any(finding.severity == "error" for finding in run.findings))
 
 
-def _run_script(script: str) -> int:
+def _run_script(script: str, arguments: list[str]) -> int:
     """Runs a script as `python` would, and returns its exit status."""
+    from npulab import compat
+
+    compat.install()
+    sys.argv = [script, *arguments]
+    sys.path.insert(0, str(Path(script).resolve().parent))
     try:
         runpy.run_path(script, run_name="__main__")
     except SystemExit as stop:

@@ -17,10 +17,11 @@ MAY_IMPORT = {
     "ops": {"runtime", "machine"},
     "library": {"ops", "runtime", "machine"},
     "asc": {"library", "ops", "runtime", "machine"},
+    "ascendc": {"library", "ops", "runtime", "machine"},
     "views": {"runtime", "machine"},
     "compat": {"asc", "ops", "runtime", "machine"},
     "course": {"asc", "views", "runtime", "machine"},
-    "cli": {"course", "compat", "asc", "views", "runtime", "machine"},
+    "cli": {"ascendc", "course", "compat", "asc", "views", "runtime", "machine"},
     "testing": {"course", "runtime", "machine"},
     "tuning": {"course", "views", "runtime", "machine"},
 }

@@ -39,12 +39,12 @@ class Site(NamedTuple):
     @property
     def place(self) -> str:
         """Where a reader finds it: "cell 5, line 19" or "add.asc:19"."""
-        if cell := _cell_name(self.file):
+        if cell := cell_name(self.file):
             return f"{cell}, line {self.line}"
         return f"{os.path.basename(self.file)}:{self.line}"
 
 
-def _cell_name(file: str) -> str | None:
+def cell_name(file: str) -> str | None:
     """A notebook's cell goes by the number in its prompt. A file `<cell 5>` names itself."""
     if file.startswith("<cell"):
         return file.strip("<>")

@@ -1,0 +1,162 @@
+"""Finding a C++ compiler, and building programs with it. Builds are cached by their content."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.util
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from npulab.ascendc import diagnostics, header, lines
+from npulab.ascendc.sources import Original, Sources
+
+# Each is entered round every real compilation. The grader stops its clock with one.
+watchers: list[Callable[[], AbstractContextManager[Any]]] = []
+
+CACHED_BUILDS = 500
+BUILD_SECONDS = 900  # ziglang's first build also compiles its C++ library
+# No optimisation and frame pointers keep every call on the stack, on its own line.
+_FLAGS = "-std=gnu++17 -w -fno-pie -fno-omit-frame-pointer -fno-strict-aliasing -fsigned-char"
+_FOR_PROGRAMS = "-O0 -gdwarf-4 -g1 -fwrapv -Wno-narrowing -Wfatal-errors"
+
+
+class NoCompiler(RuntimeError):
+    """This machine cannot build C++."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [f"NoCompiler: {self}"]
+
+
+@dataclass(frozen=True)
+class Program:
+    path: Path
+    lines: lines.Lines
+    names: frozenset[str]  # every word of its code and its defines
+    cube_only: bool
+
+
+def compiler() -> tuple[str, ...]:
+    """The command: $CXX, or the system's g++ or clang++, or the ziglang package."""
+    if sys.platform != "linux":
+        raise NoCompiler("npulab runs Ascend C on Linux only: use WSL, a container or Binder.")
+    if chosen := shlex.split(os.environ.get("CXX", "")):
+        if not shutil.which(chosen[0]):
+            raise NoCompiler(f"$CXX names {chosen[0]}, which is no program: unset it, or mend it.")
+        return tuple(chosen)
+    for name in ("g++", "clang++"):
+        if (path := shutil.which(name)) and _version(path) >= 11:
+            return (path,)
+    if importlib.util.find_spec("ziglang"):
+        return (sys.executable, "-m", "ziglang", "c++")
+    raise NoCompiler(
+        "Ascend C needs a C++ compiler: install g++ 11 or later, or `pip install ziglang`."
+    )
+
+
+@cache
+def _version(path: str) -> int:
+    said = subprocess.run([path, "-dumpversion"], capture_output=True, text=True).stdout
+    return int(re.findall(r"\d+|$", said)[0] or 0)
+
+
+def cache_folder() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(os.environ.get("NPULAB_CACHE") or Path(home, "npulab"))
+
+
+def warm() -> None:
+    """Do the slow part of a first build now."""
+    sources = Sources()
+    sources.add_unit("<warm>", "int main() {}", Path())
+    build(sources, {})
+
+
+@cache
+def _our_files() -> list[str]:
+    return [path.read_text("utf-8") for path in sorted(header.INCLUDE.iterdir()) if path.is_file()]
+
+
+def _cached(key: object, make: Callable[[Path], None]) -> Path:
+    """The folder for this key. `make` fills a new one, which appears only once it is whole."""
+    root, command = cache_folder(), compiler()
+    tool = os.stat(shutil.which(command[0]) or command[0])
+    everything = [key, command, tool.st_mtime, _FLAGS, _FOR_PROGRAMS, _our_files()]
+    folder = root / hashlib.sha256(json.dumps(everything).encode()).hexdigest()[:24]
+    if folder.is_dir():
+        with suppress(OSError):  # a shared cache may be read-only
+            folder.touch()
+        return folder
+    root.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        for watcher in watchers:
+            stack.enter_context(watcher())
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=root)), "build")
+        scratch.mkdir()
+        make(scratch)
+        with suppress(OSError):  # another process has made it meanwhile
+            scratch.rename(folder)
+    with suppress(OSError):
+        builds = sorted(root.glob("?" * 24), key=os.path.getmtime)
+        for old in builds[:-CACHED_BUILDS]:
+            shutil.rmtree(old)
+    return folder
+
+
+def _run(arguments: list[str], folder: Path, originals: dict[str, Original]) -> None:
+    command = [*compiler(), *_FLAGS.split(), f"-I{header.INCLUDE}", *arguments]
+    if "ziglang" in command:
+        command.append("-fno-sanitize=undefined")
+    try:
+        done = subprocess.run(
+            command,
+            cwd=folder,
+            env=os.environ | {"LC_ALL": "C"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=BUILD_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise diagnostics.CompileError(f"the compiler took over {BUILD_SECONDS} s") from None
+    if done.returncode:
+        raise diagnostics.explain(done.stderr.decode("utf-8", "replace"), originals)
+
+
+def _runtime() -> Path:
+    arguments = ["-O1", "-g0", "-c", str(header.INCLUDE / "runtime.cpp"), "-o", "runtime.o"]
+    return _cached("runtime", lambda folder: _run(arguments, folder, {})) / "runtime.o"
+
+
+def build(sources: Sources, defines: Mapping[str, object]) -> Program:
+    flags = [f"-D{name}={value}" for name, value in defines.items()]
+    code = "\n".join([sources.code, *flags, *(sources.instances or {}).values()])
+    names = frozenset(re.findall(r"(?:\b|(?<=-D))[A-Za-z_]\w*", code))
+    templated = frozenset(re.findall(r"(\w+)\s*<", code))
+    files = sources.files | {"prelude.h": header.prelude(names, templated, sources.has_host)}
+    flags += [f"-I{folder.resolve()}" for folder in sources.search]
+
+    def make(folder: Path) -> None:
+        for name, text in files.items():
+            (folder / name).write_text(text, "utf-8", "surrogateescape")
+        compiling = [*_FOR_PROGRAMS.split(), *flags, "-include", "prelude.h", *sources.units]
+        linking = [str(runtime), "-no-pie", "-Wl,--as-needed", "-o", "program"]
+        _run([*compiling, *linking], folder, sources.originals)
+        table = lines.read_table(folder / "program", sources.originals)
+        (folder / "lines.json").write_text(json.dumps(table), "utf-8")
+
+    runtime = _runtime()
+    folder = _cached([files, flags], make)
+    table = json.loads((folder / "lines.json").read_text("utf-8"))
+    cube_only = bool(re.search(r"(#\s*define\s+|-D)ASCENDC_CUBE_ONLY\b", code))
+    return Program(folder / "program", lines.Lines(table, sources.originals), names, cube_only)

@@ -1,0 +1,111 @@
+// The high-level Matmul, and the compile-time configs that choose among the vendor's templates.
+#pragma once
+
+enum class MatmulConfigMode { CONFIG_NORM, CONFIG_MDL, CONFIG_SPECIALMDL, CONFIG_IBSHARE };
+enum IterateMode : uint8_t { ITERATE_MODE_NORMAL = 1, ITERATE_MODE_ALL = 2, ITERATE_MODE_BATCH = 4, ITERATE_MODE_DEFAULT = 255 };
+struct MatmulShapeParams { uint32_t singleCoreM, singleCoreN, singleCoreK, basicM, basicN, basicK; };
+struct MatmulBatchParams { bool isNBatch; BatchMode batchMode; bool isBiasBatch = true; };
+struct MatmulBiasParams { bool enableSetBias = true; };
+struct MatmulFuncParams {
+    bool intrinsicsCheck, enVecND2NZ, enableDoubleCache, enableL1CacheUB;
+    uint32_t doMTE2Preload;
+    IterateOrder iterateOrder;
+    ScheduleType scheduleType;
+    bool enableReuse = true, enableUBReuse, isPartialOutput, isA2B2Shared, isEnableChannelSplit, enableKdimReorderLoad;
+};
+
+// npulab has one Matmul, so it ignores the choices of speed. It refuses those that change the result.
+struct MatmulConfig : MatmulShapeParams, MatmulBatchParams, MatmulBiasParams, MatmulFuncParams {
+    bool doNorm, doBasicBlock, doMultiDataLoad, doIBShareNorm, doSpecialMDL, enUnitFlag, enableMixDualMaster;
+    bool enableInit, enableEnd, enableGetTensorC, enableSetOrgShape, enableSetTail, enableQuantVector, enableSetDefineData;
+    uint8_t iterateMode;
+    constexpr const char* unmodelled() const {
+        return isPartialOutput ? "isPartialOutput" : isEnableChannelSplit ? "isEnableChannelSplit"
+             : enableMixDualMaster ? "enableMixDualMaster" : isNBatch ? "isNBatch"
+             : !isBiasBatch ? "isBiasBatch = false" : "";
+    }
+};
+template <MatmulConfigMode, class... Parts> constexpr MatmulConfig GetMMConfig(const Parts&... parts) {
+    MatmulConfig config{};
+    return ((static_cast<Parts&>(config) = parts), ...), config;
+}
+template <class... T> constexpr MatmulConfig GetNormalConfig(T...) { return {}; }
+template <class... T> constexpr MatmulConfig GetMDLConfig(T...) { return {}; }
+template <class... T> constexpr MatmulConfig GetSpecialMDLConfig(T...) { return {}; }
+template <class... T> constexpr MatmulConfig GetBasicConfig(T...) { return {}; }
+template <class... T> constexpr MatmulConfig GetIBShareNormConfig(T...) { return {}; }
+constexpr MatmulConfig CFG_NORM{}, CFG_MDL{}, CFG_IBSHARE_NORM{}, MM_CFG_BB{};
+
+// A tiling that is fixed at compile time. Its fields that stay 0 come from the run-time one.
+struct MatmulApiStaticTiling : TCubeTiling {
+    MatmulConfig cfg{};
+    constexpr const char* unmodelled() const { return cfg.unmodelled(); }
+};
+
+namespace AscendC {
+template <class A, class B, class C, class Bias>
+constexpr MatmulApiStaticTiling GetMatmulApiTiling(const MatmulConfig& config, int32_t = 0) {
+    MatmulApiStaticTiling fixed{};
+    fixed.cfg = config, fixed.baseM = config.basicM, fixed.baseN = config.basicN, fixed.baseK = config.basicK;
+    fixed.singleCoreM = config.singleCoreM, fixed.singleCoreN = config.singleCoreN, fixed.singleCoreK = config.singleCoreK;
+    return fixed;
+}
+
+template <TPosition POSITION, CubeFormat FORMAT, class TYPE, bool ISTRANS = false,
+          LayoutMode LAYOUT = LayoutMode::NONE, bool IBSHARE = false>
+struct MatmulType {
+    using T = TYPE;
+    static constexpr TPosition pos = POSITION;
+    static constexpr CubeFormat format = FORMAT;
+    static constexpr bool isTrans = ISTRANS, ibShare = IBSHARE;
+    static constexpr LayoutMode layout = LAYOUT;
+    void send() const { npulab::put("list", {pos, format, npulab::type<T>(), isTrans, layout}); }
+};
+
+template <auto... callbacks> struct MatmulCallBackFunc {
+    static constexpr bool any = (!std::is_null_pointer_v<decltype(callbacks)> || ...);
+};
+
+template <class A, class B, class C, class Bias = C, const auto& CONFIG = CFG_NORM, class Callbacks = MatmulCallBackFunc<>>
+struct Matmul : npulab::Object {
+    using AType = A;
+    using BType = B;
+    using CType = C;
+    using BiasType = Bias;
+    Matmul() {
+        const char* unmodelled = Callbacks::any ? "callbacks" : A::ibShare && B::ibShare ? "IBSHARE on both sides" : CONFIG.unmodelled();
+        id = npulab::make("Matmul", {A{}, B{}, C{}, Bias{}, unmodelled, fixed(&CONFIG)});
+    }
+    void Init(const TCubeTiling* tiling, TPipe* pipe = nullptr) {
+        npulab::ask<void>(".Init", {}, {*this, tiling, pipe ? pipe : GetTPipePtr(), GetSysWorkSpacePtr()});
+    }
+    template <bool sync = true> bool Iterate(bool enPartialSum = false) {
+        return npulab::ask<bool>(".Advance", {}, {*this, enPartialSum, sync});
+    }
+    template <bool sync = true> GlobalTensor<typename C::T> GetTensorC(uint8_t enAtomic = 0, bool enSequentialWrite = false) {
+        GlobalTensor<typename C::T> block;
+        block.SetGlobalBuffer(npulab::ask<typename C::T*>(".GetTensorC", {sync}, {*this, nullptr, enAtomic, enSequentialWrite}));
+        return block;
+    }
+    template <bool sync = true, class Tensor, class = typename Tensor::PrimType>
+    void GetTensorC(const Tensor& tensor, uint8_t enAtomic = 0, bool enSequentialWrite = false) {
+        npulab::call(npulab::Tell, ".GetTensorC", {sync}, {*this, tensor, enAtomic, enSequentialWrite});
+    }
+    NPULAB_METHODS_Matmul
+
+private:
+    static const TCubeTiling* fixed(const TCubeTiling* tiling) { return tiling; }
+    static const TCubeTiling* fixed(const MatmulConfig*) { return nullptr; }
+};
+template <class A, class B, class C, class Bias = C, const auto& CONFIG = CFG_NORM, class Callbacks = MatmulCallBackFunc<>>
+using MatmulImpl = Matmul<A, B, C, Bias, CONFIG, Callbacks>;
+}  // namespace AscendC
+namespace matmul = AscendC;
+
+namespace npulab {
+// It waits for the answer, because in a mixed launch the cube core's kernel ends here.
+template <class... T> void register_matmuls(AscendC::TPipe* pipe, GM_ADDR workspace, const T&... matmuls_and_tilings) {
+    ask<void>("register_matmuls", {}, {pipe, workspace, matmuls_and_tilings...});
+}
+}  // namespace npulab
+#define REGIST_MATMUL_OBJ npulab::register_matmuls
