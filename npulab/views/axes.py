@@ -1,9 +1,9 @@
-"""Scales from data to pixels, and the axes that label them."""
+"""The scale and the ruler under a timeline or a diagram."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from npulab.views.canvas import Canvas
@@ -49,25 +49,6 @@ def linear_ticks(low: float, high: float, count: float = 7) -> dict[float, str]:
     return {place * step: f"{place * step:,.{decimals}f}".replace("-", "−") for place in places}
 
 
-def log_ticks(low: float, high: float, count: float = 7) -> dict[float, str]:
-    exponents = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-    decades = math.log10(high / low)
-    if decades < 0.7:
-        return linear_ticks(low, high, count - 2)
-    digits = (1, 2, 5) if decades * 3 <= count + 1 else (1,)
-    every = math.ceil(decades / count)
-    values = [float(f"{d}e{e}") for e in exponents if e % every == 0 for d in digits]
-    return {value: tick_label(value) for value in values if low <= value <= high}
-
-
-def tick_label(value: float) -> str:
-    return f"{value:g}".replace("-", "−") if 1e-3 <= abs(value) < 100 else format_number(value)
-
-
-def as_ticks(ticks: Ticks | Iterable[float]) -> Ticks:
-    return ticks if isinstance(ticks, Mapping) else {tick: tick_label(tick) for tick in ticks}
-
-
 def x_axis(
     canvas: Canvas, scale: Scale, top: float, bottom: float, ticks: Ticks, label: str
 ) -> float:
@@ -85,12 +66,3 @@ def x_axis(
     canvas.line([(scale.first, bottom), (scale.last, bottom)], GREY)
     canvas.text((scale.first + scale.last) / 2, bottom + 31, label, anchor="middle")
     return bottom + (40 if label else 22)
-
-
-def y_axis(canvas: Canvas, scale: Scale, left: float, right: float, ticks: Ticks) -> None:
-    """Tick labels to the left of `left`, with grid lines across to `right`."""
-    for value, text in ticks.items():
-        y = scale(value)
-        if scale.last - 0.5 <= y <= scale.first + 0.5:
-            canvas.line([(left, y), (right, y)], RULE)
-            canvas.text(left - 6, y, text, size=11, colour=MUTED, anchor="end")

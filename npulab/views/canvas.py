@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
@@ -25,6 +26,7 @@ from npulab.views.view import Picture
 
 Anchor = Literal["start", "middle", "end"]
 Point = tuple[float, float]
+Box = tuple[float, float, float, float]  # x, y, width and height
 
 HATCH = "url(#npulab-hatch)"  # a fill for what is idle, padded or unused
 _HATCH_PATTERN = (
@@ -34,9 +36,13 @@ _HATCH_PATTERN = (
 )
 
 
-def _px(value: float) -> str:
+def px(value: float) -> str:
     # A tenth of a pixel is finer than the eye, and coarser than any machine's rounding error.
     return f"{round(value * 10 + 1e-6) / 10:g}"
+
+
+def _place(x: float, y: float, width: float, height: float) -> str:
+    return f'x="{px(x)}" y="{px(y)}" width="{px(width)}" height="{px(height)}"'
 
 
 def _stroke(colour: str | None, width: float, dashed: bool) -> str:
@@ -87,14 +93,14 @@ class Canvas(Picture):
         tip: str = "",
     ) -> None:
         """A rectangle from its top left corner. `fill` may also be "none" or HATCH."""
-        place = f'x="{_px(x)}" y="{_px(y)}" width="{_px(width)}" height="{_px(height)}"'
+        place = _place(x, y, width, height)
         corner = f' rx="{radius:g}"' if radius else ""
         outline = _stroke(stroke, stroke_width, dashed)
         self._add("rect", f'{place}{corner} fill="{fill}"{outline}', tip)
 
-    def rects(self, boxes: Iterable[tuple[float, float, float, float]], fill: str) -> None:
+    def rects(self, boxes: Iterable[Box], fill: str) -> None:
         """Many rectangles (x, y, width, height) of one colour, in a third of the bytes."""
-        path = "".join(f"M{_px(x)} {_px(y)}h{_px(w)}v{_px(h)}H{_px(x)}z" for x, y, w, h in boxes)
+        path = "".join(f"M{px(x)} {px(y)}h{px(w)}v{px(h)}H{px(x)}z" for x, y, w, h in boxes)
         if path:
             self._add("path", f'd="{path}" fill="{fill}"')
 
@@ -130,7 +136,7 @@ class Canvas(Picture):
         stroke_width: float = 1,
         tip: str = "",
     ) -> None:
-        place = f'cx="{_px(x)}" cy="{_px(y)}" r="{radius:g}"'
+        place = f'cx="{px(x)}" cy="{px(y)}" r="{radius:g}"'
         self._add("circle", f'{place} fill="{fill}"{_stroke(stroke, stroke_width, False)}', tip)
 
     def dots(self, points: Iterable[Point], colour: str, radius: float = 1.5) -> None:
@@ -141,7 +147,7 @@ class Canvas(Picture):
                 strokes[-1][2] = y
             else:
                 strokes.append([x, y, y])
-        path = "".join(f"M{_px(x)} {_px(top)}v{_px(end - top)}" for x, top, end in strokes)
+        path = "".join(f"M{px(x)} {px(top)}v{px(end - top)}" for x, top, end in strokes)
         pen = _stroke(colour, 2 * radius, False)
         self._add("path", f'd="{path}" stroke-linecap="round"{pen}')
 
@@ -154,13 +160,25 @@ class Canvas(Picture):
         dashed: bool = False,
     ) -> None:
         """A line through the points."""
-        path = " ".join(f"{_px(x)} {_px(y)}" for x, y in points)
+        path = " ".join(f"{px(x)} {px(y)}" for x, y in points)
         joins = ' stroke-linejoin="round"' if len(points) > 2 else ""
         self._add("path", f'd="M{path}" fill="none"{_stroke(colour, width, dashed)}{joins}')
 
     def polygon(self, points: Sequence[Point], fill: str = INK, *, tip: str = "") -> None:
-        path = " ".join(f"{_px(x)} {_px(y)}" for x, y in points)
+        path = " ".join(f"{px(x)} {px(y)}" for x, y in points)
         self._add("path", f'd="M{path}z" fill="{fill}"', tip)
+
+    def path(self, outline: str, look: str, clip: Box | None = None) -> None:
+        """SVG's own path, with its attributes in `look`, cut to the box `clip`."""
+        shape = f'<path d="{outline}" {look}/>'
+        if clip:
+            view = " ".join(map(px, clip))
+            shape = f'<svg {_place(*clip)} viewBox="{view}">{shape}</svg>'
+        self._shapes.append(shape)
+
+    def image(self, x: float, y: float, width: float, height: float, png: bytes) -> None:
+        data = base64.b64encode(png).decode("ascii")
+        self._add("image", f'{_place(x, y, width, height)} href="data:image/png;base64,{data}"')
 
     def arrow(
         self,
@@ -215,7 +233,7 @@ class Canvas(Picture):
                 (mono, f' font-family="{MONO}"'),
                 (halo, f' stroke="{PAPER}" stroke-width="3" paint-order="stroke"'),
                 (halo, ' stroke-linejoin="round"'),
-                (upright, f' transform="rotate(-90 {_px(x)} {_px(y)})"'),
+                (upright, f' transform="rotate(-90 {px(x)} {px(y)})"'),
             )
             if wanted
         )
@@ -224,9 +242,7 @@ class Canvas(Picture):
             baseline = y + size * (0.35 + 1.25 * (row - (len(lines) - 1) / 2))
             if line:
                 content = escape(line, quote=False)
-                self._shapes.append(
-                    f'<text x="{_px(x)}" y="{_px(baseline)}"{style}>{content}</text>'
-                )
+                self._shapes.append(f'<text x="{px(x)}" y="{px(baseline)}"{style}>{content}</text>')
 
     def paragraph(
         self, x: float, y: float, text: str, *, width: float = 0, colour: str = MUTED
@@ -251,7 +267,7 @@ class Canvas(Picture):
     def place(self, picture: Picture, x: float, y: float) -> None:
         """Draw another picture with its top left corner at (x, y)."""
         shapes = picture.shapes().replace(_HATCH_PATTERN, "")
-        self._shapes.append(f'<g transform="translate({_px(x)} {_px(y)})">{shapes}</g>')
+        self._shapes.append(f'<g transform="translate({px(x)} {px(y)})">{shapes}</g>')
 
 
 def beside(*pictures: Picture) -> Picture:
@@ -260,5 +276,6 @@ def beside(*pictures: Picture) -> Picture:
     for picture in pictures:
         canvas.place(picture, canvas.width, 0)
         canvas.width += picture.width
+        canvas.warnings += picture.warnings
         canvas.height = max(canvas.height, picture.height)
     return canvas

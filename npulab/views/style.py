@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import re
 from functools import lru_cache
+from itertools import pairwise
 
 # Okabe and Ito's palette, whose colours stay apart under the common kinds of colour blindness.
 BLUE = "#0072b2"
@@ -16,7 +18,7 @@ YELLOW = "#f0e442"
 COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED, YELLOW)
 TILE_COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, YELLOW)  # red is kept for what is wrong
 
-# A picture brings its own paper, so it reads the same in a light theme, a dark one and a slide.
+# A picture brings its own paper, so it can be read wherever it lands. `dark_rules` turns it dark.
 PAPER = "#ffffff"
 INK = "#1f2328"
 MUTED = "#59636e"
@@ -43,7 +45,7 @@ _WIDTHS = {
     "W@→←…": 1.0,
 }
 _EMS = {letter: width for letters, width in _WIDTHS.items() for letter in letters}
-_HEAT = ("#fff7d6", "#c7e9b4", "#5fc0c0", "#2280b8", "#1c2f80")
+_HEAT_STOPS = ("#fff7d6", "#c7e9b4", "#5fc0c0", "#2280b8", "#1c2f80")
 
 
 def text_width(text: str, size: float = 12, *, bold: bool = False, mono: bool = False) -> float:
@@ -95,11 +97,18 @@ def tint(colour: str, share: float = 0.75) -> str:
     return _blend(colour, PAPER, share)
 
 
+HEAT = (
+    *(_blend(pale, dark, step / 8) for pale, dark in pairwise(_HEAT_STOPS) for step in range(8)),
+    _HEAT_STOPS[-1],
+)
+_BLACK, _WHITE = "#000000", "#fefefe"
+# These carry a meaning, or lie on one that does, so they are the same in both themes.
+_STEADY = frozenset({*COLOURS, *HEAT, GREY, _BLACK, _WHITE})
+
+
 def heat(level: float) -> str:
     """A colour from pale (0) to dark (1), whose order survives a grey print."""
-    place = min(max(level, 0.0), 1.0) * (len(_HEAT) - 1)
-    below = min(int(place), len(_HEAT) - 2)
-    return _blend(_HEAT[below], _HEAT[below + 1], place - below)
+    return HEAT[round(min(max(level, 0.0), 1.0) * (len(HEAT) - 1))]
 
 
 @lru_cache(maxsize=256)
@@ -108,7 +117,27 @@ def ink_on(fill: str) -> str:
     if not fill.startswith("#"):
         return INK
     red, green, blue = _channels(fill)
-    return INK if 0.299 * red + 0.587 * green + 0.114 * blue > 125 else PAPER
+    dark, light = (_BLACK, _WHITE) if fill in _STEADY else (INK, PAPER)
+    return dark if 0.299 * red + 0.587 * green + 0.114 * blue > 125 else light
+
+
+def in_the_dark(colour: str) -> str:
+    """The colour for a dark theme: its hue, with its lightness turned over."""
+    if colour in _STEADY:
+        return colour
+    channels = _channels(colour)
+    shift = 255 - max(channels) - min(channels)
+    return "#" + "".join(f"{round(24 + 0.9 * (channel + shift)):02x}" for channel in channels)
+
+
+def dark_rules(svg: str, scope: str = "") -> str:
+    """CSS that gives the elements of `svg` under the selector `scope` their dark colours."""
+    used = sorted(set(re.findall(r' (fill|stroke)="(#[0-9a-f]{6})"', svg)))
+    return "".join(
+        f"{scope}[{part}='{colour}']{{{part}:{in_the_dark(colour)}}}"
+        for part, colour in used
+        if colour not in _STEADY
+    )
 
 
 def tile_colour(tile: int | None) -> str:

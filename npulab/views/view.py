@@ -10,7 +10,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from npulab.views.style import INK, PAPER, RULE, SANS
+from npulab.views.style import INK, PAPER, RULE, SANS, dark_rules
 
 _TOOLTIP = re.compile(r"><title>[^<]*</title></\w+>")
 
@@ -43,21 +43,30 @@ class Picture(View):
     width: float
     height: float
     alt: str
+    warnings: tuple[View, ...] = ()  # of the runs that it draws; they show under it
 
     @abstractmethod
     def shapes(self) -> str:
         """The SVG elements."""
 
     def svg(self, tooltips: bool = False) -> str:
-        """The picture as an SVG document."""
+        """The picture as an SVG document. With `tooltips`, as an element for JupyterLab's page."""
         shapes = self.shapes() if tooltips else _TOOLTIP.sub("/>", self.shapes())
         width, height = round(self.width), round(self.height)
+        body = (
+            f'<g fill="{INK}"><rect x=".5" y=".5" width="{width - 1}" height="{height - 1}" '
+            f'rx="6" fill="{PAPER}" stroke="{RULE}"/>{shapes}</g>'
+        )
+        # An image is told the colour scheme of the page round it. An element has to look.
+        if tooltips:
+            dark = dark_rules(body, "[data-jp-theme-light='false'] .npulab-picture ")
+        else:
+            dark = f"@media(prefers-color-scheme:dark){{{dark_rules(body)}}}"
         return (
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
             f'viewBox="0 0 {width} {height}" role="img" aria-label="{escape(self.alt)}" '
-            f'font-family="{SANS}" font-size="12" fill="{INK}">'
-            f'<rect x=".5" y=".5" width="{width - 1}" height="{height - 1}" rx="6" '
-            f'fill="{PAPER}" stroke="{RULE}"/>{shapes}</svg>'
+            f'class="npulab-picture" font-family="{SANS}" font-size="12">'
+            f"<style>{dark}</style>{body}</svg>"
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -67,6 +76,9 @@ class Picture(View):
         Path(path).write_bytes(self.svg().encode("utf-8") + b"\n")
 
     def html(self, live: bool = False) -> str:
+        return self._image(live) + "".join(warning.html() for warning in self.warnings)
+
+    def _image(self, live: bool) -> str:
         if live:
             # Text lets the pointer through, so that a bar's tooltip shows over its label too.
             fit = '<svg style="display:block;max-width:100%;height:auto" '
@@ -80,7 +92,7 @@ class Picture(View):
         )
 
     def plain(self) -> str:
-        return f"<Picture: {self.alt}>"
+        return "\n".join([f"<Picture: {self.alt}>", *(box.plain() for box in self.warnings)])
 
     def height_px(self) -> float:
-        return self.height
+        return self.height + sum(warning.height_px() for warning in self.warnings)

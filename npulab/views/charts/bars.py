@@ -4,32 +4,29 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from npulab.views.axes import Scale, linear_ticks, x_axis
-from npulab.views.canvas import HATCH, Canvas
+from npulab.views.charts.chart import BOTTOM_PX, Chart, styled, tick_label
 from npulab.views.style import (
     COLOURS,
+    HEAT,
     INK,
-    MARGIN,
-    MUTED,
     PAPER,
     RED,
     WIDTH,
     format_number,
-    heat,
     ink_on,
     shorten,
     text_width,
 )
-from npulab.views.view import Picture
 
 Format = Callable[[float], str]
 
 
+@styled()
 def bars(
     title: str,
     labels: Iterable[object],
@@ -42,7 +39,7 @@ def bars(
     limit: tuple[float, str] | None = None,
     write: Format = format_number,
     width: float = WIDTH,
-) -> Picture:
+) -> Chart:
     """A horizontal bar for each label, with its value written at its end.
 
     `values` is one list, or a dict of named lists, which are grouped or `stacked`. `highlight`
@@ -53,57 +50,58 @@ def bars(
     rows = [np.asarray(row, dtype=np.float64).ravel() for row in named.values()]
     if not names or not rows or any(len(row) != len(names) for row in rows):
         raise ValueError(f"bars needs one value for each of its {len(names)} labels in each series")
-    data = np.array(rows).T
-    lengths = np.where(np.isfinite(data), data, 0)
+    lengths = np.where(np.isfinite(rows), rows, 0)
     if (lengths < 0).any():
         raise ValueError("bars cannot show a negative value: use a Plot")
-    ends = lengths.sum(axis=1) if stacked else lengths.max(axis=1)
-    fills = [colours[place % len(colours)] for place in range(len(rows))]
-
-    pairs = zip(names, data, strict=True)
-    said = "; ".join(f"{n}: {', '.join(_written(v, write) for v in row)}" for n, row in pairs)
-    canvas = Canvas(width, 0, title, alt=f"{title}, in {axis_label}. {shorten(said, 3000)}")
-    legend = {name: fill for name, fill in zip(named, fills, strict=True) if name}
-    top = canvas.legend(MARGIN, canvas.top - 2, legend) + (22 if limit else 6)
-    left = MARGIN + 8 + min(max(text_width(name, bold=True) for name in names), width * 0.4)
-    right = width - MARGIN - 8 - max(text_width(write(float(end))) for end in ends)
-    scale = Scale(0, max(float(ends.max()), limit[0] if limit else 0) or 1, left, right)
+    ends = lengths.cumsum(axis=0) if stacked else lengths
+    texts = [["–" if math.isnan(v) else write(v) for v in row.tolist()] for row in rows]
+    said = "; ".join(f"{n}: {', '.join(own)}" for n, *own in zip(names, *texts, strict=True))
+    chart = Chart(
+        title, axis_label, "", width, 0, f"{title}, in {axis_label}. {shorten(said, 3000)}"
+    )
+    ax, longest = chart.ax, max(ends.max(), limit[0] if limit else 0) or 1
+    shown = [shorten(name, width * 0.4) for name in names]
+    chart.right_px = 24 + max(text_width(write(end)) for end in ends.max(axis=0).tolist())
+    px_per_unit = (width - 28 - max(map(text_width, shown)) - chart.right_px) / longest
+    chosen = [highlight is not None and name == str(highlight) for name in names]
     lanes = 1 if stacked else len(rows)
-    thickness = 20 if lanes == 1 and len(names) <= 12 else 14
-    pitch = lanes * thickness + (10 if len(names) <= 12 else 3)
-    bottom = top + pitch * len(names)
-    ticks = linear_ticks(0, scale.high, max((right - left) / 70, 2))
-    canvas.height = x_axis(canvas, scale, top, bottom, ticks, axis_label) + 8
+    bar_px = 20 if lanes == 1 and len(names) <= 12 else 14
+    pitch_px = lanes * bar_px + (10 if len(names) <= 12 else 3)
 
-    for row, name in enumerate(names):
-        middle, chosen = top + pitch * (row + 0.5), highlight is not None and name == str(highlight)
-        canvas.text(left - 8, middle, shorten(name, width * 0.4), anchor="end", bold=chosen)
-        x, y = left, middle - lanes * thickness / 2
-        for series, value, fill in zip(named, data[row].tolist(), fills, strict=True):
-            length = scale(value) - left if math.isfinite(value) else 0
-            text = _written(value, write)
-            fill = RED if chosen and len(rows) == 1 else fill
-            tip = f"{name} {series}".strip() + f": {text}"
-            canvas.rect(x, y, length, thickness - 1, fill, tip=tip)
-            if stacked:
-                if text_width(text, 11) + 6 < length:
-                    colour = ink_on(fill)
-                    canvas.text(
-                        x + length / 2, middle, text, size=11, colour=colour, anchor="middle"
-                    )
-                x += length
-            else:
-                canvas.text(x + length + 5, y + thickness / 2, text, bold=chosen, halo=True)
-                y += thickness
-        if stacked:
-            canvas.text(x + 5, middle, write(float(ends[row])), bold=chosen, halo=True)
+    for place, series in enumerate(named):
+        fill = colours[place % len(colours)]
+        ys = np.arange(len(names)) + (place % lanes - (lanes - 1) / 2) * bar_px / pitch_px
+        starts = ends[place] - lengths[place]
+        drawn = ax.barh(ys, lengths[place], (bar_px - 1) / pitch_px, starts, fc=fill, label=series)
+        for row, (y, end, text) in enumerate(zip(ys, ends[place], texts[place], strict=True)):
+            if chosen[row] and len(rows) == 1:
+                drawn[row].set_facecolor(RED)
+            if stacked and text_width(text, 11) + 6 < lengths[place, row] * px_per_unit:
+                _write(ax, (starts[row] + end) / 2, y, text, color=ink_on(fill), size=11)
+            if not stacked or place == len(rows) - 1:
+                text = write(float(end)) if stacked else text
+                _write(ax, end + 5 / px_per_unit, y, text, chosen[row], ha="left", gid="halo")
     if limit:
-        x, half = scale(limit[0]), text_width(limit[1]) / 2
-        canvas.line([(x, top - 4), (x, bottom)], INK, dashed=True)
-        canvas.text(min(x, width - MARGIN - half), top - 12, limit[1], anchor="middle")
-    return canvas
+        chart.above_px = 22
+        ax.axvline(limit[0], color=INK, lw=1, ls="--")
+        x = min(limit[0], longest + (chart.right_px - 8 - text_width(limit[1]) / 2) / px_per_unit)
+        _write(ax, x, -0.5 - 10 / pitch_px, limit[1])
+    ax.set(xlim=(0, longest), ylim=(len(names) - 0.5, -0.5))
+    ax.set_yticks(range(len(names)), shown, color=INK, size=12)
+    ax.locator_params("x", nbins=max(int(longest * px_per_unit / 70), 2), steps=[1, 2, 5, 10])
+    ax.xaxis.set_major_formatter(tick_label)
+    ax.xaxis.grid(True)
+    chart.height = chart.header()[1] + pitch_px * len(names) + BOTTOM_PX
+    return chart
 
 
+def _write(ax: Any, x: float, y: float, text: str, bold: bool = False, **look: Any) -> None:
+    ax.text(
+        x, y, text, {"ha": "center", "va": "center"} | look, weight="bold" if bold else "normal"
+    )
+
+
+@styled()
 def heatmap(
     title: str,
     values: ArrayLike,
@@ -118,11 +116,13 @@ def heatmap(
     missing: str = "no value",
     write: Format = format_number,
     width: float = WIDTH,
-) -> Picture:
+) -> Chart:
     """A grid of `values[row][column]`, darker where larger, with the `best` cell framed.
 
     None and NaN are hatched, and `missing` says in the legend what that means.
     """
+    from matplotlib import colors, patches
+
     data = np.asarray(values, dtype=np.float64)
     row_names, column_names = [str(row) for row in rows], [str(column) for column in columns]
     if data.shape != (len(row_names), len(column_names)) or not data.size:
@@ -130,62 +130,38 @@ def heatmap(
         raise ValueError(f"heatmap needs {wanted}, not an array of shape {data.shape}")
     known = np.isfinite(data) & (data > 0 if log else True)
     low, high = (float(data[known].min()), float(data[known].max())) if known.any() else (1, 1)
-    level = Scale(low, high if high > low else abs(low) * 2 + 1, 0, 1, log)
-    winner = {"min": low, "max": high, None: None}[best]
-
-    alt = f"{title}: {value_label} from {write(low)} to {write(high)}, as a heat map"
-    canvas = Canvas(width, 0, title, alt=alt)
-    left = MARGIN + (30 if row_label else 8) + max(map(text_width, row_names))
-    top = canvas.top + 4
-    cell_width = min((width - MARGIN - left) / len(column_names), 170)
-    cell_height = max(min(34, 380 / len(row_names)), 4)
-    bottom = top + cell_height * len(row_names)
-    frames = []
-    for (row, column), value in np.ndenumerate(data):
-        x, y = left + column * cell_width, top + row * cell_height
-        fill = heat(level(value)) if known[row, column] else HATCH
-        text = write(float(value)) if known[row, column] else ""
-        tip = f"{row_label} {row_names[row]}, {column_label} {column_names[column]}: "
-        canvas.rect(x, y, cell_width - 1, cell_height - 1, fill, tip=tip + (text or missing))
-        if cell_height >= 15 and text_width(text) + 4 < cell_width:
-            centre = (x + cell_width / 2, y + cell_height / 2)
-            canvas.text(*centre, text, colour=ink_on(fill), anchor="middle", bold=value == winner)
-        if value == winner:
-            frames.append((x, y, cell_width - 1, cell_height - 1))
-    for frame in frames:
-        canvas.rect(*frame, "none", stroke=RED, stroke_width=3)
-
-    for row in range(0, len(row_names), math.ceil(14 / cell_height)):
-        y = top + (row + 0.5) * cell_height
-        canvas.text(left - 7, y, row_names[row], colour=MUTED, anchor="end")
-    every = math.ceil((max(map(text_width, column_names)) + 6) / cell_width)
-    for column in range(0, len(column_names), every):
-        x = left + (column + 0.5) * cell_width
-        canvas.text(x, bottom + 11, column_names[column], colour=MUTED, anchor="middle")
-    canvas.text(MARGIN + 6, (top + bottom) / 2, row_label, anchor="middle", upright=True)
-    canvas.text(
-        left + cell_width * len(column_names) / 2, bottom + 29, column_label, anchor="middle"
+    level = (colors.LogNorm if log else colors.Normalize)(
+        low, high if high > low else abs(low) * 2 + 1
     )
-
-    y = bottom + (44 if column_label else 26)
-    x = _colour_key(canvas, y, f"{value_label}: {write(low)}".lstrip(": "), write(high))
-    if best:
-        canvas.rect(x, y + 3, 12, 12, PAPER, stroke=RED, stroke_width=2)
-        canvas.text(x + 18, y + 9, "best")
-        x += 58
-    canvas.legend(x, y, {} if known.all() else {missing: HATCH})
-    canvas.height = y + 30
-    return canvas
-
-
-def _colour_key(canvas: Canvas, y: float, before: str, after: str) -> float:
-    canvas.text(MARGIN, y + 9, before)
-    x = MARGIN + text_width(before) + 5
-    for step in range(10):
-        canvas.rect(x + 9 * step, y + 3, 9.4, 12, heat(step / 9))
-    canvas.text(x + 96, y + 9, after)
-    return x + 96 + text_width(after) + 20
-
-
-def _written(value: float, write: Format) -> str:
-    return "–" if math.isnan(value) else write(float(value))
+    shades, winner = colors.ListedColormap(HEAT), {"min": low, "max": high, None: None}[best]
+    alt = f"{title}: {value_label} from {write(low)} to {write(high)}, as a heat map"
+    chart = Chart(title, column_label, row_label, width, 0, alt)
+    ax, chart.right_px = chart.ax, 76 + text_width(write(high), 11)
+    across_px = (width - 42 - max(map(text_width, row_names)) - chart.right_px) / len(column_names)
+    down_px = max(min(34, 380 / len(row_names)), 4)
+    if not known.all():
+        ax.add_patch(patches.Rectangle((0, 0), *data.shape[::-1], hatch="/", lw=0, label=missing))
+    cells = np.ma.masked_where(~known, data)
+    mesh = ax.pcolormesh(cells, cmap=shades, norm=level, ec=PAPER, lw=1, zorder=2)
+    for row, column in np.argwhere(known).tolist():
+        value = float(data[row, column])
+        if down_px >= 15 and text_width(write(value)) + 4 < across_px:
+            ink = ink_on(colors.to_hex(shades(level(value))))
+            _write(ax, column + 0.5, row + 0.5, write(value), value == winner, color=ink)
+        if value == winner:
+            look: dict[str, Any] = {"lw": 3, "zorder": 3, "clip_on": False, "label": "best"}
+            ax.add_patch(patches.Rectangle((column, row), 1, 1, fill=False, ec=RED, **look))
+    every = math.ceil(14 / down_px)
+    ax.set_xticks(np.arange(len(column_names)) + 0.5, column_names)
+    ax.set_yticks(np.arange(len(row_names))[::every] + 0.5, row_names[::every])
+    ax.set(xlim=(0, len(column_names)), ylim=(len(row_names), 0))
+    ax.spines["bottom"].set_visible(False)
+    grid_px = across_px * len(column_names)
+    key = chart.figure.colorbar(mesh, ax.inset_axes((1 + 14 / grid_px, 0, 12 / grid_px, 1)))
+    key.set_ticks([low, high], labels=[write(low), write(high)])
+    key.minorticks_off()
+    key.set_label(value_label)
+    key.ax.yaxis.set_label_coords((chart.right_px - 34) / 12, 0.5)
+    key.ax.tick_params(length=0)
+    chart.height = chart.header()[1] + down_px * len(row_names) + BOTTOM_PX
+    return chart

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from npulab.views.analysis.ulps import ulp
-from npulab.views.axes import Scale, log_ticks, x_axis
+from npulab.views.axes import Scale, x_axis
 from npulab.views.canvas import Canvas, Point, beside
 from npulab.views.charts.plot import Plot, Range, Values
 from npulab.views.style import BLUE, GREEN, GREY, MARGIN, MUTED, ORANGE, RED, WIDTH, tint
@@ -80,7 +80,6 @@ def error_plot(
         log_y=True,
         x_range=x_range,
         y_range=y_range,
-        y_ticks=log_ticks(*y_range, 7),
         width=width,
         height=300,
     )

@@ -20,7 +20,6 @@ from npulab.views.style import (
     MUTED,
     ORANGE,
     PANEL,
-    PAPER,
     RED,
     RULE,
     WIDTH,
@@ -129,7 +128,7 @@ def _queue_lengths(canvas: Canvas, y: float, label: str, blocks: banks.Blocks) -
         x, clash = _LEFT + group * _COLUMN_PX, count > 1
         if clash:
             canvas.rect(x + 3, y + 1, _COLUMN_PX - 6, 18, RED, radius=2)
-        colour = PAPER if clash else INK
+        colour = ink_on(RED) if clash else INK
         canvas.text(
             x + _COLUMN_PX / 2, y + 10, str(count), colour=colour, anchor="middle", bold=clash
         )
