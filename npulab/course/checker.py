@@ -92,6 +92,6 @@ def _mark_cost(result: Result, budget: Budget, timed: list[tuple[Case, Run]]) ->
     optional = _("The second tier, which is optional, is {limit:,}.")
     result.remarks["fast"] = against.format(cost=cost, limit=first)
     result.remarks["faster"] = optional.format(limit=second)
-    if missed := result.first_missed:
-        shapes = (shape_remark(result.exercise, case, run) for case, run in timed)
-        result.remarks[missed] = "\n".join([result.remarks[missed], *shapes])
+    missed = result.first_missed
+    shapes = (shape_remark(result.exercise, case, run, bool(missed)) for case, run in timed)
+    result.remarks[missed or "fast"] += "\n" + "\n".join(shapes)

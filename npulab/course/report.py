@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from typing import Any
 
 from npulab import views
 from npulab.course.exercise import Case, Exercise, gm_bytes
@@ -15,12 +16,34 @@ PASS_MARKS = 3  # right, safe and the first tier; the second tier is for those w
 _QUOTED = re.compile(r"((?:\n *\d* \| .*)+)\n?")  # lines of code, as a finding quotes them
 
 
-def shape_remark(exercise: Exercise, case: Case, run: Run) -> str:
-    """What one timed case costs, what holds it back, and what to try."""
+@dataclass(eq=False, repr=False)
+class CaseRun(Run):
+    """The run of one case. It shows what its report does not: the timeline, and any warnings."""
+
+    case: str = ""
+    failed: bool = False  # so its speed means nothing yet
+
+    def _repr_mimebundle_(self, **options: object) -> dict[str, Any]:
+        if self.failed:
+            title = _("The run that failed, with {case}").format(case=self.case)
+        else:
+            title = _("With {case}: {time} µs")
+            title = title.format(case=self.case, time=views.format_number(self.time_us))
+        warnings = views.findings(self) if self.findings and not self.failed else None
+        picture = views.timeline(self, title=title) if self.launches else None
+        return {"text/html": views.stack(warnings, picture).html(), "text/plain": title}
+
+
+def shape_remark(exercise: Exercise, case: Case, run: Run, advise: bool) -> str:
+    """What one timed case costs, what holds it back and, on request, what to try."""
     if exercise.budget and exercise.budget.unit == "gm_bytes":
         return _("• With {case}: {cost:,} B.").format(case=case.name, cost=gm_bytes(run))
     found = views.diagnose(run)
-    template = _("• With {case}: {cost:,} cycles. {verdict} **Try:** {step}")
+    template = (
+        _("• With {case}: {cost:,} cycles. {verdict} **Try:** {step}")
+        if advise and found.mend
+        else _("• With {case}: {cost:,} cycles. {verdict}")
+    )
     return template.format(case=case.name, cost=run.cycles, verdict=found.verdict, step=found.mend)
 
 

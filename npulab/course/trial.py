@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from npulab import views
 from npulab.course import evidence
 from npulab.course.decoys import HostError, garbage_in_new_arrays
 from npulab.course.exercise import Case, Exercise, Output
 from npulab.course.judges import Exact, Judge
 from npulab.course.language import _
 from npulab.course.opaque import Array, OpaqueSession
+from npulab.course.report import CaseRun
 from npulab.machine.device import get_device
 from npulab.runtime import Finding, KernelError, Run
 from npulab.runtime.session import DEFAULT_MAX_RECORDS
@@ -35,15 +35,6 @@ class _Wrong(Exception):
 
     def __init__(self, template: str, /, *more_lines: str, **fields: object) -> None:
         super().__init__("\n".join(filter(None, (template.format(**fields), *more_lines))))
-
-
-class FailedRun(Run):
-    """The run of a failed case. Its report has the cause, and its speed means nothing yet."""
-
-    def _repr_mimebundle_(self, **options: object) -> dict[str, Any]:
-        kernels = ", ".join(dict.fromkeys(launch.name for launch in self.launches))
-        plain = _("The timeline of {kernels}, in the case that failed.").format(kernels=kernels)
-        return {"text/html": views.stack(plain, views.timeline(self)).html(), "text/plain": plain}
 
 
 @dataclass(frozen=True)
@@ -72,16 +63,16 @@ def run_case(
     broken = [f for f in findings if f.severity == "error"]
     broken += [f for f in findings if f.kind in exercise.forbid]
     if wrong and broken:
-        then = _("Mend that first. As things stand, {consequence}").format(consequence=wrong)
+        then = _("Mend that first. As things stand, {consequence}")
+        then = then.format(consequence=wrong.splitlines()[0])
         wrong = f"{broken[0]}\n{then}"
     elif wrong and (overflow := next((f for f in findings if f.kind == "overflow"), None)):
         wrong += "\n" + _("This warning may be why. {finding}").format(finding=overflow)
     in_case = _("With {case}: {failure}")
     wrong = wrong and in_case.format(case=case.name, failure=wrong)
     unsafe = in_case.format(case=case.name, failure=broken[0]) if broken else ""
-    if wrong or unsafe:
-        run = FailedRun(run.device, run.launches, run.findings)
-    return Trial(wrong, unsafe, None if exercise.host_only else run)
+    shown = CaseRun(run.device, run.launches, run.findings, case.name, bool(wrong or unsafe))
+    return Trial(wrong, unsafe, None if exercise.host_only else shown)
 
 
 def _judge(

@@ -55,6 +55,7 @@ def test_a_failing_starter_gets_its_first_cause_once_and_no_speed(name, cause, c
     assert told.count(cause) == 1
     assert cause in told.splitlines()[1]
     assert not SPEED.search(told + shown["text/plain"])
+    assert shown["text/plain"].startswith("The run that failed, with ")
     assert "npulab-finding" not in shown["text/html"]
     assert npulab.views.diagnose(run).verdict not in shown["text/html"]
 
@@ -69,6 +70,12 @@ def test_each_timed_shape_gets_its_cycles_and_a_verdict():
     shapes = re.findall(r"With M = ([\d,]+), .*?: ([\d,]+) cycles\. \w.*Try", str(result))
     assert [m for m, _ in shapes] == ["256", "768"]
     assert sum(int(cycles.replace(",", "")) for _, cycles in shapes) == result.cost
+
+
+def test_the_timeline_of_a_slow_answer_names_its_shape_and_keeps_its_warnings():
+    shown = report("05.3", starter=True).run._repr_mimebundle_()
+    assert shown["text/plain"].startswith("With n = 32,768, steps = 24: ")
+    assert "bank-conflict" in shown["text/html"]
 
 
 def test_quoted_code_stays_text():
