@@ -49,15 +49,17 @@ class _Mirror:
         self.stored = np.zeros(self.seen.size, bool)  # by a core
         self.hidden = np.zeros(self.seen.size, bool)  # behind noise
 
-    def upload(self) -> None:
-        """Takes over the elements that the host has changed since the last launch."""
+    def upload(self) -> bool:
+        """Takes over the elements that the host has changed. True if it did more than clear."""
         now, itemsize = _bytes_of(self.host), self.host.itemsize
         changed = now != self.seen
-        if changed.any():
-            changed = changed.reshape(-1, itemsize).any(axis=1).repeat(itemsize)
-            self.values[changed] = self.written[changed] = now[changed]
-            self.stored[changed] = self.hidden[changed] = False
-            self.seen[:] = now
+        if not changed.any():
+            return False
+        changed = changed.reshape(-1, itemsize).any(axis=1).repeat(itemsize)
+        self.values[changed] = self.written[changed] = now[changed]
+        self.stored[changed] = self.hidden[changed] = False
+        self.seen[:] = now
+        return bool(now[changed].any())
 
     def hide(self, where: NDArray[np.bool_], rng: np.random.Generator) -> None:
         """Puts new noise on the host's side, so that an older copy no longer matches."""
@@ -95,7 +97,7 @@ class OpaqueSession(Session):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.to_device = self._to_device
-        self.host_made_data = False  # whether a launch was given values that the host worked out
+        self.host_made_data = False  # whether values that the host worked out went to GM
         self._given_device = self.device  # pyasc's set_platform can change `device`
         self._mirrors: dict[int, _Mirror] = {}  # by the id of the host's array
         self.blank: WeakValueDictionary[int, Array] = WeakValueDictionary()  # from np.empty, by id
@@ -122,6 +124,7 @@ class OpaqueSession(Session):
         mirror = self._mirrors.get(id(whole_array(array))) or self._as_copy(whole_array(array))
         if mirror is None:
             return None
+        self.host_made_data |= mirror.upload()
         offset = array.ctypes.data - mirror.host.ctypes.data
         values = np.ndarray(array.shape, array.dtype, mirror.values, offset, array.strides)
         values.flags.writeable = array.flags.writeable or mirror.given
@@ -156,11 +159,11 @@ class OpaqueSession(Session):
                 raise HostError(_("A check takes NumPy arrays as workspace, not torch tensors."))
             return argument
         host = whole_array(argument)
-        mirror = self._mirrors.get(id(host)) or self._as_copy(host) or self._new_mirror(host)
-        mirror.upload()
+        if id(host) not in self._mirrors and not self._as_copy(host):
+            self._add_mirror(host)
         return self.fetch(argument)
 
-    def _new_mirror(self, host: Array) -> _Mirror:
+    def _add_mirror(self, host: Array) -> None:
         if not host.flags.forc or host.dtype.hasobject:
             raise HostError(_("Give the kernel a plain, contiguous NumPy array."))
         mirror = _Mirror(host, blank=id(host) in self.blank)
@@ -168,7 +171,7 @@ class OpaqueSession(Session):
             if any(map(mirror.holds_part_of, self._mirrors.values())):
                 no_values()
             self.host_made_data = True
-        return self._mirrors.setdefault(id(host), mirror)
+        self._mirrors[id(host)] = mirror
 
     def add(self, run: Run) -> None:
         for launch in run.launches:
@@ -184,7 +187,7 @@ class OpaqueSession(Session):
         if not starts:
             return []
         stores = [(r, s) for r in launch.records() for s in r.writes if s.space in starts]
-        atomics = [store for store in stores if getattr(store[0].detail, "atomic", False)]
+        atomics = [store for store in stores if store[0].detail.atomic]
         fresh = np.zeros(size_bytes, bool)
 
         def mark(some: list[tuple[Record, Span]]) -> None:
@@ -192,7 +195,7 @@ class OpaqueSession(Session):
                 fresh[starts[span.space] :][_span_bytes(span)] = True
 
         # A plain store anywhere in the launch clears: if it comes too late, that is a race.
-        mark([store for store in stores if not getattr(store[0].detail, "atomic", False)])
+        mark([store for store in stores if not store[0].detail.atomic])
         findings = []
         if atomics and mirror.blank:
             itemsize = mirror.host.itemsize

@@ -288,15 +288,16 @@ class _Comparison:
         if not bad.any():
             return
         index = evidence.first(bad)
-        if not stored[index]:
-            template = _("no core stores {element}. Wrong: {bad:,} of {all:,} values.")
-            element = evidence.element(output.name, index)
-            raise _Wrong(template, element=element, bad=int(bad.sum()), all=bad.size)
-        told = evidence.wrong_value(
-            session, output.name, got, expected, bad, judge, self.given, self.depends
-        )
+        if stored[index]:
+            told = evidence.wrong_value(
+                session, output.name, got, expected, bad, judge, self.given, self.depends
+            )
+        else:
+            told = _("no core stores {element}. Wrong: {bad:,} of {all:,} values.").format(
+                element=evidence.element(output.name, index), bad=int(bad.sum()), all=bad.size
+            )
         computed_on_host = _(
-            "A kernel is given an array that host code filled. Host code sees an array's shape "
-            "and dtype, never its values, so what it works out from one is noise."
+            "Host code fills one of the kernel's arrays. It sees an array's shape and dtype, never "
+            "its values, so what it works out from one is noise."
         )
         raise _Wrong("{told}", computed_on_host if session.host_made_data else "", told=told)

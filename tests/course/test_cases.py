@@ -121,12 +121,14 @@ def test_an_equivalent_return_form_passes(name, edit):
     [
         ([("asc.mul(z_tile, z_tile, z_tile, tile)", ""), ("return z", "return z * z")],
          "no kernel was given"),
+        ([("return z", "z *= 2\n    return z")], "is noise"),
         ([("return z", "return np.maximum(z, 0)")], "no kernel was given"),
         ([("    z = np.z", "    x = np.asarray(x) + 0.5\n    z = np.z")], "is noise"),
         ([("    z = np.z", "    w = np.zeros(99999, x.dtype)\n    w[: x.size] = x\n    z = np.z"),
           ("](x, y", "](w, y")], "never its values"),
     ],
 )  # fmt: skip
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, on the noise
 def test_the_host_can_compute_nothing_from_its_side_of_an_array(edits, reason):
     assert_fails("01.1", load_answer("01.1", *edits), "right", reason)
 

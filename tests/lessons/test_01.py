@@ -104,7 +104,7 @@ def test_an_answer_worked_out_in_host_numpy_fails():
 
 def test_numpy_fails_beside_a_real_launch_too():
     answer = load_answer("01.1", ("return z", "return np.square(np.asarray(x) - np.asarray(y))"))
-    assert_fails("01.1", answer, "right", "never its values")
+    assert_fails("01.1", answer, "right", "host code made")
 
 
 MUL = "asc.mul(z_tile, z_tile, z_tile, tile)"

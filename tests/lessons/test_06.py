@@ -113,8 +113,8 @@ def answer_with(exercise_id, step):
 @pytest.mark.parametrize(
     ("form", "reason"),
     [
-        ("exp_over", "With x from 12 to 60,000: `result[0]` is nan"),
-        ("one_over", "With x from −17 to −12: `result[0]` is 0,"),
+        ("exp_over", "As things stand, `result[0]` is nan"),
+        ("one_over", "As things stand, `result[0]` is 0,"),
         ("stable", "With all 63,488 finite fp16 inputs"),
     ],
 )

@@ -41,9 +41,9 @@ def log_sum_exp_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[C
 
 
 def attention_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
-    # A gain of 50 takes the scores far past the point where exp overflows. The second leaves
-    # one key for its last step.
-    own = (1, 5, 1), (70, 1025, 50), (128, 8192, 2)
+    # A gain of 50 takes the scores far past the point where exp overflows. The second and
+    # third leave one key for the last step.
+    own = (1, 5, 1), (65, 1, 1), (70, 1025, 50), (128, 8192, 2)
     for queries, keys, gain in sizes or own:
         q, k, v = (rng.standard_normal((n, D)).astype(np.float16) for n in (queries, keys, keys))
         q *= np.float16(gain)
