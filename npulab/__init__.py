@@ -19,7 +19,7 @@ def load_ipython_extension(shell: Any) -> None:
 
 def __getattr__(name: str) -> Any:
     """Load the rest on first use, so that a script that only simulates starts quickly."""
-    if name in ("check", "hint", "try_out"):
+    if name in ("check", "hint", "progress", "try_out"):
         return getattr(import_module("npulab.course"), name)
     if name == "tune":
         return import_module("npulab.tuning").tune

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import argparse
 import importlib.metadata
-import os
 import runpy
-import signal
-import subprocess
 import sys
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
 from npulab import views
-from npulab.course.material import Course, copy_course
+from npulab.course import lab
+from npulab.course.copying import update_course
+from npulab.course.material import Course
 from npulab.machine.device import DEVICES
 from npulab.runtime import KernelError, simulate
 from npulab.runtime.session import DEFAULT_MAX_RECORDS
@@ -29,17 +28,17 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=importlib.metadata.version("npulab"))
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    lab = commands.add_parser(
+    serve = commands.add_parser(
         "lab",
         help="open the course in JupyterLab",
         epilog="Other options, such as --no-browser, go to JupyterLab. Write them as --name=value.",
     )
-    init = commands.add_parser("init", help="copy the course to a folder; never overwrites")
-    lab.add_argument("folder", nargs="?", type=Path, help=f"default: ./{DEFAULT_FOLDER}")
-    lab.add_argument("--ip", help="the address to listen on (default: this machine only)")
-    lab.add_argument("--port", type=int)
+    init = commands.add_parser("init", help="copy or update the course; never overwrites work")
+    serve.add_argument("folder", nargs="?", type=Path, help=f"default: ./{DEFAULT_FOLDER}")
+    serve.add_argument("--ip", help="the address to listen on (default: this machine only)")
+    serve.add_argument("--port", type=int)
     init.add_argument("folder", type=Path)
-    for command in (lab, init):
+    for command in (serve, init):
         command.add_argument("--solutions", action="store_true", help="copy the solutions too")
 
     run = commands.add_parser("run", help="run a script or an Ascend C program, and profile it")
@@ -91,8 +90,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _init(folder: Path, solutions: bool) -> int:
-    copied, kept = copy_course(folder, solutions)
-    print(f"The course is in {folder}: {len(copied)} files copied, {len(kept)} left as they were.")
+    changes = update_course(folder, solutions)
+    counts = f"{len(changes.copied)} files copied, {len(changes.updated)} brought up to date"
+    kept = len(changes.kept) + len(changes.offered)
+    print(f"The course is in {folder}: {counts}, {kept} left as they were.")
+    for edited, new in changes.offered.items():
+        print(f"You have edited {edited}, so its new version is beside it: {new.name}")
+    for path in changes.removed:
+        print(f"{path} was unedited and is no longer part of the course, so it is removed.")
     return 0
 
 
@@ -102,20 +107,9 @@ def _lab(options: argparse.Namespace, jupyter_options: list[str]) -> int:
     in_course = here.lessons() and here.lessons("exercises")
     folder = options.folder or (here.root if in_course else DEFAULT_FOLDER)
     _init(folder, options.solutions)
-    root = folder.resolve()
-    first = next(iter(Course(root).lessons().values()))
-    command = [sys.executable, "-m", "jupyterlab", f"--ServerApp.root_dir={root}"]
-    command += [f"--LabApp.default_url=/lab/tree/notebooks/{first.name}", *jupyter_options]
-    command += [f"--ip={options.ip}"] if options.ip else []
-    command += [f"--port={options.port}"] if options.port is not None else []
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        command.append("--allow-root")  # as in a container
-    sys.stdout.flush()
-    server = subprocess.Popen(command, cwd=root)
-    # JupyterLab gets Ctrl-C too, and asks before it stops.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, lambda *_: server.terminate())
-    return server.wait()
+    jupyter_options += [f"--ip={options.ip}"] if options.ip else []
+    jupyter_options += [f"--port={options.port}"] if options.port is not None else []
+    return lab.serve(folder.resolve(), jupyter_options)
 
 
 def _run(options: argparse.Namespace) -> int:

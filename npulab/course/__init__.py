@@ -7,6 +7,7 @@ from npulab.course.exercise import Budget, Case, Exercise, Output, gm_bytes
 from npulab.course.judges import Close, Exact, Ulps
 from npulab.course.learner import check, hint, try_out
 from npulab.course.report import CheckFailed, Result
+from npulab.course.standing import progress
 
 __all__ = [
     "Budget",
@@ -24,6 +25,7 @@ __all__ = [
     "gm_bytes",
     "hint",
     "original",
+    "progress",
     "rules",
     "try_out",
     "use_exercises",

@@ -5,11 +5,15 @@ from __future__ import annotations
 import json
 import os
 import runpy
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from npulab.course.exercise import EXERCISE_ID, Exercise
+from npulab.course.material import Course, installed_course
 
 BUILT_IN = Path(__file__).resolve().parent / "exercises"
 FOLDERS_VARIABLE = "NPULAB_EXERCISES"
@@ -22,6 +26,14 @@ class Baseline:
 
     starter: str  # the answer cell as the learner gets it
     solution_cost: int | None = None  # in the budget's unit
+    setup: tuple[str, ...] = ()  # the cells at the top of the notebook
+    given: tuple[str, ...] | None = None  # the exercise's other cells; None in an older file
+    after: tuple[str, ...] = ()  # those between the starter and the check: a C++ kernel's host
+
+    @property
+    def cells(self) -> list[str]:
+        """The code that defines the starter's answer, in order."""
+        return [*self.setup, *(self.given or ()), self.starter, *self.after]
 
 
 def use_exercises(folder: str | os.PathLike[str]) -> None:
@@ -54,9 +66,23 @@ def files_of(lesson: str) -> list[Path]:
     return [folder / name for folder in folders for name in names if (folder / name).exists()]
 
 
+@contextmanager
+def blaming(file: Path) -> Iterator[None]:
+    """Turns a mistake in a definition file into one line that says where it is."""
+    try:
+        yield
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(file)]
+        where = f"{file.name}{''.join(lines[-1:])}"
+        raise ValueError(f"{where}: {type(error).__name__}: {error}") from error
+
+
 @cache
 def _load(file: Path) -> list[Exercise]:
-    found = [value for value in runpy.run_path(str(file)).values() if isinstance(value, Exercise)]
+    with blaming(file):
+        values = runpy.run_path(str(file)).values()
+    found = [value for value in values if isinstance(value, Exercise)]
     ids = [exercise.id for exercise in found]
     for exercise in found:
         if f"lesson_{exercise.lesson}" != file.stem or ids.count(exercise.id) > 1:
@@ -94,8 +120,18 @@ def original(exercise_id: str) -> Exercise:
     raise ValueError(f"the course has no exercise {exercise_id}")
 
 
+def definition_file(exercise: Exercise) -> Path:
+    return _definitions(exercise.lesson)[exercise.id][1]
+
+
 def baseline_file(exercise: Exercise) -> Path:
-    return _definitions(exercise.lesson)[exercise.id][1].with_suffix(".json")
+    return definition_file(exercise).with_suffix(".json")
+
+
+def course_of(exercise: Exercise) -> Course:
+    """An instructor's own notebooks stand beside the folder of their definitions."""
+    folder = definition_file(exercise).parent
+    return installed_course() if folder == BUILT_IN else Course(folder.parent)
 
 
 def get_baseline(exercise: Exercise) -> Baseline | None:
@@ -107,14 +143,24 @@ def get_baseline(exercise: Exercise) -> Baseline | None:
     if stored.get("format") != BASELINE_FORMAT:
         raise ValueError(f"{file} is from another version of npulab: run `npulab author build`")
     entry = stored["exercises"].get(exercise.id)
-    return entry and Baseline("\n".join(entry["starter"]), entry["solution_cost"])
+    if entry is None:
+        return None
+    given = tuple(entry["given"]) if "given" in entry else None
+    starter, setup = "\n".join(entry["starter"]), tuple(stored.get("setup", ()))
+    return Baseline(starter, entry["solution_cost"], setup, given, tuple(entry.get("after", ())))
 
 
 def baselines_text(baselines: dict[str, Baseline]) -> str:
-    """The content of a baseline file. Starters go line by line, for readable diffs."""
+    """The content of one lesson's baseline file. Starters go line by line, for readable diffs."""
     entries = {
-        exercise_id: {"solution_cost": entry.solution_cost, "starter": entry.starter.split("\n")}
+        exercise_id: {
+            "solution_cost": entry.solution_cost,
+            "starter": entry.starter.split("\n"),
+            "given": entry.given,
+            "after": entry.after,
+        }
         for exercise_id, entry in baselines.items()
     }
-    stored = {"format": BASELINE_FORMAT, "exercises": entries}
+    setup = next(iter(baselines.values())).setup
+    stored = {"format": BASELINE_FORMAT, "setup": setup, "exercises": entries}
     return json.dumps(stored, indent=1, ensure_ascii=False) + "\n"

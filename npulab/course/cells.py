@@ -1,13 +1,21 @@
-"""Running a notebook's cells in this process, and telling which cell a function came from."""
+"""Running a notebook's cells in this process, in Python or C++, with no kernel."""
 
 from __future__ import annotations
 
 import ast
-import inspect
+import importlib
 import itertools
 import linecache
-from collections.abc import Callable
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import chdir, contextmanager
+from pathlib import Path
 from typing import Any
+
+CPP_CELL = re.compile(r"\s*%%ascendc\b(.*)\n?")
+_CPP_KERNEL = re.compile(r"__global__[^;{]*?\bvoid\s+(\w+)\s*\(")
+_LOAD_EXTENSION = re.compile(r"^%load_ext npulab *$", re.MULTILINE)
 
 _numbers = itertools.count(1)
 
@@ -24,45 +32,53 @@ def register_cell(source: str) -> str:
     return name
 
 
+def python_of(source: str) -> str:
+    """The Python in one of the course's cells, each line in its place."""
+    return "" if CPP_CELL.match(source) else _LOAD_EXTENSION.sub("", source)
+
+
 def run_cell(source: str, namespace: dict[str, Any]) -> None:
-    exec(compile(source, register_cell(source), "exec", dont_inherit=True), namespace)
+    if magic := CPP_CELL.match(source):
+        bind = importlib.import_module("npulab.ascendc.magic").bind
+        bind(magic[1].strip(), source[magic.end() :], namespace)
+    else:
+        code = compile(python_of(source), register_cell(source), "exec", dont_inherit=True)
+        exec(code, namespace)
+
+
+def run_cells(sources: Iterable[str]) -> dict[str, Any]:
+    """The variables that these cells leave."""
+    namespace = new_namespace()
+    for source in sources:
+        run_cell(source, namespace)
+    return namespace
+
+
+@contextmanager
+def inside(folder: Path) -> Iterator[None]:
+    """Lets cells open and import the files in a folder, as the kernel of a notebook there would."""
+    folder, loaded = folder.resolve(), set(sys.modules)
+    sys.path.insert(0, str(folder))
+    try:
+        with chdir(folder):
+            yield
+    finally:
+        sys.path.remove(str(folder))
+        # Another folder may have a helper of the same name.
+        for name in sys.modules.keys() - loaded:
+            if Path(vars(sys.modules[name]).get("__file__") or "/").is_relative_to(folder):
+                del sys.modules[name]
 
 
 def defined_names(source: str) -> set[str]:
-    """The functions, classes and variables that a cell's top level defines."""
+    """The functions, classes, variables and C++ kernels that a cell's top level defines."""
+    if CPP_CELL.match(source):
+        return set(_CPP_KERNEL.findall(source))
     names = set()
-    for node in ast.parse(source).body:
+    for node in ast.parse(python_of(source)).body:
         if isinstance(node, ast.FunctionDef | ast.ClassDef):
             names.add(node.name)
         elif isinstance(node, ast.Assign | ast.AnnAssign):
             parts = (part for part in ast.walk(node) if isinstance(part, ast.Name))
             names |= {part.id for part in parts if isinstance(part.ctx, ast.Store)}
     return names
-
-
-def _file_of(function: object) -> str | None:
-    code = getattr(inspect.unwrap(function), "__code__", None) if callable(function) else None
-    return code and code.co_filename
-
-
-def is_unchanged(answer: Callable[..., object], starter: str) -> bool:
-    """Whether the answer is still the starter cell, apart from comments and layout."""
-    file = _file_of(answer)
-    if file is None:
-        return False
-    given = ast.parse(starter)
-    try:
-        if ast.dump(ast.parse("".join(linecache.getlines(file)))) != ast.dump(given):
-            return False
-    except SyntaxError:
-        return False
-    # A learner may have left the cell alone and redefined its kernel or a constant further down.
-    namespace = inspect.unwrap(answer).__globals__
-    for node in given.body:
-        match node:
-            case ast.FunctionDef(name=name) if _file_of(namespace.get(name)) != file:
-                return False
-            case ast.Assign(targets=[ast.Name(id=name)], value=ast.Constant(value=value)):
-                if repr(namespace.get(name)) != repr(value):
-                    return False
-    return True

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from npulab.course.catalog import get_baseline
-from npulab.course.cells import is_unchanged
 from npulab.course.exercise import Budget, Case, Exercise
 from npulab.course.language import _
 from npulab.course.report import Result, shape_remark
+from npulab.course.starter import Outcome, acts_as_starter, at_gap, watched
 from npulab.course.trial import EmptyGap, Trial, run_case
 from npulab.runtime import Run
 
@@ -28,21 +28,22 @@ def evaluate(
 ) -> Result:
     """Runs the answer on the exercise's cases, until one comes out wrong.
 
-    Starter code that was never edited earns nothing, unless `allow_starter`.
+    An answer that does just what the starter code does earns nothing, unless `allow_starter`.
     """
     if not callable(answer):
         raise TypeError(
             f"check needs the function {exercise.answer} itself, not {type(answer).__name__}"
         )
+    outcomes: list[Outcome] = []
     try:
-        result = _mark(exercise, answer, seed)
+        result = _mark(exercise, watched(answer, outcomes.append), seed)
     except EmptyGap as gap:
-        why = f"write your code in place of the `raise` on line {gap.line}"
+        return at_gap(exercise, gap)
+    if not (result.passed or allow_starter) and acts_as_starter(
+        exercise, answer, outcomes, lambda starter: _mark(exercise, starter, seed)
+    ):
+        why = "it does just what the starter code does. Edit it, and run its cell again"
         return Result(exercise, not_started=why)
-    if not (result.passed or allow_starter):
-        baseline = get_baseline(exercise)
-        if baseline and is_unchanged(answer, baseline.starter):
-            return Result(exercise, not_started="edit the starter code, and run its cell again")
     return result
 
 

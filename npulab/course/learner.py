@@ -10,17 +10,31 @@ from typing import Any
 from npulab import views
 from npulab.course.catalog import get_exercise
 from npulab.course.checker import evaluate
-from npulab.course.report import CheckFailed
 from npulab.runtime import Run
+from npulab.course.exercise import Exercise
+from npulab.course.report import CheckFailed, Result
 
 SEED_VARIABLE = "NPULAB_SEED"
 
 _hints_shown: Counter[str] = Counter()
 
 
+class Examiner:
+    """Marks what a notebook asks to have marked. The grader puts one here that keeps the marks."""
+
+    def check(self, exercise: Exercise, answer: Callable[..., Any]) -> Result:
+        return evaluate(exercise, answer, os.environ.get(SEED_VARIABLE, ""))
+
+    def try_out(self, exercise: Exercise, answer: Callable[..., Any]) -> Result:
+        return evaluate(exercise, answer, allow_starter=True)
+
+
+examiner = Examiner()
+
+
 def check(exercise_id: str, answer: Callable[..., Any]) -> None:
     """Shows a report. Raises unless the answer is right, safe and in a budget's first tier."""
-    result = evaluate(get_exercise(exercise_id), answer, os.environ.get(SEED_VARIABLE, ""))
+    result = examiner.check(get_exercise(exercise_id), answer)
     if not result.not_started:
         views.show(result.view())
     if not result.passed:
@@ -32,7 +46,7 @@ def try_out(exercise_id: str, answer: Callable[..., Any]) -> Run | None:
 
     Returns the run of the case that failed, or else of the costliest one, if it got that far.
     """
-    result = evaluate(get_exercise(exercise_id), answer, allow_starter=True)
+    result = examiner.try_out(get_exercise(exercise_id), answer)
     views.show(result.view())
     return result.run if result.run and result.run.launches else None
 

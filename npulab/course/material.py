@@ -1,8 +1,9 @@
-"""Where the course's notebooks are, and copying them out for a learner."""
+"""Where the course's notebooks are, and writing files safely."""
 
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,10 @@ def lesson_id(notebook: Path) -> str | None:
     return match[1] if match else None
 
 
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__pycache__"
+
+
 @dataclass(frozen=True)
 class Course:
     """A folder with notebooks/, solutions/ and exercises/, where a lesson has one file name."""
@@ -24,9 +29,24 @@ class Course:
     def notebooks(self, folder: str) -> list[Path]:
         return sorted((self.root / folder).glob("*.ipynb"))
 
+    def files(self, folder: str) -> list[Path]:
+        """All that the folder holds, in sub-folders too, but for hidden files and caches."""
+        return [
+            path
+            for path in sorted((self.root / folder).rglob("*"))
+            if path.is_file() and not any(map(_is_hidden, path.relative_to(self.root).parts))
+        ]
+
+    def helpers(self, folder: str) -> list[Path]:
+        """The files that the folder's notebooks import, include or open."""
+        return [path for path in self.files(folder) if path.suffix != ".ipynb"]
+
     def lessons(self, folder: str = "notebooks") -> dict[str, Path]:
         """The folder's notebooks by lesson id."""
-        return {lesson: path for path in self.notebooks(folder) if (lesson := lesson_id(path))}
+        # Of 01_add.ipynb and copies such as 01_add.new.ipynb, the shortest name is the lesson.
+        paths = sorted(self.notebooks(folder), key=lambda path: -len(path.name))
+        found = {lesson: path for path in paths if (lesson := lesson_id(path))}
+        return dict(sorted(found.items()))
 
     def find(self, lesson: str, folder: str = "notebooks") -> Path:
         found = self.lessons(folder)
@@ -44,10 +64,16 @@ def installed_course() -> Course:
 def write_bytes(path: Path, content: bytes) -> None:
     """Writes by way of another name, so that an interruption leaves no half file."""
     path = path.resolve()  # a link stays a link
-    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(content)
-    partial.replace(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(content)
+        partial.replace(path)
+    except OSError as error:
+        raise type(error)(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()
 
 
 def write_text(path: Path, text: str) -> None:
@@ -55,20 +81,8 @@ def write_text(path: Path, text: str) -> None:
 
 
 def copy_course(target: Path, solutions: bool = False) -> tuple[list[Path], list[Path]]:
-    """Copies each file that `target` lacks. Returns the files copied and the files kept."""
-    root = installed_course().root
-    if not (root / "notebooks").is_dir():
-        raise FileNotFoundError(f"this installation of npulab has no notebooks under {root}")
-    copied, kept = [], []
-    for folder in ("notebooks", "exercises", "solutions")[: 3 if solutions else 2]:
-        for source in sorted((root / folder).rglob("*")):
-            relative = source.relative_to(root)
-            if source.is_dir() or any(part.startswith((".", "__")) for part in relative.parts):
-                continue
-            copy = target / relative
-            if copy.exists() or copy.is_symlink():
-                kept.append(copy)
-                continue
-            write_bytes(copy, source.read_bytes())
-            copied.append(copy)
-    return copied, kept
+    """Returns the files that `update_course` wrote, and those that it left as they were."""
+    from npulab.course.copying import update_course
+
+    changes = update_course(target, solutions)
+    return changes.copied + changes.updated, changes.kept + list(changes.offered)

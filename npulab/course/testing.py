@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
-from contextlib import chdir
 from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
 
 from npulab.course.authoring.notebooks import code_cells, read
 from npulab.course.authoring.solutions import Solution
-from npulab.course.catalog import BUILT_IN, baseline_file, get_exercise
-from npulab.course.cells import new_namespace, run_cell
+from npulab.course.catalog import course_of, get_exercise
+from npulab.course.cells import inside, new_namespace, python_of, run_cell, run_cells
 from npulab.course.checker import Result, evaluate
-from npulab.course.exercise import Exercise
-from npulab.course.material import Course, installed_course
+from npulab.course.material import installed_course
 
 Edit = tuple[str, str]
 
@@ -26,30 +24,23 @@ def load_lesson(lesson: str) -> SimpleNamespace:
 
     To save time, a cell's closing `views.…` expression is not drawn.
     """
-    namespace = new_namespace()
-    for cell in code_cells(read(installed_course().find(lesson))):
-        source = cell.source
-        last = ast.parse(source).body[-1:]
-        if last and isinstance(last[0], ast.Expr) and ast.unparse(last[0]).startswith("views."):
-            source = "\n".join(source.split("\n")[: last[0].lineno - 1])
-        run_cell(source, namespace)
+    namespace, path = new_namespace(), installed_course().find(lesson)
+    with inside(path.parent):
+        for cell in code_cells(read(path)):
+            source = cell.source
+            last = ast.parse(python_of(source)).body[-1:]
+            if last and isinstance(last[0], ast.Expr) and ast.unparse(last[0]).startswith("views."):
+                source = "\n".join(source.split("\n")[: last[0].lineno - 1])
+            run_cell(source, namespace)
     return SimpleNamespace(**namespace)
-
-
-def course_of(exercise: Exercise) -> Course:
-    """An instructor's own solutions/ stands beside the folder of their definitions."""
-    folder = baseline_file(exercise).parent
-    return installed_course() if folder == BUILT_IN else Course(folder.parent)
 
 
 def run_section(solution: Solution, exercise_id: str, answer_source: str) -> dict[str, Any]:
     """The variables after the set-up cells and this exercise's cells, and no other's."""
-    namespace = new_namespace()
-    with chdir(solution.path.parent):
-        for cell in solution.setup + solution.sections[exercise_id].given:
-            run_cell(cell.source, namespace)
-        run_cell(answer_source, namespace)
-    return namespace
+    section = solution.sections[exercise_id]
+    before = [cell.source for cell in solution.setup + section.given]
+    with inside(solution.path.parent):
+        return run_cells([*before, answer_source, *(cell.source for cell in section.after)])
 
 
 def _load(exercise_id: str, edits: tuple[Edit, ...], starter: bool) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from npulab.course.authoring import notebooks
 from npulab.course.authoring.notebooks import AuthoringError
 from npulab.course.authoring.solutions import Section, Solution
 from npulab.course.checker import evaluate
-from npulab.course.material import Course, write_text
+from npulab.course.material import Course, write_bytes, write_text
 from npulab.course.testing import run_section
 
 
@@ -24,16 +24,17 @@ def _solution_cost(solution: Solution, section: Section) -> int | None:
     return result.cost
 
 
-def generated_files(path: Path, measure: bool) -> dict[Path, str]:
+def generated_files(path: Path, measure: bool) -> dict[Path, bytes]:
     """Each file that follows from a solution. Without `measure`, tiers stay as they are."""
     path = path.resolve()
     solution = Solution(path)
+    exercises = path.parent.with_name("exercises")
     files = {
-        path: notebooks.as_text(solution.notebook()),
-        path.parent.parent / "exercises" / path.name: notebooks.as_text(
-            solution.exercise_notebook()
-        ),
+        path: notebooks.as_text(solution.notebook()).encode(),
+        exercises / path.name: notebooks.as_text(solution.exercise_notebook()).encode(),
     }
+    for helper in Course(path.parent.parent).helpers(path.parent.name):
+        files[exercises / helper.relative_to(path.parent)] = helper.read_bytes()
     baselines: dict[Path, dict[str, catalog.Baseline]] = {}
     for exercise_id, section in solution.sections.items():
         if measure:
@@ -42,19 +43,19 @@ def generated_files(path: Path, measure: bool) -> dict[Path, str]:
             stored = catalog.get_baseline(section.exercise)
             cost = stored.solution_cost if stored else None
         file = catalog.baseline_file(section.exercise)
-        baselines.setdefault(file, {})[exercise_id] = catalog.Baseline(section.starter, cost)
+        baselines.setdefault(file, {})[exercise_id] = solution.baseline(exercise_id, cost)
     for file, entries in baselines.items():
         # An instructor's copy of a lesson must not rewrite the installed package.
         if file.is_relative_to(path.parent.parent):
-            files[file] = catalog.baselines_text(entries)
+            files[file] = catalog.baselines_text(entries).encode()
     return files
 
 
-def _stale(files: dict[Path, str]) -> list[Path]:
+def _stale(files: dict[Path, bytes]) -> list[Path]:
     return [
         path
-        for path, text in files.items()
-        if not path.exists() or path.read_text(encoding="utf-8") != text
+        for path, content in files.items()
+        if not path.exists() or path.read_bytes().splitlines() != content.splitlines()
     ]
 
 
@@ -63,7 +64,7 @@ def generate(solution: Path, measure: bool) -> list[Path]:
     files = generated_files(solution, measure)
     changed = _stale(files)
     for path in changed:
-        write_text(path, files[path])
+        write_bytes(path, files[path])
     return changed
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import copy
 import re
 import textwrap
@@ -12,19 +11,20 @@ from pathlib import Path
 from nbformat import NotebookNode, v4
 
 from npulab.course.authoring.notebooks import AuthoringError, assemble, read
-from npulab.course.catalog import exercises_of, get_exercise
-from npulab.course.cells import defined_names
+from npulab.course.catalog import Baseline, exercises_of, get_exercise
+from npulab.course.cells import CPP_CELL, defined_names
 from npulab.course.exercise import EXERCISE_ID, Exercise
 from npulab.course.material import lesson_id
 
 HEADING = re.compile(rf"^## Exercise ({EXERCISE_ID.pattern})", re.MULTILINE)
 REGION = re.compile(
-    r"^(?P<indent> *)### BEGIN SOLUTION\n.*?"
-    r"(?:^ *### STARTER\n(?P<starter>.*?))?^ *### END SOLUTION$\n?",
+    r"^(?P<indent> *)(?P<cpp>// )?### BEGIN SOLUTION\n.*?"
+    r"(?:^ *(?:// )?### STARTER\n(?P<starter>.*?))?^ *(?:// )?### END SOLUTION$\n?",
     re.MULTILINE | re.DOTALL,
 )
 MARKER = re.compile(r"BEGIN SOLUTION|END SOLUTION|### STARTER")
 GAP = "# YOUR CODE HERE\nraise NotImplementedError()\n"  # nbgrader's own stub
+CPP_GAP = "// YOUR CODE HERE\nNPULAB_TODO();\n"
 NOTE = """\
 > **Keep your work.** Binder discards it when you leave, or after about ten idle minutes.
 > Choose *File → Download* to take this notebook with you, and drag it into the file browser
@@ -42,6 +42,7 @@ class Section:
     given: list[NotebookNode]  # the code cells ahead of the answer
     answer: NotebookNode
     check: NotebookNode
+    after: list[NotebookNode]  # behind a C++ answer, the cells up to its host function
 
     @property
     def starter(self) -> str:
@@ -51,14 +52,15 @@ class Section:
 
 
 def _starter_of(region: re.Match[str]) -> str:
+    comment = "//" if region["cpp"] else "#"
     if region["starter"] is not None:
-        if re.search(r"^ *[^ #\n]", region["starter"], re.MULTILINE):
+        if re.search(rf"^ *(?!{comment})\S", region["starter"], re.MULTILINE):
             raise AuthoringError("each line between STARTER and END SOLUTION must be a comment")
-        lines = re.sub(r"^ *# ?", "", region["starter"], flags=re.MULTILINE)
+        lines = re.sub(rf"^ *{comment} ?", "", region["starter"], flags=re.MULTILINE)
         return textwrap.indent(lines, region["indent"])
     if not region["indent"]:
         raise AuthoringError("a gap outside a function would raise in its cell: give it a STARTER")
-    return textwrap.indent(GAP, region["indent"])
+    return textwrap.indent(CPP_GAP if region["cpp"] else GAP, region["indent"])
 
 
 def _is_explanation(cell: NotebookNode) -> bool:
@@ -70,16 +72,20 @@ def _section(exercise: Exercise, cells: list[NotebookNode]) -> Section:
     call = f'npulab.check("{exercise.id}", {exercise.answer})'
     answers = [cell for cell in code if MARKER.search(cell.source)]
     checks = [cell for cell in code if cell.source.strip() == call]
-    if len(answers) != 1 or exercise.answer not in defined_names(answers[0].source):
+    hosts = [n for n, cell in enumerate(code) if exercise.answer in defined_names(cell.source)]
+    place = code.index(answers[0]) if len(answers) == 1 else None
+    # A C++ cell cannot hold the host function, which then follows it.
+    if place is None or not (place in hosts or (CPP_CELL.match(code[place].source) and hosts)):
         raise AuthoringError(f"needs one cell with solution markers, defining {exercise.answer}")
     if len(checks) != 1:
         raise AuthoringError(f"needs one cell that holds only {call}")
     if not any(map(_is_explanation, cells)):
         raise AuthoringError('needs a cell with the tag "explanation"')
-    section = Section(exercise, code[: code.index(answers[0])], answers[0], checks[0])
+    section = Section(
+        exercise, code[:place], code[place], checks[0], code[place + 1 : hosts[0] + 1]
+    )
     if MARKER.search(section.starter):
         raise AuthoringError("has a solution marker without its partner")
-    ast.parse(section.starter)
     return section
 
 
@@ -109,14 +115,22 @@ class Solution:
         for exercise_id, cells in groups.items():
             try:
                 section = self.sections[exercise_id] = _section(get_exercise(exercise_id), cells)
-                sources = [section.starter, *(c.source for c in [*section.given, section.answer])]
-                names = set().union(*map(defined_names, sources))
+                own = [*section.given, section.answer, *section.after]
+                names = defined_names(section.starter).union(
+                    *(defined_names(c.source) for c in own)
+                )
                 if names & taken:
                     raise AuthoringError(f"redefines {sorted(names & taken)} of an earlier cell")
             except (AuthoringError, SyntaxError) as error:
                 raise AuthoringError(f"{path.name}, exercise {exercise_id}: {error}") from None
             taken |= names
             _add_nbgrader_metadata(section)
+
+    def baseline(self, exercise_id: str, solution_cost: int | None) -> Baseline:
+        section = self.sections[exercise_id]
+        parts = (self.setup, section.given, section.after)
+        setup, given, after = (tuple(cell.source for cell in cells) for cells in parts)
+        return Baseline(section.starter, solution_cost, setup, given, after)
 
     def notebook(self) -> NotebookNode:
         """The solution itself, with nbgrader's metadata up to date."""

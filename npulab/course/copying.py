@@ -1,0 +1,108 @@
+"""Copying the course out for a learner, and keeping the copy up to date without losing work."""
+
+from __future__ import annotations
+
+import itertools
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path, PurePath
+
+from npulab.course import material
+from npulab.course.material import Course, write_bytes, write_text
+from npulab.course.saved import Unreadable, digest, read_saved
+
+RECORD = ".npulab.json"  # in a learner's folder: each version of each file that it was given
+
+
+def fingerprint(name: PurePath, content: bytes) -> str:
+    """Changes when a file is edited, and not when a notebook is only run and saved.
+
+    A notebook's has two halves, of its code and of its prose.
+    """
+    if name.suffix == ".ipynb":
+        with suppress(Unreadable):
+            saved = read_saved(content)
+            return f"{digest(saved.code)}-{digest(saved.prose)}"
+    return digest([content.decode("latin-1")])
+
+
+@cache
+def released() -> dict[str, str]:
+    """The fingerprints of release 0.1.0, whose copies have no record of their own."""
+    return json.loads(Path(__file__).with_name("released.json").read_bytes())
+
+
+@dataclass
+class Changes:
+    copied: list[Path] = field(default_factory=list)
+    updated: list[Path] = field(default_factory=list)
+    kept: list[Path] = field(default_factory=list)
+    removed: list[Path] = field(default_factory=list)  # unedited, and no longer in the course
+    offered: dict[Path, Path] = field(default_factory=dict)  # an edited file, and its new version
+
+
+def _read_record(target: Path) -> dict[str, list[str]]:
+    given = {name: [version] for name, version in released().items()}
+    # Without its record a folder loses nothing: more of its files merely count as edited.
+    with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
+        given |= json.loads((target / RECORD).read_bytes())["files"]
+    return given
+
+
+def _offer(copy: Path, content: bytes, given: list[str]) -> Path:
+    """Writes the new version beside an edited file, under a name that holds no work."""
+    names = (f"{copy.stem}.new{number if number > 1 else ''}" for number in itertools.count(1))
+    beside = next(
+        path
+        for path in (copy.with_stem(name) for name in names)
+        if not path.exists() or fingerprint(path, path.read_bytes()) in given
+    )
+    write_bytes(beside, content)
+    return beside
+
+
+def _bring(copy: Path, content: bytes, given: list[str], changes: Changes) -> None:
+    new = fingerprint(copy, content)
+    if not (copy.exists() or copy.is_symlink()):
+        write_bytes(copy, content)
+        changes.copied.append(copy)
+    elif copy.is_symlink() or (own := fingerprint(copy, copy.read_bytes())) == new:
+        changes.kept.append(copy)
+    elif own in given:
+        write_bytes(copy, content)
+        changes.updated.append(copy)
+    elif new in given:
+        changes.kept.append(copy)
+    else:
+        changes.offered[copy] = _offer(copy, content, given)
+    if new not in given:
+        given.append(new)
+
+
+def update_course(target: Path, solutions: bool = False) -> Changes:
+    """Copies what `target` lacks, and renews what was not edited. It overwrites no work."""
+    course, changes = material.installed_course(), Changes()
+    if not (course.root / "notebooks").is_dir():
+        raise FileNotFoundError(f"this installation of npulab has no notebooks under {course.root}")
+    if target.resolve() == course.root.resolve():
+        return changes
+    record = _read_record(target)
+    has_solutions = course.lessons("solutions").keys() & Course(target).lessons("solutions")
+    folders = ["notebooks", "exercises", "docs"] + ["solutions"] * bool(solutions or has_solutions)
+    for folder in folders:
+        for source in course.files(folder):
+            name = source.relative_to(course.root).as_posix()
+            _bring(target / name, source.read_bytes(), record.setdefault(name, []), changes)
+        # Only notebooks go. An edited one may still import a helper that the course has dropped.
+        for copy in Course(target).notebooks(folder):
+            name = f"{folder}/{copy.name}"
+            unedited = name in record and fingerprint(copy, copy.read_bytes()) in record[name]
+            if unedited and not (course.root / name).exists():
+                copy.unlink()
+                changes.removed.append(copy)
+    text = json.dumps({"files": record}, indent=1)
+    if not (target / RECORD).exists() or (target / RECORD).read_bytes() != text.encode():
+        write_text(target / RECORD, text)
+    return changes
