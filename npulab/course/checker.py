@@ -42,7 +42,7 @@ def evaluate(
     if not (result.passed or allow_starter) and acts_as_starter(
         exercise, answer, outcomes, lambda starter: _mark(exercise, starter, seed)
     ):
-        why = "it does just what the starter code does. Edit it, and run its cell again"
+        why = _("it does just what the starter code does. Edit it, and run its cell again")
         return Result(exercise, not_started=why)
     return result
 

@@ -10,9 +10,9 @@ from typing import Any
 from npulab import views
 from npulab.course.catalog import get_exercise
 from npulab.course.checker import evaluate
-from npulab.runtime import Run
 from npulab.course.exercise import Exercise
 from npulab.course.report import CheckFailed, Result
+from npulab.runtime import Run
 
 SEED_VARIABLE = "NPULAB_SEED"
 

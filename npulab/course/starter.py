@@ -12,18 +12,20 @@ from collections.abc import Callable
 from contextlib import nullcontext, redirect_stdout
 from typing import Any
 
+import numpy as np
+
 from npulab.course.catalog import Baseline, course_of, get_baseline
 from npulab.course.cells import inside, run_cell, run_cells
 from npulab.course.exercise import Exercise
+from npulab.course.language import _
 from npulab.course.report import Result
 from npulab.course.trial import EmptyGap
-from npulab.machine.findings import KernelError
-from npulab.machine.session import current_session
+from npulab.runtime import KernelError, current_session
 
 Answer = Callable[..., Any]
 Outcome = tuple[object, ...]  # what one call left behind: its results, and its trace in brief
 
-RAISE = "raise NotImplementedError"
+STUB, CPP_STUB = "raise NotImplementedError()", "NPULAB_TODO();"
 
 
 class _Differs(BaseException):
@@ -38,7 +40,7 @@ def _bytes_stored(value: object) -> object:
     if values is not None:
         return hash(values[session.stored(values)].tobytes())
     # An array that no kernel was given may hold anything.
-    return None if hasattr(value, "dtype") and value.shape else repr(value)  # type: ignore[attr-defined]
+    return None if isinstance(value, np.ndarray) else repr(value)
 
 
 def _outcome(results: object) -> Outcome:
@@ -99,22 +101,25 @@ def acts_as_starter(
     return not waiting
 
 
-def _lines_before_gaps(lines: list[str]) -> list[str]:
-    code = [text for line in lines if (text := line.partition("#")[0].strip())]
-    return [before for before, line in itertools.pairwise(code) if line.startswith(RAISE)]
+def _lines_before(stub: str, lines: list[str]) -> list[str]:
+    """The line of code ahead of each stub."""
+    comment = "//" if stub == CPP_STUB else "#"
+    code = [text for line in lines if (text := line.partition(comment)[0].strip())]
+    return [before for before, line in itertools.pairwise(code) if line == stub]
 
 
 def at_gap(exercise: Exercise, gap: EmptyGap) -> Result:
     """The result of an answer that reached a gap's stub. It earns nothing, whatever the advice."""
-    frames = traceback.extract_tb(getattr(gap.__context__, "__traceback__", None))
+    error: Any = gap.__context__
+    if site := getattr(error, "site", None):  # a gap in C++
+        stub, file, line = CPP_STUB, site.file, site.line
+    else:
+        stub, file, line = STUB, traceback.extract_tb(error.__traceback__)[-1].filename, gap.line
     baseline = get_baseline(exercise)
-    if baseline and "NPULAB_TODO" in baseline.starter:
-        why = "write your code in place of `NPULAB_TODO();`, and delete that line"
-        return Result(exercise, not_started=why)
-    if baseline and frames and RAISE in baseline.starter:
-        own = _lines_before_gaps(linecache.getlines(frames[-1].filename)[: frames[-1].lineno])
-        if own and own[-1] not in _lines_before_gaps(baseline.starter.split("\n")):
-            advice = f"Delete `{RAISE}()` on line {gap.line}: it stops the code that you wrote."
-            return Result(exercise, remarks={"right": advice})
-    why = f"write your code in place of the `raise` on line {gap.line}"
-    return Result(exercise, not_started=why)
+    handed = _lines_before(stub, baseline.starter.split("\n")) if baseline else []
+    own = _lines_before(stub, linecache.getlines(file)[:line])
+    if handed and own and own[-1] not in handed:
+        advice = _("Delete `{stub}` on line {line}: it stops the code that you wrote.")
+        return Result(exercise, remarks={"right": advice.format(stub=stub, line=line)})
+    why = _("write your code in place of `{stub}` on line {line}")
+    return Result(exercise, not_started=why.format(stub=stub, line=line))
