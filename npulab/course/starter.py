@@ -85,7 +85,7 @@ def acts_as_starter(
 ) -> bool:
     """Whether the starter code, put through `mark`, has the outcomes that the answer had."""
     baseline = get_baseline(exercise)
-    if baseline is None:
+    if baseline is None or STUB in baseline.starter or CPP_STUB in baseline.starter:
         return False
     waiting = list(outcomes)
 
