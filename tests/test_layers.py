@@ -20,7 +20,7 @@ MAY_IMPORT = {
     "ascendc": {"library", "ops", "runtime", "machine"},
     "views": {"runtime", "machine"},
     "compat": {"asc", "ops", "runtime", "machine"},
-    "course": {"asc", "views", "runtime", "machine"},
+    "course": {"asc", "ascendc", "views", "runtime", "machine"},
     "cli": {"ascendc", "course", "compat", "asc", "views", "runtime", "machine"},
     "testing": {"course", "runtime", "machine"},
     "tuning": {"course", "views", "runtime", "machine"},

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from npulab.ascendc.build import NoCompiler
 from npulab.course import evidence
 from npulab.course.decoys import HostError, garbage_in_new_arrays
 from npulab.course.exercise import Case, Exercise, Output
@@ -134,7 +135,7 @@ def _is_exception(expected: object) -> bool:
 def _call(answer: Callable[..., Any], args: list[Any], kwargs: Any, expected: Any) -> Any:
     try:
         returned = answer(*args, **kwargs)
-    except KernelError:
+    except (KernelError, NoCompiler):  # the second is the machine's fault, not the answer's
         raise
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)

@@ -111,15 +111,16 @@ def answer_with(exercise_id, step):
 
 
 @pytest.mark.parametrize(
-    ("form", "reason"),
+    ("form", "reason", "value"),
     [
-        ("exp_over", "As things stand, `result[0]` is nan"),
-        ("one_over", "As things stand, `result[0]` is 0,"),
-        ("stable", "With all 63,488 finite fp16 inputs"),
+        ("exp_over", "With x from 12 to 60,000: overflow", "`result[0]` is nan"),
+        ("one_over", "With x from −17 to −12: overflow", "`result[0]` is 0,"),
+        ("stable", "With all 63,488 finite fp16 inputs", "must be"),
     ],
 )
-def test_no_sigmoid_of_the_lesson_passes_the_exercise(lesson, form, reason):
+def test_no_sigmoid_of_the_lesson_passes_the_exercise(lesson, form, reason, value):
     result = assert_fails("06.1", answer_with("06.1", getattr(lesson, form)), "right", reason)
+    assert value in str(result)
     assert "within 1 ULP" in str(result)
 
 
