@@ -23,6 +23,10 @@ def init_soc_state() -> None:
         ops.reset_mask()
 
 
+class MemDsbT(IntEnum):
+    ALL, DDR, UB, SEQ = range(4)
+
+
 def data_sync_barrier() -> None:
     """The scalar unit's accesses are in order here already."""
 

@@ -166,11 +166,12 @@ class Bridge:
                     core.fail("parameter", misuse(line.name, error))
                 if line.mode == MAKE:
                     objects.append(result)
+                    result = None
             if calls_left < 0:
                 core.give_up("the kernel makes calls without end.", core.site())
             if isinstance(result, ops.GlobalTensor):
                 result = placed.pointer(result.get_phy_addr())
-            self.child.answer(slot, result if hasattr(result, "__float__") else None)
+            self.child.answer(slot, 0 if result is None else result)
 
     def _event(self, core: Core, placed: gm.Placed, kind: str, values: list[Any]) -> None:
         if kind == "print":

@@ -9,6 +9,7 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -27,6 +28,7 @@ watchers: list[Callable[[], AbstractContextManager[Any]]] = []
 
 CACHED_BUILDS = 500
 BUILD_SECONDS = 900  # ziglang's first build also compiles its C++ library
+_PROGRESS_SECONDS = 5
 # No optimisation and frame pointers keep every call on the stack, on its own line.
 _FLAGS = "-std=gnu++17 -w -fno-pie -fno-omit-frame-pointer -fno-strict-aliasing -fsigned-char"
 _FOR_PROGRAMS = "-O0 -gdwarf-4 -g1 -fwrapv -Wno-narrowing -Wfatal-errors"
@@ -79,7 +81,7 @@ def cache_folder() -> Path:
 def warm() -> None:
     """Do the slow part of a first build now."""
     sources = Sources()
-    sources.add_unit("<warm>", "int main() {}", Path())
+    sources.add_unit("<warm>", "#include <acl/acl.h>\nint main() { std::cout << 1; }", Path())
     build(sources, {})
 
 
@@ -118,19 +120,30 @@ def _run(arguments: list[str], folder: Path, originals: dict[str, Original]) -> 
     command = [*compiler(), *_FLAGS.split(), f"-I{header.INCLUDE}", *arguments]
     if "ziglang" in command:
         command.append("-fno-sanitize=undefined")
-    try:
-        done = subprocess.run(
-            command,
-            cwd=folder,
-            env=os.environ | {"LC_ALL": "C"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=BUILD_SECONDS,
+    environment, log = os.environ | {"LC_ALL": "C"}, folder / "compiler.log"
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            command, cwd=folder, env=environment, stdout=output, stderr=output, process_group=0
         )
-    except subprocess.TimeoutExpired:
-        raise diagnostics.CompileError(f"the compiler took over {BUILD_SECONDS} s") from None
-    if done.returncode:
-        raise diagnostics.explain(done.stderr.decode("utf-8", "replace"), originals)
+    try:
+        _wait(process, is_zig="ziglang" in command)
+    finally:
+        if process.poll() is None:  # a compiler starts programs of its own
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+    if process.returncode:
+        raise diagnostics.explain(log.read_text("utf-8", "replace"), originals)
+
+
+def _wait(process: subprocess.Popen[bytes], is_zig: bool) -> None:
+    for waited_s in range(0, BUILD_SECONDS, _PROGRESS_SECONDS):
+        if is_zig and waited_s:
+            text = f"ziglang builds its C++ library, this once, in a few minutes: {waited_s} s"
+            print(text, end="\r", file=sys.stderr, flush=True)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_PROGRESS_SECONDS)
+            return
+    raise diagnostics.CompileError(f"the compiler has not finished in {BUILD_SECONDS} s")
 
 
 def _runtime() -> Path:
@@ -139,12 +152,15 @@ def _runtime() -> Path:
 
 
 def build(sources: Sources, defines: Mapping[str, object]) -> Program:
-    flags = [f"-D{name}={value}" for name, value in defines.items()]
-    code = "\n".join([sources.code, *flags, *(sources.instances or {}).values()])
-    names = frozenset(re.findall(r"(?:\b|(?<=-D))[A-Za-z_]\w*", code))
+    # After our headers and not by -D, where a macro such as M or T would break them.
+    macros = "".join(f"#undef {name}\n#define {name} {value}\n" for name, value in defines.items())
+    code = "\n".join([sources.code, macros, *(sources.instances or {}).values()])
+    names = frozenset(re.findall(r"\b[A-Za-z_]\w*", code))
     templated = frozenset(re.findall(r"(\w+)\s*<", code))
-    files = sources.files | {"prelude.h": header.prelude(names, templated, sources.has_host)}
-    flags += [f"-I{folder.resolve()}" for folder in sources.search]
+    files = sources.files | {
+        "prelude.h": header.prelude(names, templated, sources.has_host) + macros
+    }
+    flags = [f"-I{folder.resolve()}" for folder in sources.search]
 
     def make(folder: Path) -> None:
         for name, text in files.items():
@@ -158,5 +174,5 @@ def build(sources: Sources, defines: Mapping[str, object]) -> Program:
     runtime = _runtime()
     folder = _cached([files, flags], make)
     table = json.loads((folder / "lines.json").read_text("utf-8"))
-    cube_only = bool(re.search(r"(#\s*define\s+|-D)ASCENDC_CUBE_ONLY\b", code))
+    cube_only = bool(re.search(r"#\s*define\s+ASCENDC_CUBE_ONLY\b", code))
     return Program(folder / "program", lines.Lines(table, sources.originals), names, cube_only)

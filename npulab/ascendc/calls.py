@@ -1,4 +1,4 @@
-"""One call from C++: its arguments as the simulator's own values, and the function that it means."""
+"""One call from C++: its arguments as the simulator's values, and the function that it means."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def dtype_of(name: str) -> ops.DataType:
 
 
 class Decoder:
-    """The values of one core, or of the host. C++ numbers the objects in the order it makes them."""
+    """The values of one core, or of the host. C++ numbers objects in the order it makes them."""
 
     def __init__(self, address: Callable[[int, ops.DataType], Any]) -> None:
         self.objects: list[Any] = [None]
@@ -96,7 +96,7 @@ def _struct(kind: type, dtype: ops.DataType | None, *values: Any) -> Any:
 
 
 def _from_braces(function: Callable[..., Any], parameter: str, values: list[Any]) -> Any:
-    """The struct that a braced list stands for, or else the list, which may be a mask or a shape."""
+    """The struct that a braced list stands for, or else the list: a mask or a shape."""
     hints = [str(function.__annotations__.get(parameter, ""))]
     if hints[0] in ("Any", "") or function.__name__ == "mmad":
         hints.append(language.BRACED.get(function.__name__, ""))

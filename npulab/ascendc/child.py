@@ -76,10 +76,10 @@ class Child:
     def start(self, slot: int, *core: int) -> None:
         self._send(_ORDER.pack(_START, slot, *core, 0))
 
-    def answer(self, slot: int, value: Any = None) -> None:
+    def answer(self, slot: int, value: Any) -> None:
         """Let a context go on. It reads the value as an integer or as a float, as it expects."""
-        real = float(value or 0)
-        whole = int(value or 0) % 2**64 if abs(real) <= 2**64 else 0
+        real = float(value)
+        whole = int(value) % 2**64 if abs(real) <= 2**64 else 0
         self._send(_REPLY.pack(_ANSWER, slot, whole, real))
 
     def poke(self, address: int, data: Any, page: bool = False) -> None:

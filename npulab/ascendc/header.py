@@ -1,6 +1,6 @@
 """Generating the part of our header that mirrors the simulator: enums, structs and instructions.
 
-Only the instructions that a program names are declared, so a build stays quick as the language grows.
+Only the instructions that a program names are declared, so builds stay quick as the language grows.
 """
 
 from __future__ import annotations

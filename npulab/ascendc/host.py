@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ class ProgramError(RuntimeError):
 
 
 class Host:
-    """Serves one child until it ends. A C++ call reaches the method of its name, if there is one."""
+    """Serves one child until it ends. A C++ call goes to its `on_` method, if it has one."""
 
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -68,7 +69,7 @@ class Host:
         result = own(*args) if own else self._helper(line, args)
         if line.mode == bridge.MAKE:
             self._decoder.objects.append(result)
-        self.child.answer(HOST, result if hasattr(result, "__float__") else None)
+        self.child.answer(HOST, result if isinstance(result, Real) else 0)
 
     def _helper(self, line: bridge.Line, args: list[Any]) -> Any:
         """Call one of the library's host functions, and write back what it returns or fills."""

@@ -84,6 +84,8 @@ _PHRASES = {
     r"with mm\.iterate\(\):": "while (mm.Iterate())",
     r"@asc\.jit\(matmul_cube_only=True\)": "__cube__",
     r"kernel_type=KernelType\.(\w+)": r"KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_\1)",
+    r"\b(pipe_barrier)\((?:asc\.)?PipeID\.(\w+)\)": r"\1<\2>()",
+    r"\b((?:set|wait)_flag)\((?:asc\.)?(HardEvent\.\w+)(?:, )?": r"\1<\2>(",
     r"\b([A-Z]\w+)\.(?=[A-Z])": r"\1::",
     r"\b(True|False)\b": lambda m: m[1].lower(),
     r"\basc\.": "",
@@ -122,7 +124,7 @@ def _public(holders: Iterable[Any]) -> dict[str, Any]:
         name: getattr(holder, name)
         for holder in reversed(list(holders))
         for name in dir(holder)
-        if not name.startswith("_")
+        if not name.startswith("_") and not inspect.ismodule(getattr(holder, name))
     }
 
 
@@ -220,4 +222,6 @@ def reword(message: str, own_names: frozenset[str] = frozenset()) -> str:
         return word[0] if word[0] in own_names else _in_cpp().get(fold(word[0]), word[0])
 
     first = r"^[a-z]+(?= (?:has|needs|reads|writes|uses|touches|works|takes|from|turns)\b)"
-    return re.sub(rf"\b[a-z][a-z0-9]*(?:_[a-z0-9]+)+\b|\b(?:de|en)que\b|{first}", respell, message)
+    return re.sub(
+        rf"\b[a-z][a-z0-9]*(?:_[a-z0-9]+)+\b(?!\.\w+:)|\b(?:de|en)que\b|{first}", respell, message
+    )

@@ -150,9 +150,8 @@ class _Launcher(Host):
     def _pointer(self, name: str, value: Any, dtype: str) -> bytes:
         if (data := _struct_bytes(value)) is not None:
             value = np.frombuffer(data, np.uint8).copy()
-        elif dtype not in ("uint8", "struct") and isinstance(value, np.ndarray):
-            if value.dtype.name != dtype:
-                raise TypeError(f"{name} points to {header.c_type(dtype)}, but is {value.dtype}")
+        elif isinstance(value, np.ndarray) and dtype not in ("uint8", "struct", value.dtype.name):
+            raise TypeError(f"{name} points to {header.c_type(dtype)}, but is {value.dtype}")
         return np.uint64(0 if value is None else self.bridge.allocations.add(value)).tobytes()
 
 

@@ -103,6 +103,7 @@ class Sources:
             name, end = match[1], _closing(code, match.end())
             start = max(code.rfind(mark, 0, match.start()) for mark in ";{}") + 1
             whole = code[start:end]
+            in_macro = code[: match.end()].rpartition("\n")[0].endswith("\\")
             found = ((re.search(pattern, whole), kind) for pattern, kind in _CORES.items())
             cores = next((hit.expand(kind) for hit, kind in found if hit), "")
             listed = re.sub(rf"{_ANGLES}|=[^,]*", "", match[2])
@@ -112,12 +113,10 @@ class Sources:
             edits.append((match.end(), match.end(), opening))
             self.kernels[name] = bool(re.search(r"\btemplate\s*<", code[start : match.end()]))
             arguments = (self.instances or {}).get(name)
-            in_macro = "\\\n" in whole
-            if self.instances is not None and not in_macro:
-                if arguments is not None or not self.kernels[name]:
-                    instance = name if arguments is None else f"{name}<{arguments}>"
-                    offer = f'static int npulab_{end} = npulab::offer<{instance}>("{name}");'
-                    edits.append((end, end, f" {offer}"))
+            if self.instances is not None and (arguments is not None or not self.kernels[name]):
+                instance = name if arguments is None else f"{name}<{arguments}>"
+                offer = f"static int npulab_{end} = npulab::offer<{instance}>"
+                edits.append((end, end, f' {offer}("{name}");' * (not in_macro)))
         return edits
 
 
