@@ -21,6 +21,7 @@ ROOT = Path(__file__).resolve().parent
 VENV = Path(os.environ.get("NPULAB_VENV") or ROOT / ".venv").resolve()
 # The cells of a notebook share a kernel, so each file must stay in one process.
 PYTEST = "pytest --nbval -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder"
+PIP = ("-m", "pip", "install", "--quiet", "--disable-pip-version-check")
 
 
 def install(dev: bool) -> str:
@@ -34,11 +35,23 @@ def install(dev: bool) -> str:
     print(f"Installing npulab in {VENV}. The first time takes a few minutes.", flush=True)
     if subprocess.call([sys.executable, "-m", "venv", VENV]):
         sys.exit("Python could not make an environment. On Debian or Ubuntu, install python3-venv.")
-    pip = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    if subprocess.call([*pip, "--editable", ".[dev]" if dev else "."], cwd=ROOT):
+    if subprocess.call([python, *PIP, "--editable", ".[dev]" if dev else "."], cwd=ROOT):
         sys.exit("pip could not install npulab: see its message above.")
     stamp.write_text(wanted, encoding="utf-8")
     return python
+
+
+def provide_compiler(python: str) -> None:
+    """Installs ziglang where there is no C++ compiler. Python kernels work without either."""
+    if sys.platform != "linux" or os.environ.get("CXX"):
+        return
+    build = "from npulab.ascendc import build; build."
+    if subprocess.run([python, "-c", build + "compiler()"], capture_output=True).returncode:
+        print("There is no C++ compiler here, so npulab installs ziglang (400 MB).", flush=True)
+        if subprocess.call([python, *PIP, "--editable", ".[ziglang]"], cwd=ROOT):
+            print("pip could not install it. C++ cells will say so; the rest of the course works.")
+            return
+        subprocess.call([python, "-c", build + "warm()"])
 
 
 def main(arguments: list[str]) -> int:
@@ -48,6 +61,7 @@ def main(arguments: list[str]) -> int:
     if task not in ("lab", "test", "setup") or arguments in (["-h"], ["--help"]):
         sys.exit(__doc__)
     python = install(dev=task != "lab")
+    provide_compiler(python)
     if task == "setup":
         return 0
     command = PYTEST.split() if task == "test" else ["npulab.cli", "lab", "npulab-course"]
