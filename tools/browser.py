@@ -17,7 +17,7 @@ from pathlib import Path
 from playwright.sync_api import Locator, Page, expect, sync_playwright
 
 from npulab.course.authoring.notebooks import AuthoringError
-from npulab.views.widgets.explorer import WIDGET_MIME
+from npulab.views.notebook import WIDGET_MIME
 from tools.server import await_server
 
 BROWSER_VARIABLE = "NPULAB_CHROMIUM"

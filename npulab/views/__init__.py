@@ -13,6 +13,7 @@ from npulab.views.charts.overviews import core_chart, operator_graph, pipe_bars,
 from npulab.views.charts.plot import Plot
 from npulab.views.diagrams import bank_grid, blocks, matrices, splits, tour
 from npulab.views.diagrams.memory_maps import memory_map, ub_map
+from npulab.views.differences import difference
 from npulab.views.display import expect_error, show, stack
 from npulab.views.markup import finding, note, table, text
 from npulab.views.report import (
@@ -44,7 +45,7 @@ from npulab.views.style import (
     tile_colour,
     tint,
 )
-from npulab.views.timelines.still import compare, timeline
+from npulab.views.timelines import compare, live_timeline, timeline
 from npulab.views.view import Picture, View
 from npulab.views.widgets.explorer import explore
 from npulab.views.widgets.predictions import predict
@@ -83,6 +84,7 @@ __all__ = [
     "core_chart",
     "diagnose",
     "diagnosis",
+    "difference",
     "expect_error",
     "explore",
     "fidelity",
@@ -95,6 +97,7 @@ __all__ = [
     "heatmap",
     "launch_table",
     "line_table",
+    "live_timeline",
     "matrices",
     "measure",
     "memory_map",

@@ -51,6 +51,6 @@ def expect_error(kind: str | None = None) -> Iterator[None]:
     except KernelError as error:
         if kind not in (None, error.kind):
             raise
-        show(error)
+        show(markup.finding(error, expected=True))
     else:
         raise AssertionError(f"this cell expects {kind or 'an error'}, but the kernel ran cleanly")

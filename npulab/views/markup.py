@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import textwrap
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import wraps
 from html import escape
 from numbers import Integral, Real
+from typing import Any, ParamSpec, TypeVar
 
 from npulab.runtime import Finding, KernelError
+from npulab.views.analysis.metrics import findings_of
 from npulab.views.style import BLUE, ORANGE, RED, WIDTH, format_number, wrap
-from npulab.views.view import View
+from npulab.views.view import Picture, View
+
+_P = ParamSpec("_P")
+_Drawn = TypeVar("_Drawn", bound=Picture)
+_MOST_FINDINGS = 12
 
 # Only styles that JupyterLab keeps in an untrusted notebook. Greys are translucent, to suit
 # both themes.
@@ -104,17 +112,48 @@ def folded(label: str, body: View) -> View:
     return Html(markup, f"> {_unmarked(label)}", _text_height(label) + 4)
 
 
-def finding(found: Finding | KernelError) -> View:
-    """A finding in a box: its kind, its message and the lines of code that it quotes."""
+def finding(found: Finding | KernelError, *, expected: bool = False) -> View:
+    """A finding in a box: its kind, its message and the lines of code that it quotes.
+
+    One that is `expected` is part of a lesson, and is not dressed as the reader's own mistake.
+    """
     found = found.finding if isinstance(found, KernelError) else found
     words, *quoted = re.split(r"\n(?= *\d+ \| )", found.message)
-    lines = "\n".join(line.strip() for line in quoted)
+    lines = textwrap.dedent("\n".join(quoted))
+    heading = f"{found.severity.capitalize()}: {found.kind}"
     return note(
-        f"{found.severity.capitalize()}: {found.kind}",
+        f"{heading} (on purpose: the lesson goes on)" if expected else heading,
         Stack([text(words), preformatted(lines)], gap_px=0) if quoted else words,
-        RED if found.severity == "error" else ORANGE,
-        css_class="npulab-finding",
+        BLUE if expected else RED if found.severity == "error" else ORANGE,
+        css_class="npulab-finding npulab-expected" if expected else "npulab-finding",
     )
+
+
+def finding_boxes(found: Iterable[Finding], most: int) -> list[View]:
+    """A box for each kind and line, errors first. All past the first `most` are folded away."""
+    distinct: dict[object, Finding] = {}
+    for each in sorted(found, key=lambda each: each.severity != "error"):
+        distinct.setdefault((each.kind, each.site.file, each.site.line), each)
+    boxes = [finding(each) for each in distinct.values()]
+    if rest := list(distinct.values())[most:]:
+        kinds = ", ".join(dict.fromkeys(each.kind for each in rest))
+        boxes[most:] = [folded(f"{len(rest)} more: {kinds}", Stack(boxes[most:_MOST_FINDINGS]))]
+    return boxes
+
+
+def with_warnings(draw: Callable[_P, _Drawn]) -> Callable[_P, _Drawn]:
+    """Show under a picture the warnings of the run, or the named runs, that it is drawn from."""
+
+    @wraps(draw)
+    def drawn(*args: _P.args, **kwargs: _P.kwargs) -> _Drawn:
+        picture = draw(*args, **kwargs)
+        given: Any = args[0] if args else kwargs.get("run", kwargs.get("runs"))
+        runs = given.values() if isinstance(given, Mapping) else [given]
+        found = [each for run in runs for each in findings_of(run, "warning")]
+        picture.warnings = tuple(finding_boxes(found, most=1))
+        return picture
+
+    return drawn
 
 
 def cell_text(value: object) -> str:

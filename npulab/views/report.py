@@ -8,14 +8,21 @@ from typing import Any
 from npulab.runtime import Run
 from npulab.views import markup
 from npulab.views.analysis.diagnosis import diagnose
-from npulab.views.analysis.metrics import PIPE_JOBS, Metrics, launches_of, measure, share
+from npulab.views.analysis.metrics import (
+    PIPE_JOBS,
+    Metrics,
+    findings_of,
+    launches_of,
+    measure,
+    share,
+)
+from npulab.views.analysis.sources import own_line, quoted
 from npulab.views.style import format_bytes, format_number, plural
 from npulab.views.timelines.still import timeline
 from npulab.views.view import View
 
-_MOST_FINDINGS = 6
 _MOST_LAUNCHES = 12
-_FOR_ANY_TERMINAL = str.maketrans({"━": "#", "·": ".", "•": "-", "−": "-", "×": "x"})
+_FOR_ANY_TERMINAL = str.maketrans({"━": "#", "·": ".", "•": "-", "−": "-", "×": "x", "→": "->"})
 
 
 def headline(run: Run) -> str:
@@ -31,24 +38,32 @@ def headline(run: Run) -> str:
             plural(min(n, run.device.cores_of(kind)), f"{kind} core") for kind, n in counts.items()
         ]
         where = f"on {' and '.join(cores)} of {run.device.name}"
+    if findings_of(run, "error"):
+        return f"**{names}** {where}"
     return f"**{names}** {where}: **{format_number(run.time_us)} µs** ({run.cycles:,} cycles)"
 
 
-def findings(run: Run) -> View:
-    """The run's findings, errors first, or a line that says there are none."""
-    distinct = {(found.kind, found.site): found for found in reversed(run.findings)}
-    ordered = sorted(reversed(distinct.values()), key=lambda found: found.severity != "error")
-    parts = [markup.finding(found) for found in ordered[:_MOST_FINDINGS]]
-    if len(ordered) > _MOST_FINDINGS:
-        parts.append(markup.text(f"{len(ordered) - _MOST_FINDINGS} more are in `run.findings`."))
+def findings(run: Run, *, most: int = 2) -> View:
+    """The run's findings, errors first and the later ones folded, or a line that it has none."""
+    parts = markup.finding_boxes(run.findings, most)
     return markup.Stack(parts) if parts else markup.text("No findings.")
 
 
-def summary(run: Run) -> View:
-    """What a bare `run` shows: its time, the verdict, any findings and the timeline."""
-    words = markup.text(f"{headline(run)}\n{diagnose(run).verdict}")
-    parts = [words, findings(run)] if run.findings else [words]
-    return markup.Stack([*parts, timeline(run)] if run.launches else parts)
+def summary(run: Run, *, verdict: bool = True) -> View:
+    """What a bare `run` shows: its time, the verdict, any findings and the timeline.
+
+    A run whose results are known to be wrong is shown with no `verdict`, and so with no time.
+    """
+    parts = [markup.text(f"{headline(run)}\n{diagnose(run).verdict}")] if verdict else []
+    parts += [findings(run, most=1)] if run.findings else []
+    if verdict and len(run.launches) > 1 and not findings_of(run, "error"):
+        causes = {diagnose(launch).bottleneck for launch in run.launches[:_MOST_LAUNCHES]}
+        parts += [launch_table(run)] if len(causes) > 1 else []
+    if run.launches:
+        picture = timeline(run, title=None if verdict else "")
+        picture.warnings = ()  # they stand above
+        parts.append(picture)
+    return markup.Stack(parts)
 
 
 def summary_bundle(run: Run) -> dict[str, Any]:
@@ -105,20 +120,20 @@ def line_table(run: Run, count: int = 8) -> View:
     running_us = metrics.time_us - metrics.launch_us
     rows = [
         (
-            str(use.site.line),
+            own_line(use.site).place,
             use.pipe,
             use.calls,
             f"{use.time_us:.2f}",
             f"{share(use.time_us, running_us):.0%}",
-            f"`{_clipped(use.site.text.strip())}`",
+            f"`{_clipped(quoted(use.site))}`",
         )
         for use in metrics.lines[:count]
     ]
-    return markup.table(rows, ("line", "pipe", "calls", "time(us)", "share", "code"))
+    return markup.table(rows, ("where", "pipe", "calls", "time(us)", "share", "code"))
 
 
 def _clipped(code: str) -> str:
-    return code if len(code) <= 56 else code[:55] + "…"
+    return code if len(code) <= 72 else code[:71] + "…"
 
 
 def launch_table(run: Run) -> View:
@@ -168,5 +183,5 @@ def profile_text(run: Run) -> str:
     """The full profile and the findings, for a terminal."""
     whole = profile(run, full=True)
     assert isinstance(whole, markup.Stack)
-    words = "\n\n".join(part.plain() for part in (*whole.parts, findings(run)))
+    words = "\n\n".join(part.plain() for part in (*whole.parts, findings(run, most=6)))
     return words.translate(_FOR_ANY_TERMINAL)

@@ -6,8 +6,8 @@ import pytest
 from views.kernels import run_stream
 
 from npulab import KernelError, views
+from npulab.views.notebook import WIDGET_MIME
 from npulab.views.widgets import sweeps
-from npulab.views.widgets.explorer import WIDGET_MIME
 
 
 def draw(tile=4096, buffers=2):

@@ -13,7 +13,7 @@ import nbformat
 from nbformat import NotebookNode
 
 from npulab.course.material import write_text
-from npulab.views.widgets.explorer import WIDGET_MIME
+from npulab.views.notebook import WIDGET_MIME
 
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},

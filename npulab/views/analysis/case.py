@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
+from collections.abc import Collection
 
-from npulab.machine.trace import MTE2, TRANSFER, Launch
+from npulab.machine.timeline import union_length
+from npulab.machine.trace import MTE2, TRANSFER, Launch, Space
 from npulab.views.analysis.metrics import MSPROF_PIPES, PIPE_JOBS, measure, share
+from npulab.views.analysis.sources import located
+from npulab.views.analysis.tiles import tiles_of
 from npulab.views.analysis.usage import blocks_by_core, core_usage
 from npulab.views.style import format_bytes
 
@@ -19,7 +24,7 @@ NEAR_TIE = 0.9
 class Case:
     """A launch, seen from the busiest pipe of its busiest core."""
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launch, max_cores: int | None = None) -> None:
         self.launch, self.device, self.metrics = launch, launch.device, measure(launch)
         cores = core_usage(launch)
         self.core, self.pipe = max(
@@ -34,6 +39,7 @@ class Case:
         self.peers = [core for core in cores if core.kind == self.core.kind]
         self.mixed = len(self.peers) < len(cores)
         self.on_chip = self.device.cores_of(self.core.kind)
+        self.allowed = min(max_cores or self.on_chip, self.on_chip)  # the cores that advice may use
         # In a mixed launch the other kind of core may go on long after this one has ended.
         others = [core.cycles for core in cores if core.kind != self.core.kind]
         self.cycles = max([self.core.cycles, *others])
@@ -56,6 +62,31 @@ class Case:
             if record.buffer and record.op == "alloc_tensor" and filled_by in (None, record.pipe)
         )
         return Counter(buffer.owner for buffer in self.block.buffers if uses[buffer.owner] > 1)
+
+    def tiles(self) -> int:
+        return 1 + max((tile or 0 for tile in tiles_of(self.block)), default=0)
+
+    def free_bytes(self) -> dict[Space, float]:
+        """What the buffers leave of each memory that they are in."""
+        buffers = self.block.buffers
+        return {
+            space: space.size_bytes
+            - union_length((b.start, b.start + b.size_bytes) for b in buffers if b.space is space)
+            for space in dict.fromkeys(buffer.space for buffer in buffers)
+        }
+
+    def growth(self) -> float:
+        """How many times as large all buffers could be, and still fit."""
+        rooms = [(space.size_bytes, free) for space, free in self.free_bytes().items()]
+        return min((size / max(size - free, 1) for size, free in rooms), default=math.inf)
+
+    def without_room(self, owners: Collection[str]) -> dict[str, Space]:
+        """Those of the queues whose memory cannot hold one more buffer for each of them."""
+        free = self.free_bytes()
+        second = {buffer.owner: buffer for buffer in self.block.buffers if buffer.owner in owners}
+        for buffer in second.values():
+            free[buffer.space] -= buffer.size_bytes
+        return {owner: buffer.space for owner, buffer in second.items() if free[buffer.space] < 0}
 
     def bandwidth(self) -> str:
         return (
@@ -85,6 +116,6 @@ class Case:
         where = "goes on the work that leads up to" if pipe == "S" else "is on"
         return (
             f"Busy shares on {self.core.name}: {shares}.",
-            f"{lines[site] / busy[pipe]:.0%} of {pipe}'s time {where} line {site.line}: "
+            f"{lines[site] / busy[pipe]:.0%} of {pipe}'s time {where} {located(site)}: "
             f"`{site.text.strip()}`",
         )

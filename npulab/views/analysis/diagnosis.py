@@ -11,11 +11,17 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from npulab.machine.trace import BARRIER, MTE2, PIPES, Launch, S
+from npulab.machine.trace import MTE2, Launch
 from npulab.runtime import Run
-from npulab.views.analysis.case import OVERLAPPED, SATURATED, Case
-from npulab.views.analysis.metrics import MSPROF_PIPES, launches_of, measure_launches, share
-from npulab.views.analysis.tiles import tiles_of
+from npulab.views.analysis.case import OVERLAPPED, Case
+from npulab.views.analysis.mends import copy_mend, larger_tiles, overlap_mend
+from npulab.views.analysis.metrics import (
+    MSPROF_PIPES,
+    findings_of,
+    launches_of,
+    measure_launches,
+    share,
+)
 from npulab.views.style import format_bytes, format_number, plural
 
 # Rules of thumb, not properties of the chip.
@@ -24,24 +30,16 @@ LAUNCHES_SHARE = 0.4  # of the time of several, which can be fused
 LATENCY_SHARE = 0.3  # of MTE2's busy time
 NEARLY_BUSIEST = 0.8  # of the busiest pipe's time
 UNEVEN = 1.3  # the busiest core's work over the mean
-CONFLICT_SHARE = 0.35  # of the vector pipe's time
+CONFLICT_SHARE = 0.2  # of the vector pipe's time
 TINY_COPY_BYTES = 2048
 TINY_BURST_BYTES = 128
-FULL_COPY_BYTES = 16 * 1024  # from here on a copy's latency hardly shows
-# The queues inside adv.Matmul, and the tiling field that sets each one's buffers.
-MATMUL_FIELDS = {
-    "Matmul A1": "depth_a1",
-    "Matmul B1": "depth_b1",
-    "Matmul A2": "db_l0a",
-    "Matmul B2": "db_l0b",
-    "Matmul CO1": "db_l0c",
-}
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     # "scalar", "copy", "vector", "cube", "no overlap", "tiny transfers", "bank conflicts",
-    # "imbalance", "idle cores", "launch overhead", or "none" for a run with no launch.
+    # "imbalance", "idle cores", "launch overhead"; "error" for a run that broke a rule, and
+    # "none" for one with no launch.
     bottleneck: str
     verdict: str  # one sentence
     mend: str = ""
@@ -90,8 +88,9 @@ def _scalar(case: Case) -> Diagnosis | None:
         lesson = "01_vector_add"
     else:
         evidence = "The other pipes wait for the scalar unit to issue their instructions."
-        larger = "take larger blocks" if case.core.busy["M"] else "use larger tiles"
-        mend = f"Hoist what does not change out of the loop, or {larger}, for fewer instructions."
+        larger = ", or take larger blocks" if case.core.busy["M"] else ", or use larger tiles"
+        larger = larger if case.growth() >= 2 else ""
+        mend = f"Hoist what does not change out of the loop{larger}, for fewer instructions."
         lesson = "12_profiling"
     return Diagnosis("scalar", f"Scalar-bound: {case.busy}.", mend, lesson, (evidence,))
 
@@ -109,7 +108,9 @@ def _tiny_transfers(case: Case) -> Diagnosis | None:
         lesson = "03_alignment_and_tails"
     elif copy_bytes < TINY_COPY_BYTES and not case.saturated:
         what = f"{format_bytes(copy_bytes)} at a time"
-        mend = f"Use larger tiles: aim at {format_bytes(FULL_COPY_BYTES)} or more in each copy."
+        mend = larger_tiles(case, pipe) or "Drop or share buffers, to make room for larger tiles."
+        if case.core.instructions["S"] >= case.core.instructions[pipe]:  # an index for each copy
+            mend = "Rows picked by index cannot be joined: start many copies before waiting once."
         lesson = "02_double_buffering"
     else:
         return None
@@ -132,7 +133,8 @@ def _bank_conflicts(case: Case) -> Diagnosis | None:
     return Diagnosis(
         "bank conflicts",
         f"Bank conflicts: V is busy {case.core.busy['V'] / case.cycles:.0%} of the time, and "
-        f"conflicts take {lost:.0%} of that.",
+        f"conflicts take {lost:.0%} of that, or "
+        f"{case.core.conflict_cycles / case.launch.cycles:.0%} of the run.",
         "Pad or offset the buffers, or change the block stride, so that the blocks of one repeat "
         "fall in different UB banks.",
         "05_bank_conflicts",
@@ -168,44 +170,8 @@ def _no_overlap(case: Case) -> Diagnosis | None:
         format_number(c / case.device.clock_mhz) for c in (case.cycles, floor_cycles)
     )
     evidence = f"With full overlap the core could come down from {now_us} towards {floor_us} µs."
-    mend, lesson = _overlap_mend(case)
+    mend, lesson = overlap_mend(case)
     return Diagnosis("no overlap", f"Too little overlap: {why}.", mend, lesson, (evidence,))
-
-
-def _doubling(queues: dict[str, int]) -> str:
-    """How to give a second buffer to the queues that have one, or nothing if none has."""
-    single = [owner for owner, count in queues.items() if count == 1]
-    if fields := [MATMUL_FIELDS[owner] for owner in single if owner in MATMUL_FIELDS]:
-        return f"Double {', '.join(f'`{name}`' for name in fields)} in the tiling"
-    own = " and ".join(f"`{owner}`" for owner in single if not owner.startswith("Matmul "))
-    return own and f"Give {own} two buffers"
-
-
-def _overlap_mend(case: Case) -> tuple[str, str]:
-    single = _doubling(case.queues())
-    lesson = "09_2_matmul_memory" if case.core.kind == "cube" else "02_double_buffering"
-    barriers = [r for r in case.block.records if r.kind == BARRIER and r.pipe == S]
-    elsewhere = case.cycles - case.core.cycles + case.core.stall_cycles
-    if elsewhere > case.cycles / 4 and case.mixed:
-        mend = "Hand results over in smaller parts, so that cube and vector cores work at once."
-        lesson = "11_cube_fusion"
-    elif elsewhere - case.core.busy["S"] > case.cycles / 4:
-        mend = "The core waits long for other cores: meet less often, or do set-up before the wait."
-        lesson = "12_profiling"
-    elif len(barriers) > 2:
-        mend = f"Replace the barrier on line {barriers[1].site.line} with queues of two buffers."
-    elif max(tile or 0 for tile in tiles_of(case.block)) < 4 and not single:
-        mend = "Cut each core's share into more tiles, with two buffers in each queue."
-    elif single:
-        mend = f"{single}, so that one tile moves while another is worked on."
-    elif case.queues():
-        mend = (
-            "The queues have spare buffers: start the next tile's load sooner, or use more tiles, "
-            "as the first load and the last store overlap with nothing."
-        )
-    else:
-        mend = "Use two sets of buffers in turn, so that one tile moves while another is worked on."
-    return mend, lesson
 
 
 def _copy(case: Case) -> Diagnosis | None:
@@ -217,35 +183,7 @@ def _copy(case: Case) -> Diagnosis | None:
         verdict += (
             f", and the cores use {max(case.hbm_use, case.l2_use):.0%} of {memory}'s bandwidth"
         )
-    return Diagnosis("copy", verdict + ".", *_copy_mend(case), (case.bandwidth(),))
-
-
-def _copy_mend(case: Case) -> tuple[str, str]:
-    cube = bool(case.core.busy["M"])
-    single = _doubling(case.queues(PIPES.index(case.pipe)))
-    if single and not case.saturated:
-        mend = f"{single}, so that the next copy need not wait for a free one."
-        return mend, "09_2_matmul_memory" if cube else "02_double_buffering"
-    if cube and case.hbm_use >= SATURATED:
-        mend = (
-            "Fetch less from HBM: order the blocks so that L2 serves what is read again, or store "
-            "the operands in a narrower dtype."
-        )
-        return mend, "09_2_matmul_memory"
-    if cube:
-        mend = (
-            "Use each loaded byte more often, with larger blocks or one operand kept in L1, and "
-            "load longer rows."
-        )
-        return mend, "09_1_matmul_tiling"
-    if not case.saturated and 2 * len(case.peers) <= case.on_chip:
-        mend = "Use more cores: each brings its own copy pipes, and there is bandwidth to spare."
-        return mend, "01_vector_add"
-    if not case.saturated and (size_bytes := case.copy_bytes(case.pipe)) < FULL_COPY_BYTES:
-        mend = f"Use larger tiles: these copies move {format_bytes(size_bytes)} each."
-        return mend, "02_double_buffering"
-    mend = "Move fewer bytes: fuse this operator with its neighbours, or use a narrower dtype."
-    return mend, "10_vector_fusion"
+    return Diagnosis("copy", verdict + ".", *copy_mend(case), (case.bandwidth(),))
 
 
 def _vector(case: Case) -> Diagnosis | None:
@@ -255,7 +193,8 @@ def _vector(case: Case) -> Diagnosis | None:
         case.core.instructions["V"] * case.device.vector_startup_cycles, case.core.busy["V"]
     )
     if startup > 0.5:
-        mend = "Give each instruction more data: use larger tiles, or repeats in place of a loop."
+        larger = "larger tiles, or " if case.growth() >= 2 else ""
+        mend = f"Give each instruction more data: use {larger}repeats in place of a loop."
         lesson = "03_alignment_and_tails"
     else:
         mend = "Do less vector work for each element: fewer or cheaper instructions, fewer casts."
@@ -268,7 +207,7 @@ def _cube(case: Case) -> Diagnosis | None:
     if case.pipe != "M":
         return None
     mend = "Only less cube work helps: avoid padded blocks, or use a narrower dtype such as int8."
-    if len(case.peers) < case.on_chip:
+    if len(case.peers) < case.allowed:
         mend = (
             f"Spread the work over more of the {case.on_chip} cube cores, or use a narrower dtype."
         )
@@ -279,7 +218,7 @@ def _cube(case: Case) -> Diagnosis | None:
 
 def _few_cores(case: Case) -> Diagnosis | None:
     # Last of the rules: more cores hide a core's faults without mending them.
-    if 2 * len(case.peers) > case.on_chip or case.saturated:
+    if 2 * len(case.peers) > case.allowed or case.saturated:
         return None
     if case.metrics.launch_us > case.metrics.time_us / 4:
         return None
@@ -292,12 +231,19 @@ def _few_cores(case: Case) -> Diagnosis | None:
     )
 
 
+def _lone_core(case: Case) -> Diagnosis | None:
+    # Overlap gains three times at best. A tile for every core of the chip gains far more.
+    alone = len(case.launch.cores) == 1 and case.core.kind == "vector"
+    return _few_cores(case) if alone and case.tiles() >= case.on_chip else None
+
+
 _RULES: tuple[Callable[[Case], Diagnosis | None], ...] = (
     _idle_blocks,
     _imbalance,
     _scalar,
     _tiny_transfers,
     _bank_conflicts,
+    _lone_core,
     _no_overlap,
     _copy,
     _vector,
@@ -327,22 +273,31 @@ def _launch_overhead(launches: list[Launch]) -> Diagnosis | None:
     )
 
 
-def diagnose(run: Run | Launch) -> Diagnosis:
-    """The bottleneck of a run. Of several kernels, that of the one that takes longest in all."""
+def diagnose(run: Run | Launch, *, max_cores: int | None = None) -> Diagnosis:
+    """The bottleneck of a run. Of several kernels, that of the one that takes longest in all.
+
+    No step asks for more than `max_cores`. A run that broke a rule gets no verdict on its speed.
+    """
     launches = launches_of(run)
+    if errors := findings_of(run, "error"):
+        where = f"`{errors[0].kind}` at {errors[0].site.place}"
+        return Diagnosis("error", f"Mend the {where} first: until then its speed means nothing.")
     if not launches:
         return Diagnosis("none", "Nothing was launched.")
     kernel_us: defaultdict[str, float] = defaultdict(float)
     for launch in launches:
         kernel_us[launch.name] += launch.time_us
     launch = max(launches, key=lambda launch: (kernel_us[launch.name], launch.cycles))
-    case = Case(launch)
+    case = Case(launch, max_cores)
     found = [_launch_overhead(launches), *(rule(case) for rule in _RULES)]
     first, *rest = (replace(each, pipe=each.pipe or case.pipe) for each in found if each)
     verdict = first.verdict
     if len(kernel_us) > 1 and not found[0]:
         part = share(kernel_us[launch.name], math.fsum(kernel_us.values()))
         verdict = verdict.replace(":", f" in `{launch.name}` ({part:.0%} of the run):", 1)
+    elif min(other.cycles for other in launches) * UNEVEN < launch.cycles and not found[0]:
+        which = f"launch {launches.index(launch) + 1} of {len(launches)}"
+        verdict = verdict.replace(":", f" in {which}, the longest:", 1)
     # That some pipe is the busiest says nothing once another rule has explained why.
     plain = ("copy", "vector", "cube", first.bottleneck)
     return replace(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from npulab.machine.trace import CoreKind, Launch, Site
-from npulab.runtime import Run
+from npulab.runtime import Finding, Run
 from npulab.views.analysis.usage import CoreUsage, core_usage
 
 # In the order in which data flows through them, with msprof's word for each.
@@ -112,6 +112,11 @@ def launches_of(run: Run | Launch) -> list[Launch]:
     if not isinstance(run, Run):
         raise TypeError(f"give a Run, as a launch returns it, not a {type(run).__name__}")
     return run.launches
+
+
+def findings_of(run: Run | Launch, severity: str) -> list[Finding]:
+    found = run.findings if isinstance(run, Run) else []
+    return [finding for finding in found if finding.severity == severity]
 
 
 def measure(run: Run | Launch) -> Metrics:

@@ -6,6 +6,7 @@ import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from npulab.views.canvas import HATCH, Canvas
@@ -40,19 +41,30 @@ STYLE: dict[Any, Any] = {
     **{f"{axis}tick.labelcolor": MUTED for axis in "xy"},
     **{f"{axis}tick.labelsize": 11 for axis in "xy"},
     **{f"{axis}tick.major.pad": 7 for axis in "xy"},
+    **{f"{axis}tick.major.size": 0 for axis in "xy"},
     "xtick.bottom": False,
     "ytick.left": False,
 }
 
 
-@contextmanager
-def styled() -> Iterator[None]:
-    """Our style alone, whatever the user's matplotlibrc says, and only inside the block."""
+@cache
+def _settings() -> dict[Any, Any]:
     # A slow first import would announce its font cache on stderr, in the middle of a lesson.
     logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
     import matplotlib.style
 
     with matplotlib.style.context(["default", STYLE]):
+        return {key: matplotlib.rcParams[key] for key in matplotlib.rcParams if key != "backend"}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Our style alone, whatever the user's matplotlibrc says, and only inside the block."""
+    settings = _settings()
+    from matplotlib import rc_context, rcParams
+
+    # Only what differs, as matplotlib takes milliseconds to validate them all.
+    with rc_context({key: value for key, value in settings.items() if rcParams[key] != value}):
         yield
 
 
@@ -123,7 +135,9 @@ class Chart(Picture):
         ax, width, height = self.ax, self.width, self.height
         tall = max(height - top - BOTTOM_PX, 1)
         self.choose_ticks(tall)
-        names = [text_width(label.get_text()) for label in ax.get_yticklabels()]
+        low, high = sorted(ax.get_ylim())
+        shown = [label for label in ax.get_yticklabels() if low <= label.get_position()[1] <= high]
+        names = [text_width(label.get_text()) for label in shown]
         left = (42 if ax.get_ylabel() else 28) + max(names, default=0)
         wide = max(width - left - self.right_px, 1)
         self.figure.set_size_inches(width / 72, height / 72)

@@ -13,6 +13,7 @@ from npulab.views.axes import Scale, linear_ticks, x_axis
 from npulab.views.canvas import Canvas
 from npulab.views.charts.bars import bars
 from npulab.views.diagrams.memory_maps import pick_launch
+from npulab.views.markup import with_warnings
 from npulab.views.style import (
     BLUE,
     GREY,
@@ -37,6 +38,7 @@ def _percent(value: float) -> str:
     return f"{value:.0f}%"
 
 
+@with_warnings
 def share_bars(runs: Mapping[str, Run], title: str = "Where the cores' time goes") -> Picture:
     """The active, memory and stall shares of each named run."""
     shares = [measure(run).shares for run in runs.values()]
@@ -46,6 +48,7 @@ def share_bars(runs: Mapping[str, Run], title: str = "Where the cores' time goes
     return bars(title, runs, series, label, stacked=True, colours=_SHARE_COLOURS, write=_percent)
 
 
+@with_warnings
 def pipe_bars(runs: Run | Mapping[str, Run], title: str = "How busy each pipe is") -> Picture:
     """Each pipe's busy share, for one run or for several named ones."""
     named = runs if isinstance(runs, Mapping) else {"": runs}
@@ -57,6 +60,7 @@ def pipe_bars(runs: Run | Mapping[str, Run], title: str = "How busy each pipe is
     return bars(title, labels, series, axis, limit=(100, "always busy"), write=_percent)
 
 
+@with_warnings
 def core_chart(run: Run | Launch, *, launch: int = 0, width: float = WIDTH) -> Picture:
     """When each core starts and ends, with its time split into active, memory and stall."""
     chosen = pick_launch(run, launch)
@@ -88,6 +92,7 @@ def core_chart(run: Run | Launch, *, launch: int = 0, width: float = WIDTH) -> P
     return canvas
 
 
+@with_warnings
 def operator_graph(run: Run, title: str = "", *, width: float = WIDTH) -> Picture:
     """The launches from top to bottom, with the bytes that each reads from GM and writes to it.
 

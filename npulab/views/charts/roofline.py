@@ -9,6 +9,7 @@ from npulab.machine.device import Device
 from npulab.runtime import Run
 from npulab.views.analysis.metrics import measure
 from npulab.views.charts.plot import Plot
+from npulab.views.markup import with_warnings
 from npulab.views.style import BLUE, GREEN, INK, ORANGE, WIDTH
 
 Traffic = Literal["gm", "hbm"]
@@ -46,6 +47,7 @@ def point(run: Run, traffic: Traffic = "gm") -> Point:
     return Point(flop / size_bytes, flop / (metrics.time_us * 1e-6) / _TERA)
 
 
+@with_warnings
 def plot(
     runs: Mapping[str, Run],
     title: str = "Roofline",

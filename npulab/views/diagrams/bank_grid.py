@@ -12,6 +12,7 @@ from npulab.machine.trace import Span
 from npulab.runtime import Run
 from npulab.views.canvas import Canvas
 from npulab.views.diagrams.blocks import vector_records
+from npulab.views.markup import with_warnings
 from npulab.views.style import (
     BLUE,
     GREEN,
@@ -34,6 +35,7 @@ _COLUMN_PX = (WIDTH - MARGIN - _LEFT) / banks.GROUPS
 _CHIP_PX = 15
 
 
+@with_warnings
 def grid(run: Run, op: str, repeat: int = 0, *, title: str = "") -> Picture:
     """The banks that one repeat of the run's last vector instruction `op` reads and writes.
 

@@ -13,6 +13,7 @@ from npulab.machine.trace import MTE2, TRANSFER, WORK, Record, V
 from npulab.runtime import Run
 from npulab.views.canvas import HATCH, Canvas
 from npulab.views.diagrams.splits import covered, stores
+from npulab.views.markup import with_warnings
 from npulab.views.style import (
     BLUE,
     GREY,
@@ -45,6 +46,7 @@ def vector_records(run: Run, op: str) -> list[Record]:
     return found
 
 
+@with_warnings
 def stored(
     run: Run, name: str, array: NDArray[Any], count: int | None = None, *, title: str = ""
 ) -> Picture:
@@ -62,6 +64,7 @@ def stored(
     return canvas
 
 
+@with_warnings
 def loaded(run: Run, matrix: NDArray[Any], ub: NDArray[Any], *, title: str = "") -> Picture:
     """The run's first load: its bursts in `matrix`, and the blocks that they became.
 
@@ -127,6 +130,7 @@ def _check_rows(rows: int) -> None:
         raise ValueError(f"that takes {rows:,} rows, and a picture has room for {MAX_ROWS}")
 
 
+@with_warnings
 def lanes(run: Run, op: str, *, rows: int = 1, title: str = "") -> Picture:
     """The elements that the run's last vector instruction `op` writes, coloured by repeat.
 

@@ -12,6 +12,7 @@ from npulab.runtime import Run
 from npulab.views.analysis.metrics import measure, share
 from npulab.views.axes import Scale, linear_ticks, x_axis
 from npulab.views.canvas import HATCH, Canvas, Point
+from npulab.views.markup import with_warnings
 from npulab.views.style import (
     GREY,
     INK,
@@ -156,6 +157,7 @@ def _owner(here: list[Block]) -> tuple[str, str]:
     return tint(tile_colour(here[0].turn), 0.45), label
 
 
+@with_warnings
 def owners(
     run: Run, shape: Shape, title: str = "", *, name: str = "c", until_us: float = 0
 ) -> Picture:
@@ -196,6 +198,7 @@ def _hits(here: list[Block]) -> tuple[str, str]:
     return heat(1 - hit), str(here[0].turn + 1)
 
 
+@with_warnings
 def l2_hits(runs: Mapping[str, Run], shape: Shape, name: str = "c") -> Picture:
     """For each run, C with each block's round, shaded by how much of its input missed L2."""
     if not runs:

@@ -10,6 +10,7 @@ from npulab.runtime import Run
 from npulab.views.analysis.metrics import launches_of
 from npulab.views.axes import Scale
 from npulab.views.canvas import HATCH, Canvas
+from npulab.views.markup import with_warnings
 from npulab.views.style import (
     COLOURS,
     GREY,
@@ -49,6 +50,7 @@ def ub_map(run: Run | Launch, *, core: int | str = 0, launch: int = 0) -> Pictur
     return memory_map(run, "UB", core=core, launch=launch)
 
 
+@with_warnings
 def memory_map(run: Run | Launch, *memories: str, core: int | str = 0, launch: int = 0) -> Picture:
     """The named memories ("UB", "L1", "L0A", "L0B", "L0C", "BT"), or all that the core uses."""
     if unknown := set(memories) - set(MEMORIES):
@@ -125,7 +127,7 @@ def _draw_bar(
         for buffer in buffers:
             stop = buffer.start + buffer.size_bytes
             left, width = scale(buffer.start), max(scale(stop) - scale(buffer.start) - 1, 1)
-            tip = f"{buffer.name}: bytes {buffer.start:,} to {stop:,}, line {buffer.site.line}"
+            tip = f"{buffer.name}: bytes {buffer.start:,} to {stop:,}, {buffer.site.place}"
             canvas.rect(left, y, width, height, fills[owner], tip=tip)
             if height > 20 and width > 30:
                 name, ink = shorten(buffer.name, width - 4), ink_on(fills[owner])

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from npulab.machine.trace import TRANSFER, Span
 from npulab.runtime import Run
 from npulab.views.canvas import Canvas
+from npulab.views.markup import with_warnings
 from npulab.views.style import (
     BLUE,
     GREY,
@@ -57,6 +58,7 @@ def covered(spans: list[Span], array: NDArray[Any]) -> NDArray[np.bool_]:
     return flags
 
 
+@with_warnings
 def split(
     run: Run, name: str, array: NDArray[Any], *, tile: int | None = None, title: str = ""
 ) -> Picture:

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 
 from npulab.machine import timeline
 from npulab.machine.timeline import Stall
 from npulab.machine.trace import PIPES, WAIT, CoreTrace, Record
+from npulab.views.analysis.sources import located
 from npulab.views.analysis.tiles import tiles_of
 from npulab.views.axes import Scale
 from npulab.views.canvas import HATCH, Canvas
@@ -20,6 +21,8 @@ from npulab.views.style import BLUE, GREY, INK, MUTED, PAPER, ink_on, text_width
 MOST_BARS = 260  # past this a bar is too thin to see, and a lane shows how busy it is instead
 _MOST_SHAPES = 4000  # in all lanes together, which bounds a picture's size
 _THIN_PX = 9
+_NARROWEST_WAIT_PX = 10
+_MOST_COLOURED = 24  # changes of tile in a lane; past this, colours by tile are confetti
 
 
 @dataclass(slots=True)
@@ -32,6 +35,7 @@ class Bar:
     tile: int | None
     count: int = 1
     critical: bool = False
+    lead_up: bool = False  # the scalar work before the record, and not the record itself
 
 
 @dataclass(slots=True)
@@ -68,6 +72,7 @@ def add_block(
                     record,
                     None if scalar else tiles[record.index],
                     critical=record in critical and PIPES[record.pipe] == pipe,
+                    lead_up=scalar and end <= record.prepared,
                 )
                 for start, end, record in intervals
             ]
@@ -105,7 +110,8 @@ class LanePainter:
         self.px_per_us = (scale.last - scale.first) / (scale.high - scale.low)
         self.most_bars = min(MOST_BARS, _MOST_SHAPES // lanes)
         self.tiles: set[int | None] = set()
-        self.dense = self.hatched = False
+        self.most_coloured = _MOST_COLOURED if lanes > 5 else 3 * _MOST_COLOURED
+        self.dense = self.hatched = self.uncoloured = False
 
     def edges(self, start: float, end: float) -> tuple[float, float]:
         return self.scale(max(start, self.scale.low)), self.scale(min(end, self.scale.high))
@@ -132,13 +138,16 @@ class LanePainter:
 
     def _draw_bars(self, bars: list[Bar], pipe: str, y: float, height: float) -> None:
         plain = defaultdict(list)
+        changes = sum(a.tile != b.tile for a, b in pairwise(bars))
+        by_tile = pipe == "S" or changes <= self.most_coloured
+        self.uncoloured |= not by_tile
         for bar in bars:
             left, right = self.edges(bar.start, bar.end)
             # A hairline of paper parts neighbours of one colour.
             width = max(right - left - (0.6 if right - left > 3 else 0), 0.5)
-            fill = tile_colour(bar.tile)
+            fill = tile_colour(bar.tile) if by_tile else BLUE
             fill = tint(fill, 0.65) if self.fade and not bar.critical else fill
-            if pipe != "S":
+            if pipe != "S" and by_tile:
                 self.tiles.add(bar.tile)
             if width < 4 or height < 20:
                 plain[fill].append((left, y, width, height))
@@ -172,11 +181,10 @@ class LanePainter:
         return merged
 
     def _label(self, bar: Bar, x: float, y: float, width: float, colour: str) -> None:
-        line = bar.record.site.line
-        names = [] if bar.tile is None else [f"tile {bar.tile}", f"{bar.tile}"]
-        sources = [f"{bar.record.op}, line {line}", f"line {line}", f":{line}"]
-        name = _fitting(names, width - 2, 11)
-        source = _fitting(sources, width - 2, 10) if bar.count == 1 else ""
+        name = (
+            "" if bar.tile is None else _fitting([f"tile {bar.tile}", f"{bar.tile}"], width - 6, 11)
+        )
+        source = _fitting([bar.record.op], width - 6, 10) if bar.count == 1 else ""
         apart = 6 if name and source else 0
         self.canvas.text(x, y - apart, name, size=11, colour=colour, anchor="middle", bold=True)
         self.canvas.text(x, y + apart, source, size=10, colour=colour, anchor="middle")
@@ -197,16 +205,15 @@ class LanePainter:
                 spans.append(Wait(wait.start, wait.end, wait.stall, wait.reason))
         for wait in spans:
             left, right = self.edges(wait.start, wait.end)
-            if right - left < 3:
+            if right - left < _NARROWEST_WAIT_PX:
                 continue
             self.hatched = True
             tip = f"{wait.stall.text} ({wait.end - wait.start:.3f} µs)"
             self.canvas.rect(left, y + 4, right - left, height - 8, HATCH, tip=tip)
-            reason = wait.reason
-            phrases = [f"waits for {reason}", f"for {reason}", reason]
+            phrases = [f"waits for {wait.reason}"]
             if wait.stall.reason == "queue-full":
-                phrases.insert(0, f"waits for {reason} to catch up")
-            if right - left > 20 and (words := _fitting(phrases, right - left - 3, 10)):
+                phrases.insert(0, f"waits for {wait.reason} to catch up")
+            if words := _fitting(phrases, right - left - 6, 10):
                 labels.append(((left + right) / 2, words))
         return labels
 
@@ -241,5 +248,5 @@ def _tip(bar: Bar, pipe: str) -> str:
         what += f" for {bar.count} calls" if pipe == "S" else f" and {bar.count - 1} more"
     tile = "" if bar.tile is None else f", tile {bar.tile}"
     return (
-        f"{what}{tile}: {bar.start:.3f} to {bar.end:.3f} µs\nline {site.line}: {site.text.strip()}"
+        f"{what}{tile}: {bar.start:.3f} to {bar.end:.3f} µs\n{located(site)}: {site.text.strip()}"
     )

@@ -11,10 +11,12 @@ from npulab.machine.timeline import critical_path as find_critical_path
 from npulab.machine.trace import CoreKind, Launch, Site
 from npulab.runtime import Run
 from npulab.runtime.gc_pause import collector_paused
-from npulab.views.analysis.metrics import MSPROF_PIPES, PIPE_JOBS, launches_of, share
+from npulab.views.analysis.metrics import MSPROF_PIPES, PIPE_JOBS, findings_of, launches_of, share
+from npulab.views.analysis.sources import own_line, quoted
 from npulab.views.analysis.usage import blocks_by_core
 from npulab.views.axes import Scale, linear_ticks, x_axis
 from npulab.views.canvas import HATCH, Canvas
+from npulab.views.markup import with_warnings
 from npulab.views.style import (
     GREY,
     INK,
@@ -28,13 +30,14 @@ from npulab.views.style import (
     shorten,
     text_width,
 )
-from npulab.views.timelines.lanes import Lane, LanePainter, Wait, add_block
+from npulab.views.timelines.lanes import Lane, LanePainter, add_block
 
 Cores = int | Iterable[int | str] | Literal["all"] | None
 Window = tuple[float, float]
 CoreKey = tuple[CoreKind, int]
 
 _LEFT, _RIGHT = 112, 54  # room for the lanes' names, and for their busy shares
+_CODE = 330  # where the quoted lines start
 _MOST_LABELLED_CORES = 4
 
 
@@ -50,7 +53,7 @@ class _Core:
         return max((part[-1].end for part in parts), default=0)
 
 
-class _Panel:
+class Panel:
     """The lanes of the chosen cores of one run."""
 
     def __init__(self, run: Run | Launch, cores: Cores, critical: bool, heading: str = "") -> None:
@@ -132,7 +135,7 @@ class TimelinePicture(Canvas):
     """Panels over one time axis. `scale` maps µs to x, and the lanes fill `top` to `bottom`."""
 
     def __init__(
-        self, panels: list[_Panel], title: str, window_us: Window | None, fade: bool, width: float
+        self, panels: list[Panel], title: str, window_us: Window | None, fade: bool, width: float
     ) -> None:
         super().__init__(width, 0, title)
         low, high = window_us or (0, max(panel.time_us for panel in panels) or 1)
@@ -156,7 +159,7 @@ class TimelinePicture(Canvas):
         if panels[0].lane_height >= 20:
             self.text(width - MARGIN, self.top + 8, "busy", size=11, colour=MUTED, anchor="end")
 
-    def _draw_panel(self, panel: _Panel, y: float) -> float:
+    def _draw_panel(self, panel: Panel, y: float) -> float:
         if panel.heading:
             self.text(MARGIN, y + 8, shorten(panel.heading, self.width - 130), size=13, bold=True)
             y += 20
@@ -193,7 +196,7 @@ class TimelinePicture(Canvas):
         busy = share(sum(bar.end - bar.start for bar in lane.bars), core.time_us)
         self.text(self.width - MARGIN, y, f"{busy:.0%}", anchor="end")
 
-    def _draw_launches(self, panel: _Panel, y: float, height: float, named: bool) -> None:
+    def _draw_launches(self, panel: Panel, y: float, height: float, named: bool) -> None:
         """Shade the time before each launch's first core starts, and mark each launch's end."""
         for launch, start in zip(panel.launches[:100], panel.starts_us, strict=False):
             first_us = start + min(core.start for core in launch.cores) / launch.device.clock_mhz
@@ -208,7 +211,7 @@ class TimelinePicture(Canvas):
             if self.scale.holds(end := start + launch.time_us):
                 self.line([(self.scale(end), y), (self.scale(end), y + height)], INK, dashed=True)
 
-    def _draw_launch_names(self, panel: _Panel, y: float) -> None:
+    def _draw_launch_names(self, panel: Panel, y: float) -> None:
         for launch, start in zip(panel.launches, panel.starts_us, strict=False):
             left, right = self._painter.edges(start, start + launch.time_us)
             if right - left > 4:
@@ -216,14 +219,14 @@ class TimelinePicture(Canvas):
                 tip = f"{launch.name}: {launch.time_us:.2f} µs"
                 self.box(left + 1, y, right - left - 2, 17, name, size=11, tip=tip)
 
-    def add_legend(self, panels: list[_Panel]) -> None:
+    def add_legend(self, panels: list[Panel]) -> None:
         painter, y = self._painter, self.height + 2
         x: float = MARGIN
         if painter.tiles - {None}:
             for place, colour in enumerate(TILE_COLOURS):
                 self.rect(x + 9 * place, y + 3, 8, 12, colour)
-            self.text(x + 59, y + 9, "tiles, in turn")
-            x += 59 + text_width("tiles, in turn") + 16
+            self.text(x + 59, y + 9, "tiles, by number")
+            x += 59 + text_width("tiles, by number") + 16
         fills = {"scalar work" + (", or on no tile" if None in painter.tiles else ""): GREY}
         y = self.legend(
             x, y, fills | ({"idle, waiting for what is named": HATCH} if painter.hatched else {})
@@ -236,11 +239,15 @@ class TimelinePicture(Canvas):
             )
         if painter.fade:
             notes.append("Strong colours mark the critical path.")
+        if painter.uncoloured:
+            notes.append("A lane with too many tiles to tell apart is all blue.")
         if painter.dense:
             notes.append("Where bars are too many to draw, height shows how busy the pipe is.")
+        if painter.dense or painter.uncoloured:
+            notes.append("views.live_timeline(run) zooms in.")
         self.height = (self.paragraph(MARGIN, y + 2, " ".join(notes)) if notes else y) + 10
 
-    def add_sources(self, panel: _Panel) -> None:
+    def add_sources(self, panel: Panel) -> None:
         """List each lane's longest lines of work, and its longest wait."""
         y, above = self.height + 2, None
         for core in panel.cores[:2]:
@@ -249,10 +256,16 @@ class TimelinePicture(Canvas):
                 name = f"{core.name.split()[0]} {lane.pipe}" if len(panel.cores) > 1 else lane.pipe
                 self.text(MARGIN, y + 4, name if rows else "", size=11, bold=True)
                 for part, verb, site in rows:
-                    self.text(_LEFT + 10, y + 4, f"{part:.0%}", size=11, anchor="end")
-                    self.text(_LEFT + 18, y + 4, f"{verb} line {site.line}", size=11, colour=MUTED)
-                    code = shorten(site.text.strip(), self.width - MARGIN - 310, 11, mono=True)
-                    self.text(310, y + 4, "" if site == above else code, size=11, mono=True)
+                    self.text(_LEFT + 2, y + 4, f"{part:.0%}", size=11, anchor="end")
+                    self.text(
+                        _LEFT + 10,
+                        y + 4,
+                        shorten(f"{verb} {own_line(site).place}", _CODE - _LEFT - 14, 11),
+                        size=11,
+                        colour=MUTED,
+                    )
+                    code = shorten(quoted(site), self.width - MARGIN - _CODE, 11, mono=True)
+                    self.text(_CODE, y + 4, "" if site == above else code, size=11, mono=True)
                     y, above = y + 15, site
         self.height = y + 8
 
@@ -261,12 +274,12 @@ def _longest(lane: Lane, total_us: float) -> list[tuple[float, str, Site]]:
     work: defaultdict[tuple[str, Site], float] = defaultdict(float)
     waits: defaultdict[tuple[str, Site], float] = defaultdict(float)
     for bar in lane.bars:
-        work["works up to" if lane.pipe == "S" else "works on", bar.record.site] += (
+        work["works up to" if lane.pipe == "S" else "works at", bar.record.site] += (
             bar.end - bar.start
         )
     for wait in lane.waits:
         if wait.stall.record and wait.stall.reason != "queue-full":
-            waits[_wait_verb(wait), wait.stall.record.site] += wait.end - wait.start
+            waits[f"waits for {wait.reason} at", wait.stall.record.site] += wait.end - wait.start
     rows = []
     for times, count in ((work, 2), (waits, 1)):
         longest = sorted(times.items(), key=lambda item: -item[1])[:count]
@@ -274,11 +287,8 @@ def _longest(lane: Lane, total_us: float) -> list[tuple[float, str, Site]]:
     return rows
 
 
-def _wait_verb(wait: Wait) -> str:
-    return "waits at the barrier on" if wait.reason == "barrier" else f"waits for {wait.reason} at"
-
-
 @collector_paused()
+@with_warnings
 def timeline(
     run: Run | Launch,
     *,
@@ -298,10 +308,11 @@ def timeline(
     life of those tiles; `skip_launch` starts the axis where the cores start. `sources` lists the
     lines that take each pipe's time.
     """
-    panel = _Panel(run, cores, critical_path)
+    panel = Panel(run, cores, critical_path)
     names = list(dict.fromkeys(launch.name for launch in panel.launches))
     what = names[0] if len(panel.launches) == 1 else plural(len(panel.launches), "launch")
-    heading = f"{what}: {format_number(panel.time_us)} µs"
+    hung = any(found.kind == "deadlock" for found in findings_of(run, "error"))
+    heading = f"{what}: {'it never ends' if hung else format_number(panel.time_us) + ' µs'}"
     if tiles is not None:
         window_us = panel.window_of(tiles)
     elif skip_launch and not window_us:
@@ -318,6 +329,7 @@ def timeline(
 
 
 @collector_paused()
+@with_warnings
 def compare(
     runs: Mapping[str, Run],
     *,
@@ -331,7 +343,7 @@ def compare(
     """The timelines of several runs, given by name, on one time axis."""
     if not isinstance(runs, Mapping) or not runs:
         raise TypeError('give compare a dict of named runs: {"before": first, "after": second}')
-    panels = [_Panel(run, cores, critical_path) for run in runs.values()]
+    panels = [Panel(run, cores, critical_path) for run in runs.values()]
     for name, panel in zip(runs, panels, strict=True):
         panel.heading = f"{name}: {format_number(panel.time_us)} µs"
         if panel is not panels[0]:

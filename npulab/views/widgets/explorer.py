@@ -13,11 +13,10 @@ from typing import Any, Self
 from npulab.runtime import KernelError
 from npulab.views import markup
 from npulab.views.display import stack
+from npulab.views.notebook import live_bundle, run_this_cell
 from npulab.views.style import RED, text_width
 from npulab.views.view import View
 from npulab.views.widgets.sweeps import progress_sink
-
-WIDGET_MIME = "application/vnd.jupyter.widget-view+json"
 
 
 class Explorer:
@@ -33,6 +32,7 @@ class Explorer:
             for name, choices in controls.items()
         }
         self._fn = fn
+        self._afresh: dict[str, object] = {}
         self._draws = 0
         self._tallest_px = 0.0
         self._keep_still = False
@@ -56,6 +56,11 @@ class Explorer:
         self._keep_still = True
         return self
 
+    def asks_afresh(self, name: str) -> Self:
+        """Put the control `name` back to its present value whenever another moves: for a quiz."""
+        self._afresh[name] = self.controls[name].value
+        return self
+
     def _call(self) -> View:
         printed = io.StringIO()
         token = progress_sink.set(lambda bar: setattr(self._status, "value", bar))
@@ -69,7 +74,12 @@ class Explorer:
         words = printed.getvalue().rstrip()
         return stack(markup.preformatted(words) if words else None, result)
 
-    def _redraw(self, _change: object) -> None:
+    def _redraw(self, change: Mapping[str, object]) -> None:
+        for name, blank in self._afresh.items():
+            answer = self.controls[name]
+            if answer is not change["owner"] and answer.value != blank:
+                answer.value = blank  # which redraws
+                return
         # JupyterLab would send an exception from here to its log console, where nobody looks.
         try:
             self._paint(self._call())
@@ -91,17 +101,14 @@ class Explorer:
 
     def _placeholder(self) -> View:
         names = ", ".join(name.replace("_", " ") for name in self.controls)
-        note = markup.note(
-            "Interactive", f"Run this cell, after those above it, to get controls for: {names}."
-        )
+        note = run_this_cell(f"to get controls for: {names}")
         return stack(note, self._first) if self._keep_still else note
 
     def __repr__(self) -> str:
         return self._placeholder().plain()
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
-        live = self.widget._repr_mimebundle_()[WIDGET_MIME]
-        return {**self._placeholder()._repr_mimebundle_(), WIDGET_MIME: live}
+        return live_bundle(self.widget, self._placeholder())
 
 
 def explore(fn: Callable[..., object], /, **controls: object) -> Explorer:

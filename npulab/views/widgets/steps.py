@@ -8,8 +8,10 @@ from typing import NamedTuple
 from npulab.machine.trace import MTE2, MTE3, PIPES, Buffer, Launch, M, Record, S, Space, V
 from npulab.runtime import Run
 from npulab.views.analysis.moments import Moment, Place, Walk
+from npulab.views.analysis.sources import own_line, quoted
 from npulab.views.canvas import Canvas, Point
 from npulab.views.diagrams.memory_maps import pick_cores, pick_launch
+from npulab.views.markup import with_warnings
 from npulab.views.style import (
     GREY,
     INK,
@@ -205,10 +207,10 @@ class _Stage:
             canvas.text(MARGIN, y, pipe, bold=True)
             if record := running.get(pipe):
                 tile = self.walk.tiles[record.index]
-                what = ("" if tile is None else f"tile {tile}, ") + f"line {record.site.line}"
-                code = shorten(record.site.text.strip(), WIDTH - MARGIN - 180, 11, mono=True)
+                what = ("" if tile is None else f"tile {tile}, ") + own_line(record.site).place
+                code = shorten(quoted(record.site), WIDTH - MARGIN - 220, 11, mono=True)
                 canvas.text(64, y, what)
-                canvas.text(180, y, code, size=11, mono=True)
+                canvas.text(220, y, code, size=11, mono=True)
             else:
                 canvas.text(64, y, "idle", colour=MUTED)
             y += 17
@@ -227,6 +229,7 @@ def _route(source: _Box, target: _Box, unit: _Box) -> list[Point]:
     return [(edge, y0), (edge + out, y0), (edge + out, y1), (edge, y1)]
 
 
+@with_warnings
 def step_picture(run: Run | Launch, step: int, *, core: int | str = 0, launch: int = 0) -> Picture:
     """One step of the stepper, as a still."""
     return _Stage(run, core, launch).draw(step)

@@ -1,0 +1,84 @@
+"""Two runs, by pipe and by line: where did the time go?"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from npulab.runtime import Run
+from npulab.views import markup
+from npulab.views.analysis.diagnosis import diagnose
+from npulab.views.analysis.metrics import MSPROF_PIPES, PIPE_JOBS, findings_of, share
+from npulab.views.analysis.pace import LAUNCH, pace_us
+from npulab.views.analysis.sources import own_line, quoted
+from npulab.views.charts.bars import bars
+from npulab.views.style import format_number
+from npulab.views.view import View
+
+_LABELS = {LAUNCH: LAUNCH} | {pipe: f"{pipe} ({PIPE_JOBS[pipe]})" for pipe in MSPROF_PIPES}
+
+
+def _signed(change_us: float) -> str:
+    return f"{round(change_us, 2) or 0:+.2f}".replace("-", "−")
+
+
+def difference(
+    before: Run | Mapping[str, Run], after: Run | None = None, *, lines: int = 6
+) -> View:
+    """Where the time went between two runs, given in turn or as a dict of two named ones.
+
+    Lines are matched by their text, so the runs may be of different cells or kernels.
+    """
+    runs = dict(before) if isinstance(before, Mapping) else {"before": before, "after": after}
+    if len(runs) != 2 or not all(isinstance(run, Run) and run.launches for run in runs.values()):
+        raise TypeError("give difference two runs that launched something, or a dict of two")
+    named: dict[str, Run] = {name: run for name, run in runs.items() if run}
+    for name, run in named.items():
+        if findings_of(run, "error"):
+            return markup.text(f"**{name}**: {diagnose(run).verdict}")
+    by_pipe: defaultdict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
+    by_line: defaultdict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0, 0.0])
+    places = {}
+    for side, run in enumerate(named.values()):
+        for (pipe, site), time_us in pace_us(run).items():
+            by_pipe[pipe][side] += time_us
+            if site:
+                by_line[pipe, quoted(site)][side] += time_us
+                places[quoted(site)] = own_line(site).place
+
+    (old_name, old), (new_name, new) = named.items()
+    pipes = [pipe for pipe in _LABELS if any(by_pipe[pipe])]
+    busy = [old.pipe_time_us, new.pipe_time_us]
+    pipe_rows = [
+        (
+            _LABELS[pipe],
+            _signed(by_pipe[pipe][1] - by_pipe[pipe][0]),
+            *(f"{times[pipe]:.2f}" if pipe in times else None for times in busy),
+        )
+        for pipe in _LABELS
+        if pipe in pipes or any(times[pipe] for times in busy)
+    ]
+    changed = sorted(by_line.items(), key=lambda item: -round(abs(item[1][1] - item[1][0]), 6))
+    line_rows = [
+        (places[code], pipe, f"{a:.2f}", f"{b:.2f}", _signed(b - a), f"`{code}`")
+        for (pipe, code), (a, b) in changed[:lines]
+        if abs(b - a) >= 0.005
+    ]
+    series = {name: [by_pipe[pipe][side] for pipe in pipes] for side, name in enumerate(named)}
+    headline = (
+        f"**{old_name}** {format_number(old.time_us)} µs, **{new_name}** "
+        f"{format_number(new.time_us)} µs: {_signed(new.time_us - old.time_us)} µs, or "
+        f"{share(old.time_us, new.time_us):.2f}× as fast. Only time on the critical path counts "
+        "towards that: work that another pipe hides is free."
+    )
+    parts = [
+        markup.text(headline),
+        bars("Time on the critical path", map(_LABELS.get, pipes), series, "time (µs)"),
+        markup.table(
+            pipe_rows, ("pipe", "change on the path (µs)", *(f"busy (µs), {n}" for n in named))
+        ),
+    ]
+    if line_rows:
+        columns = ("where", "pipe", *named, "change", "code")
+        parts.append(markup.table(line_rows, columns, title="On the critical path, by line (µs)"))
+    return markup.Stack(parts)
