@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Literal
 
 from npulab.machine.trace import Site
@@ -38,3 +39,11 @@ class KernelError(Exception):
         self.kind = finding.kind
         self.line = finding.line
         self.message = finding.message
+
+    def _render_traceback_(self) -> list[str]:
+        return shown_in_notebook(self)
+
+
+def shown_in_notebook(error: BaseException) -> list[str]:
+    """IPython's hook for a traceback: a box shows in its place. Only IPython calls this."""
+    return import_module("npulab.views.notebook").show_failure(error)

@@ -17,7 +17,7 @@ from npulab.runtime import gc_pause
 from npulab.runtime.arrays import place
 from npulab.runtime.chip import Chip
 from npulab.runtime.core import Core, active
-from npulab.runtime.findings import KernelError
+from npulab.runtime.findings import KernelError, shown_in_notebook
 from npulab.runtime.run import Run
 from npulab.runtime.session import current_session
 from npulab.runtime.sites import trim_misuse
@@ -93,6 +93,8 @@ def launch(
                 error.__traceback__ = chip.sites.traceback_to(site, error.__traceback__)
             elif isinstance(error, Exception):
                 trim_misuse(error)
+            elif isinstance(error, KeyboardInterrupt):
+                vars(error)["_render_traceback_"] = partial(shown_in_notebook, error)
             raise
         finally:
             chip.release()

@@ -5,9 +5,14 @@ This module is also an extension of the Jupyter server, which `server.json` swit
 
 from __future__ import annotations
 
+import linecache
+import sysconfig
+import traceback
 from typing import Any
 
+from npulab.machine.trace import Site
 from npulab.runtime import KernelError
+from npulab.runtime.sites import SIMULATOR_DIRS
 from npulab.views import markup
 from npulab.views.display import show
 from npulab.views.style import ORANGE
@@ -17,15 +22,27 @@ WIDGET_MIME = "application/vnd.jupyter.widget-view+json"
 _STAND_IN = "npulab-stand-in"
 
 
-def show_failure(error: BaseException, where: str = "") -> list[str]:
+def show_failure(error: BaseException) -> list[str]:
     """Show a finding or an interrupt in a box. Returns what IPython prints as its traceback."""
+    if not vars(error).get("_shown"):  # IPython asks once to print, and once for its history
+        vars(error)["_shown"] = True
+        show(error if isinstance(error, KernelError) else _interrupted(error))
     if isinstance(error, KernelError):
-        show(error)
-        return [f"KernelError: {error.kind} at {error.finding.site.place}"]
-    words = "The launch was stopped, and its arrays are as they were before it."
-    body = markup.Stack([markup.text(words), markup.preformatted(where)], gap_px=0)
-    show(markup.note("Interrupted", body, ORANGE, css_class="npulab-finding"))
+        notes = getattr(error, "__notes__", [])
+        return [f"KernelError: {error.kind} at {error.finding.site.place}", *notes]
     return ["KeyboardInterrupt"]
+
+
+def _interrupted(error: BaseException) -> View:
+    frames = traceback.walk_tb(error.__traceback__)
+    foreign = (*SIMULATOR_DIRS, sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
+    own = [frame for frame in frames if not frame[0].f_code.co_filename.startswith(foreign)]
+    sites = [(frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in own[-3:]]
+    quotes = [Site(*site, linecache.getline(*site[:2]).strip()) for site in sites]
+    where = "\n".join(f"{site.place}: {site.text}" for site in reversed(quotes))
+    words = "The launch was stopped here, and its arrays are as they were before it."
+    body = markup.Stack([markup.text(words), markup.preformatted(where)], gap_px=0)
+    return markup.note("Interrupted", body, ORANGE, css_class="npulab-finding")
 
 
 def run_this_cell(purpose: str) -> View:

@@ -168,7 +168,8 @@ def _operands(record: Record) -> list[str]:
     sides = {"Reads": record.reads, "Writes": record.writes}
     return [
         " ".join(
-            f"{verb} {format_bytes(span.size_bytes)} of `{span.space.name}` from byte {span.start:,}."
+            f"{verb} {format_bytes(span.size_bytes)} of `{span.space.name}` "
+            f"from byte {span.start:,}."
             for verb, spans in sides.items()
             for span in spans
         )
