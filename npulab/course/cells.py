@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import importlib
 import itertools
 import linecache
 import re
@@ -39,8 +38,9 @@ def python_of(source: str) -> str:
 
 def run_cell(source: str, namespace: dict[str, Any]) -> None:
     if magic := CPP_CELL.match(source):
-        bind = importlib.import_module("npulab.ascendc.magic").bind
-        bind(magic[1].strip(), source[magic.end() :], namespace)
+        from npulab.ascendc.magic import bind  # a notebook in Python never loads it
+
+        bind(magic[1].strip(), source[magic.end() :], namespace, f"cell {next(_numbers)}")
     else:
         code = compile(python_of(source), register_cell(source), "exec", dont_inherit=True)
         exec(code, namespace)

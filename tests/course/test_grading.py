@@ -13,7 +13,8 @@ import pytest
 
 from npulab.cli import main
 from npulab.course.grading import files, outputs
-from npulab.course.grading.handins import find_hand_ins, read_hand_in
+from npulab.course.grading.classes import find_hand_ins
+from npulab.course.grading.handins import read_hand_in
 from npulab.course.grading.marks import Mark, Row
 
 FULL = [2, 2, 4, 1]
@@ -21,8 +22,13 @@ NAME = "90_sample.ipynb"
 
 
 @pytest.fixture
-def solved(sample):
+def published(sample):
     return sample.find("90", "solutions").read_bytes()
+
+
+@pytest.fixture
+def solved(published):
+    return published.replace(b"### BEGIN SOLUTION", b"# mine")
 
 
 @pytest.fixture
@@ -70,7 +76,7 @@ def points(row):
     return [mark.points for mark in row.marks]
 
 
-def test_however_it_is_saved_the_same_code_is_graded(tmp_path, solved, blank):
+def test_however_it_is_saved_the_same_code_is_graded(tmp_path, solved, blank, published):
     notebook = json.loads(solved)
     bare = [{"cell_type": c["cell_type"], "source": c["source"]} for c in notebook["cells"]]
     version_3 = [{"cell_type": c["cell_type"], "input": c["source"]} for c in notebook["cells"]]
@@ -84,7 +90,6 @@ def test_however_it_is_saved_the_same_code_is_graded(tmp_path, solved, blank):
         f"bom/{NAME}": b"\xef\xbb\xbf"
         + solved.replace(b"\n", b"\r\n").replace(b'\\n"', b'\\r\\n"'),
         f"utf16/{NAME}": solved.decode().encode("utf-16"),
-        f"ansi/{NAME}": solved.decode().encode("gb18030"),
         f"bare/{NAME}": json.dumps({"cells": bare, "nbformat": 4, "nbformat_minor": 0}).encode(),
         f"v3/{NAME}": json.dumps({"worksheets": [{"cells": version_3}], "nbformat": 3}).encode(),
         f"kernel/{NAME}": solved.replace(b'"python3"', b'"conda-env-mine"'),
@@ -93,7 +98,7 @@ def test_however_it_is_saved_the_same_code_is_graded(tmp_path, solved, blank):
         f"twice/{NAME}": solved,
         "twice/copy.ipynb": solved,
         f"whole/exercises/{NAME}": blank,
-        f"whole/solutions/{NAME}": old,
+        f"whole/solutions/{NAME}": published,
         "whole/mine.ipynb": solved,
         "mac.zip": zipped({f"hw/{NAME}": solved, f"__MACOSX/hw/._{NAME}": b"\0\5\26\7"}),
         "windows.zip": gbk,
@@ -102,7 +107,7 @@ def test_however_it_is_saved_the_same_code_is_graded(tmp_path, solved, blank):
         "roster.csv": b"",
     }
     hand_ins = {one.student: one for one in find_hand_ins([write(tmp_path, contents)], None)}
-    assert len(hand_ins) == 16
+    assert len(hand_ins) == 15
     for one in hand_ins.values():
         assert one.problems == [], one.student
         assert one.notebooks["90"].cells == hand_ins["clean"].notebooks["90"].cells, one.student
@@ -115,6 +120,7 @@ def test_a_hand_in_that_cannot_be_graded_gets_a_row_with_the_cause(tmp_path, sol
     locked[locked.rindex(b"PK\1\2") + 8] |= 1
     contents = {
         f"cut/{NAME}": solved[:900],
+        f"ansi/{NAME}": solved.decode().encode("gb18030"),
         f"empty/{NAME}": b"",
         f"list/{NAME}": b"[1, 2]",
         f"typo/{NAME}": solved.replace(b'"code"', b'"Code"', 1),
@@ -132,6 +138,7 @@ def test_a_hand_in_that_cannot_be_graded_gets_a_row_with_the_cause(tmp_path, sol
     assert points(rows.pop("good")) == FULL
     causes = {
         "cut": "cut short",
+        "ansi": "not UTF-8: open it in a text editor, and save it again",
         "empty": "empty",
         "list": "not a notebook",
         "typo": "unknown type 'Code'",
@@ -215,8 +222,11 @@ def test_a_private_seed_changes_the_cases(tmp_path, solved):
     assert "secret" not in (tmp_path / "marks.json").read_text(encoding="utf-8")
 
 
-def test_a_learner_sees_their_marks_and_what_to_do_next(tmp_path, solved, blank, capsys):
-    contents = {f"exercises/{NAME}": edited(solved, ("2048", "256")), f"solutions/{NAME}": solved}
+def test_a_learner_sees_their_marks_and_what_to_do_next(tmp_path, solved, published, blank, capsys):
+    contents = {
+        f"exercises/{NAME}": edited(solved, ("2048", "256")),
+        f"solutions/{NAME}": published,
+    }
     assert main(["grade", str(write(tmp_path / "mine", contents))]) == 0
     shown = capsys.readouterr().out
     assert shown.startswith("mine: 7 of 9 marks")

@@ -15,13 +15,18 @@ from threading import Event
 
 from tqdm import tqdm
 
+from npulab.ascendc import CompileError, build
 from npulab.course import catalog
+from npulab.course.checker import case_rng
+from npulab.course.exercise import Exercise
 from npulab.course.grading import outputs
-from npulab.course.grading.handins import HandIn, find_hand_ins
+from npulab.course.grading.classes import find_hand_ins
+from npulab.course.grading.doubts import doubts
+from npulab.course.grading.handins import HandIn, Notebook
 from npulab.course.grading.marks import Mark, Row
+from npulab.course.grading.sheets import Sheets
 from npulab.course.grading.supervisor import Limits, Supervisor
 from npulab.course.learner import SEED_VARIABLE
-from npulab.course.material import write_text
 
 
 @dataclass(frozen=True)
@@ -31,13 +36,17 @@ class Grader:
     lessons: list[str]
     limits: Limits
     seed: str
+    no_compiler: str = ""  # why C++ cannot be built here, if some notebook needs it
     stop: Event = field(default_factory=Event, repr=False)
 
     def fingerprint(self, hand_in: HandIn) -> str:
         definitions = [
             file.read_bytes() for lesson in self.lessons for file in catalog.files_of(lesson)
         ]
-        handed = [(lesson, book.cells, book.scripts) for lesson, book in hand_in.notebooks.items()]
+        handed = [
+            (lesson, book.cells, book.scripts, book.shown)
+            for lesson, book in hand_in.notebooks.items()
+        ]
         state = [hand_in.student, sorted(hand_in.untouched), hand_in.ambiguous, hand_in.problems]
         everything = [importlib.metadata.version("npulab"), self, definitions, handed, state]
         return hashlib.sha256(ascii(everything).encode()).hexdigest()[:16]
@@ -48,11 +57,7 @@ class Grader:
         for lesson in self.lessons:
             exercises = catalog.exercises_of(lesson)
             if notebook := hand_in.notebooks.get(lesson):
-                supervisor = Supervisor(notebook, exercises, self.limits, self.seed, self.stop)
-                marks, notes = supervisor.run()
-                row.marks += marks
-                row.notes += [f"{notebook.path.name}: {note}" for note in notes]
-                row.problems += [mark.headline for mark in marks if mark.status == "not graded"]
+                self._run(notebook, exercises, row)
             elif lesson in hand_in.untouched:
                 why = "the notebook is as it was handed out"
                 row.marks += [Mark.zero(exercise, "not started", why) for exercise in exercises]
@@ -62,6 +67,19 @@ class Grader:
                 if lesson in hand_in.ambiguous or not hand_in.problems:
                     row.problems.append(why)
         return row
+
+    def _run(self, notebook: Notebook, exercises: list[Exercise], row: Row) -> None:
+        supervisor = Supervisor(notebook, exercises, self.limits, self.seed, self.stop)
+        marks, notes = supervisor.run()
+        problems = list(doubts(notebook, marks))
+        if any(mark.points < mark.out_of for mark in marks):
+            problems += supervisor.stopped
+            row.problems += [mark.headline for mark in marks if mark.status == "not graded"]
+            if self.no_compiler and notebook.uses_cpp:
+                problems.insert(0, f"its C++ could not be graded. {self.no_compiler}")
+        row.marks += marks
+        row.notes += [f"{notebook.path.name}: {note}" for note in notes]
+        row.problems += [f"{notebook.path.name}: {problem}" for problem in problems]
 
 
 def _positive(text: str) -> float:
@@ -100,22 +118,27 @@ def _lessons(asked: list[str] | None, hand_ins: list[HandIn]) -> list[str]:
         raise ValueError(f"no lesson {min(unknown)}; there are {', '.join(catalog.lessons())}")
     worked = {lesson for one in hand_ins for lesson in (*one.notebooks, *one.ambiguous)}
     blank = {lesson for one in hand_ins for lesson in one.untouched}
-    lessons = sorted(set(asked or worked or blank))
+    # A lone learner is measured against all that they have, and a class against what was set.
+    default = worked | blank if len(hand_ins) == 1 else worked or blank
+    lessons = sorted(set(asked or default))
     for exercise in (found for lesson in lessons for found in catalog.exercises_of(lesson)):
+        if (file := catalog.definition_file(exercise)).parent != catalog.BUILT_IN:
+            with catalog.blaming(file):
+                list(exercise.cases(case_rng(exercise)))
         baseline = catalog.get_baseline(exercise)
         if baseline is None or (exercise.budget and baseline.solution_cost is None):
             raise ValueError(f"exercise {exercise.id} is not built yet: run `npulab author tiers`")
     return lessons
 
 
-def _check_targets(options: argparse.Namespace) -> None:
-    """Finds a bad output path now, and not after the first hand-in."""
-    for path in filter(None, (options.csv, options.json)):
-        if (path.exists() and not path.is_file()) or path.suffix.lower() in (".ipynb", ".zip"):
-            raise ValueError(f"will not write marks over {path}: give a .csv or .json file")
-        path.parent.mkdir(parents=True, exist_ok=True)
-    if options.html:
-        options.html.mkdir(parents=True, exist_ok=True)
+def _warm_compiler(hand_ins: list[HandIn]) -> str:
+    """Does the slow first build before any clock runs. Returns why it cannot, if so."""
+    if any(book.uses_cpp for one in hand_ins for book in one.notebooks.values()):
+        try:
+            build.warm()
+        except (build.NoCompiler, CompileError) as error:
+            return str(error)
+    return ""
 
 
 def main(arguments: list[str]) -> int:
@@ -130,46 +153,38 @@ def main(arguments: list[str]) -> int:
     own_files = {path.resolve() for path in (options.csv, options.json, options.html) if path}
     hand_ins = find_hand_ins(options.paths, options.as_class, own_files)
     limits = Limits(**{limit.name: getattr(options, limit.name) for limit in fields(Limits)})
-    grader = Grader(_lessons(options.lesson, hand_ins), limits, options.seed)
-    _check_targets(options)
+    lessons = _lessons(options.lesson, hand_ins)
+    sheets = Sheets(options.csv, options.json, options.html)
+    grader = Grader(lessons, limits, options.seed, _warm_compiler(hand_ins))
 
-    rows: dict[int, Row] = {}
-    if options.resume and options.json.exists():
-        stored = {row.fingerprint: row for row in outputs.read_json(options.json)}
-        prints = enumerate(map(grader.fingerprint, hand_ins))
-        rows = {place: stored[print_] for place, print_ in prints if print_ in stored}
-    complete = _grade_all(grader, hand_ins, rows, options)
-
-    done = [rows[place] for place in sorted(rows)]
-    print(outputs.as_text(done[0]) if complete and len(done) == 1 else outputs.as_table(done))
-    if not complete:
-        more = " Add --resume to go on." if options.json else ""
+    stored = sheets.stored() if options.resume else {}
+    prints = enumerate(map(grader.fingerprint, hand_ins) if stored else ())
+    rows = {place: stored[print_] for place, print_ in prints if print_ in stored}
+    try:
+        _grade_all(grader, hand_ins, rows, sheets, options.jobs)
+    finally:  # also when a file cannot be written
+        done = [rows[place] for place in sorted(rows)]
+        print(
+            outputs.as_text(done[0]) if len(done) == len(hand_ins) == 1 else outputs.as_table(done)
+        )
+    if len(rows) < len(hand_ins):
+        more = "".join(f" The earlier marks stand, and these are in {p}." for p in sheets.aside())
+        more += " Add --resume to go on." if options.json else ""
         print(f"Stopped after {len(done)} of {len(hand_ins)} hand-ins.{more}", file=sys.stderr)
         return 130
     return 0 if grader.lessons else 1
 
 
 def _grade_all(
-    grader: Grader, hand_ins: list[HandIn], rows: dict[int, Row], options: argparse.Namespace
-) -> bool:
-    """Fills in the missing rows, saving after each. Returns False if it was interrupted."""
-    pages = outputs.page_names([hand_in.student for hand_in in hand_ins])
-
-    def save(*places: int) -> None:
-        done = [rows[place] for place in sorted(rows)]
-        if options.html:
-            for place in places:
-                write_text(options.html / pages[place], outputs.as_html(rows[place]))
-        if options.json:
-            write_text(options.json, outputs.as_json(done, len(done) == len(hand_ins)))
-        if options.csv:
-            write_text(options.csv, outputs.as_csv(done))
-
+    grader: Grader, hand_ins: list[HandIn], rows: dict[int, Row], sheets: Sheets, jobs: int
+) -> None:
+    """Fills in the missing rows, saving after each, until it is interrupted."""
+    students = [hand_in.student for hand_in in hand_ins]
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    pool = ThreadPoolExecutor(options.jobs)
+    pool = ThreadPoolExecutor(jobs)
     try:
         if rows:
-            save(*rows)
+            sheets.save(students, rows, list(rows))
         waiting = {
             pool.submit(grader.grade, hand_in): place
             for place, hand_in in enumerate(hand_ins)
@@ -178,13 +193,11 @@ def _grade_all(
         bar = {"total": len(hand_ins), "initial": len(rows), "unit": " hand-ins"}
         for future in tqdm(as_completed(waiting), disable=len(hand_ins) == 1, **bar):
             rows[waiting[future]] = future.result()
-            save(waiting[future])
+            sheets.save(students, rows, [waiting[future]])
     except KeyboardInterrupt:
         if rows:
-            save(*rows)
-        return False
+            sheets.save(students, rows, list(rows))
     finally:
         grader.stop.set()
         pool.shutdown(cancel_futures=True)
         signal.signal(signal.SIGTERM, previous)
-    return True

@@ -1,10 +1,11 @@
-"""Finding the learners under the given paths, and the files that each one handed in."""
+"""Reading the files that a learner handed in: loose, in folders or in zips."""
 
 from __future__ import annotations
 
 import io
 import lzma
 import os
+import re
 import unicodedata
 import zipfile
 import zlib
@@ -14,6 +15,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from npulab.course.saved import Unreadable
 from npulab.machine.device import MIB
 
 MAX_FILE_BYTES = 50 * MIB
@@ -23,11 +25,9 @@ MAX_ZIP_DEPTH = 3
 CLUTTER = {"__MACOSX", "__pycache__", "node_modules", "site-packages", "venv"}
 # In a class folder these are the instructor's or the system's. Any other file gets a row.
 NO_HAND_IN = {".csv", ".db", ".ini", ".json", ".md", ".txt", ".xlsx"}
+COURSE_FOLDERS = {"notebooks", "exercises", "solutions", "docs", "definitions"}
+SOURCES = {".py", ".asc", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp", ".inc"}
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError)
-
-
-class Unreadable(Exception):
-    """Why a hand-in, or one file of it, cannot be graded."""
 
 
 def _is_clutter(name: str) -> bool:
@@ -39,14 +39,17 @@ def is_notebook(name: str) -> bool:
     return name.lower().endswith((".ipynb", ".ipynb.json", ".ipynb.txt"))
 
 
-def _is_zip(name: str) -> bool:
+def is_zip(name: str) -> bool:
     return name.lower().endswith(".zip")
 
 
 def student_name(path: Path) -> str:
     path = Path(os.path.abspath(path))
-    name = path.name if path.is_dir() else path.stem.removesuffix(".ipynb")
-    # macOS stores accents apart from their letters, and a name may not be UTF-8 at all.
+    return text_of(path.name if path.is_dir() else path.stem.removesuffix(".ipynb"))
+
+
+def text_of(name: str) -> str:
+    """macOS stores accents apart from their letters, and a file's name may not be UTF-8 at all."""
     return unicodedata.normalize("NFC", _decode_name(os.fsencode(name)))
 
 
@@ -71,8 +74,24 @@ def class_members(folder: Path, own_files: Collection[Path] = ()) -> list[Path]:
 
 
 @dataclass
+class Source:
+    """Where one learner's hand-in lies."""
+
+    student: str
+    parts: dict[str, Path]  # its files and folders, by the name that each has inside the hand-in
+
+    @classmethod
+    def at(cls, path: Path) -> Source:
+        return cls(student_name(path), {"" if path.is_dir() else text_of(path.name): path})
+
+    @property
+    def path(self) -> Path:
+        return next(iter(self.parts.values()))
+
+
+@dataclass
 class Files:
-    """The notebooks and Python scripts of one hand-in, by their path inside it."""
+    """The notebooks and sources of one hand-in, by their path inside it."""
 
     contents: dict[PurePosixPath, bytes] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
@@ -84,7 +103,7 @@ class Files:
         self._count += 1
         if self._count > MAX_FILES:
             raise Unreadable(f"too large: it has over {MAX_FILES:,} files")
-        if not (is_notebook(path.name) or _is_zip(path.name) or path.suffix == ".py"):
+        if not (is_notebook(path.name) or is_zip(path.name) or path.suffix in SOURCES):
             self.others.append(path.name)
             return
         try:
@@ -94,7 +113,7 @@ class Files:
             self._bytes_read += len(content)
             if len(content) > MAX_FILE_BYTES:
                 self.problems.append(f"{path} is too large: over {MAX_FILE_BYTES // MIB} MiB")
-            elif _is_zip(path.name):
+            elif is_zip(path.name):
                 self._add_zip(path, content, depth)
             else:
                 self.contents[path] = content
@@ -132,18 +151,27 @@ def _open(path: Path) -> IO[bytes]:
     return path.open("rb")
 
 
-def read_files(hand_in: Path) -> Files:
-    """Reads a folder, a zip or a notebook into memory. No name in it is ever used as a path."""
+def _beside(notebook: Path, content: bytes) -> Iterator[tuple[str, Path]]:
+    """The sources next to a lone notebook, and in the folders there that its text names."""
+    words = set(re.findall(r"[\w-]+", content.decode("latin-1"))) - COURSE_FOLDERS
+    for entry in sorted(notebook.parent.iterdir()):
+        for path in _walk(entry, []) if entry.name in words and entry.is_dir() else [entry]:
+            if path.suffix in SOURCES and path.is_file() and not path.is_symlink():
+                yield text_of(path.relative_to(notebook.parent).as_posix()), path
+
+
+def read_files(source: Source) -> Files:
+    """Reads a hand-in's folders, zips and notebooks into memory."""
     files = Files()
-    if hand_in.is_dir():
-        root, paths = hand_in, _walk(hand_in, files.problems)
-    else:
-        scripts = sorted(hand_in.parent.glob("*.py")) if is_notebook(hand_in.name) else []
-        root, paths = hand_in.parent, iter([hand_in, *scripts])
-    for path in paths:
-        inside = PurePosixPath(_decode_name(os.fsencode(path.relative_to(root).as_posix())))
-        if not path.is_file() or (path.is_symlink() and path != hand_in):
-            files.problems.append(f"{inside} is a link or a special file, and was not read")
-        else:
-            files.add(inside, partial(_open, path))
+    for name, part in source.parts.items():
+        for path in _walk(part, files.problems) if part.is_dir() else [part]:
+            inside = PurePosixPath(name, text_of(path.relative_to(part).as_posix()))
+            if not path.is_file() or (path.is_symlink() and path != part):
+                files.problems.append(f"{inside} is a link or a special file, and was not read")
+            else:
+                files.add(inside, partial(_open, path))
+    lone = PurePosixPath(text_of(source.path.name))
+    if is_notebook(lone.name) and list(files.contents) == [lone]:
+        for name, path in _beside(source.path, files.contents[lone]):
+            files.add(PurePosixPath(name), partial(_open, path))
     return files

@@ -2,35 +2,49 @@
 
 from __future__ import annotations
 
-import json
 import re
-from collections import Counter
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from npulab.course import catalog
-from npulab.course.cells import defined_names
+from npulab.course.copying import released
 from npulab.course.exercise import EXERCISE_ID
-from npulab.course.grading.files import (
-    Unreadable,
-    class_members,
-    is_notebook,
-    read_files,
-    student_name,
-)
-from npulab.course.material import lesson_id
+from npulab.course.grading.files import COURSE_FOLDERS, Files, Source, is_notebook, read_files
+from npulab.course.material import Course
+from npulab.course.saved import CHECK_CALL, Saved, Unreadable, digest, read_saved
 
-CHECK_CALL = re.compile(rf"""\bcheck\(\s*["']({EXERCISE_ID.pattern})["']""")
 HEADING = re.compile(rf"^#+ Exercise ({EXERCISE_ID.pattern})", re.MULTILINE)
+EXERCISES_LINK = re.compile(r"\]\(\.\./exercises/(\d\d(?:_\d)?)_")
+# A comment, a hint, or a check of a function by its name: none of these can hold an answer.
+IDLE_LINE = re.compile(r"""(#.*|npulab\.(check|try_out|hint)\(["'][\d._]+["'](, \w+)?\))?\s*""")
 
 
 @dataclass(frozen=True)
 class Notebook:
     path: PurePosixPath
-    cells: tuple[str, ...]  # the code, and nothing else: saved outputs count for nothing
+    cells: tuple[str, ...]  # the code: only that earns marks
     lessons: frozenset[str]
-    scripts: dict[str, bytes]  # the .py files beside it, which it may import
+    scripts: dict[str, bytes]  # the sources beside it and below, which it may import or include
+    prose: tuple[str, ...] = ()
+    shown: dict[str, int] = field(default_factory=dict)  # by exercise: the marks that it shows
+
+    @property
+    def has_solution_markers(self) -> bool:
+        return any("### BEGIN SOLUTION" in cell for cell in self.cells)
+
+    @property
+    def uses_cpp(self) -> bool:
+        code = "\n".join(self.cells)
+        named = (text for name, text in self.scripts.items() if PurePosixPath(name).stem in code)
+        return "ascendc" in code or any(b"ascendc" in text for text in named)
+
+    @property
+    def is_scratch(self) -> bool:
+        """Whether it only calls things, and neither defines nor brings in an answer."""
+        names = "|".join(e.answer for key in self.lessons for e in catalog.exercises_of(key))
+        brings = re.compile(rf"\b(def|lambda)\b|%run|\b({names}) *=|import.*(\*|\b({names})\b)")
+        lines = (line[:500] for cell in self.cells for line in cell.split("\n"))
+        return not any(map(brings.search, lines))
 
 
 @dataclass
@@ -38,40 +52,24 @@ class HandIn:
     student: str
     source: Path
     notebooks: dict[str, Notebook] = field(default_factory=dict)  # by lesson
-    untouched: set[str] = field(default_factory=set)  # lessons with only starter code
+    untouched: set[str] = field(default_factory=set)  # lessons with only the code handed out
     ambiguous: dict[str, str] = field(default_factory=dict)  # by lesson: what is unclear
     problems: list[str] = field(default_factory=list)
 
+    @property
+    def lessons(self) -> set[str]:
+        return {*self.notebooks, *self.untouched, *self.ambiguous}
 
-def read_cells(content: bytes) -> tuple[list[str], str]:
-    """A notebook's code cells and its prose. Versions, ids and metadata do not matter."""
-    text = content.decode(json.detect_encoding(content), "replace").strip("\ufeff\x00\x1a \r\n")
-    if not text:
-        raise Unreadable("it is empty")
-    try:
-        stored = json.loads(text, strict=False)
-    except (ValueError, RecursionError) as error:
-        if text.startswith("<"):
-            raise Unreadable("it is a web page: use File → Download in JupyterLab") from None
-        raise Unreadable(f"its JSON is broken or cut short ({error})") from None
-    code: list[str] = []
-    prose: list[str] = []
-    try:
-        for cell in stored["cells"] if "cells" in stored else stored["worksheets"][0]["cells"]:
-            source = "".join(cell.get("source") or cell.get("input") or "")
-            source = re.sub(r"\r\n?", "\n", source).lstrip("\ufeff")
-            if cell["cell_type"] not in ("code", "markdown", "raw", "heading"):
-                raise Unreadable(f"it has a cell of the unknown type {cell['cell_type']!r:.40}")
-            (code if cell["cell_type"] == "code" else prose).append(source)
-    except (TypeError, LookupError, AttributeError):
-        raise Unreadable("it is JSON, but not a notebook") from None
-    return code, "\n".join(prose)
+    @property
+    def answered(self) -> set[str]:
+        """The lessons for which it has more than a scratch notebook."""
+        return self.lessons - {key for key, book in self.notebooks.items() if book.is_scratch}
 
 
-def _lessons_in(code: list[str], prose: str) -> frozenset[str]:
+def _lessons_in(saved: Saved) -> frozenset[str]:
     """Which lessons' exercises a notebook holds. Its name may be anything."""
-    source = "\n".join(code)
-    ids = CHECK_CALL.findall(source) + HEADING.findall(prose)
+    source = "\n".join(saved.code)
+    ids = CHECK_CALL.findall(source) + HEADING.findall("\n".join(saved.prose))
     functions = set(re.findall(r"^(?:def )?(\w+) *[(=]", source, re.MULTILINE))
     answers = {
         lesson: {exercise.answer for exercise in catalog.exercises_of(lesson)}
@@ -85,102 +83,120 @@ def _lessons_in(code: list[str], prose: str) -> frozenset[str]:
     return frozenset(key for key, names in answers.items() if len(names) > 1 and names <= functions)
 
 
+def course_for(lesson: str) -> Course:
+    return catalog.course_of(catalog.exercises_of(lesson)[0])
+
+
+def _baselines(lesson: str) -> list[catalog.Baseline]:
+    return list(filter(None, map(catalog.get_baseline, catalog.exercises_of(lesson))))
+
+
 def _is_untouched(notebook: Notebook, lesson: str) -> bool:
-    """Whether every starter cell is there, and no other cell defines one of their names."""
-    baselines = [catalog.get_baseline(exercise) for exercise in catalog.exercises_of(lesson)]
-    starters = {baseline.starter.strip() for baseline in baselines if baseline}
+    """Whether its code is, letter for letter, what was handed out. Anything else is run."""
+    code = f"{digest(list(notebook.cells))}-"
+    if any(v.startswith(code) for name, v in released().items() if name.startswith("exercises/")):
+        return True
+    course = course_for(lesson)
+    for helper in course.helpers("exercises"):
+        name = helper.relative_to(course.root / "exercises").as_posix()
+        if name in notebook.scripts and notebook.scripts[name] != helper.read_bytes():
+            return False
+    handed = {cell.strip() for baseline in _baselines(lesson) for cell in baseline.cells}
     cells = {cell.strip() for cell in notebook.cells}
-    if not all(baselines) or not starters <= cells:
-        return False
-    names = "|".join(name for starter in starters for name in defined_names(starter))
-    redefines = re.compile(rf"def ({names})\b|\b({names})\b.*=|import.*(\*|\b({names})\b)|%run")
-    return not any(redefines.search(line) for cell in cells - starters for line in _code(cell))
+    lines = (line for cell in cells - handed for line in cell.split("\n"))
+    return bool(handed) and handed <= cells and all(map(IDLE_LINE.fullmatch, lines))
 
 
-def _code(cell: str) -> list[str]:
-    return [line[:500] for line in cell.split("\n") if not line.lstrip().startswith("#")]
+def _seems_blank(notebook: Notebook, lesson: str) -> bool:
+    """For an older baseline, which knows the starter cells and none of the others."""
+    cells = {cell.strip() for cell in notebook.cells}
+    return all(one.given is None and one.starter.strip() in cells for one in _baselines(lesson))
 
 
-def _is_published_solution(notebook: Notebook) -> bool:
-    in_folder = "solutions" in notebook.path.parts
-    return in_folder and any("### BEGIN SOLUTION" in cell for cell in notebook.cells)
+def _owners(found: list[Notebook]) -> list[str]:
+    """The folders that each have the lesson, which one learner's hand-in has no reason for."""
+    folders = ([p for p in book.path.parent.parts if p not in COURSE_FOLDERS] for book in found)
+    owners = {PurePosixPath(*parts) for parts in folders}
+    return sorted(str(owner) for owner in owners if not any(owner in o.parents for o in owners))
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (", …" if len(names) > 3 else "")
 
 
 def _choose(hand_in: HandIn, lesson: str, found: list[Notebook]) -> None:
     """A learner may hand in a whole copy of the course, with its solutions and blank exercises."""
-    found = [notebook for notebook in found if not _is_published_solution(notebook)] or found
-    worked = {book.cells: book for book in reversed(found) if not _is_untouched(book, lesson)}
-    if not worked:
+    own = [b for b in found if not (b.has_solution_markers and "solutions" in b.path.parent.parts)]
+    if not own:
+        hand_in.ambiguous[lesson] = f"for lesson {lesson} it has only the published {found[0].path}"
+        return
+    own = [book for book in own if not book.is_scratch] or own
+    worked = [book for book in own if not _is_untouched(book, lesson)]
+    worked = [book for book in worked if not _seems_blank(book, lesson)] or worked
+    different = {book.cells: book for book in reversed(worked)}
+    if not different:
         hand_in.untouched.add(lesson)
-    elif len(worked) == 1:
-        (hand_in.notebooks[lesson],) = worked.values()
+    elif len(different) == 1:
+        (hand_in.notebooks[lesson],) = different.values()
     else:
-        names = sorted(str(notebook.path) for notebook in worked.values())
-        shown = ", ".join(names[:3]) + (", …" if len(names) > 3 else "")
+        names = sorted(str(notebook.path) for notebook in different.values())
         hand_in.ambiguous[lesson] = (
-            f"ambiguous: {len(names)} different notebooks hold lesson {lesson} ({shown})"
+            f"ambiguous: {len(names)} different notebooks hold lesson {lesson} ({_listed(names)})"
         )
+    if len(owners := _owners(own)) > 1:
+        doubt = f"this may be several learners ({_listed(owners)}): unpack it, and add --class"
+        hand_in.problems += [doubt] * (doubt not in hand_in.problems)
 
 
-def read_hand_in(source: Path) -> HandIn:
-    hand_in = HandIn(student_name(source), source)
+def _notebooks(files: Files, problems: list[str]) -> list[Notebook]:
+    notebooks = []
+    sources = {path: text for path, text in files.contents.items() if not is_notebook(path.name)}
+    for path in sorted(files.contents.keys() - sources.keys()):
+        try:
+            saved = read_saved(files.contents[path])
+        except Unreadable as error:
+            problems.append(f"{path} cannot be read: {error}")
+            continue
+        scripts = {
+            str(other.relative_to(path.parent)): text
+            for other, text in sources.items()
+            if other.is_relative_to(path.parent)
+        }
+        code, prose = tuple(saved.code), tuple(saved.prose)
+        notebooks.append(Notebook(path, code, _lessons_in(saved), scripts, prose, saved.shown))
+    return notebooks
+
+
+def _lessons_for_exercises(hand_in: HandIn, notebooks: list[Notebook]) -> list[str]:
+    """A lesson has the file name of its exercises, so it is easily handed in for them."""
+    wrong = []
+    for notebook in notebooks:
+        linked = set(EXERCISES_LINK.findall("\n".join(notebook.prose)))
+        in_place = "notebooks" in notebook.path.parts and hand_in.lessons
+        if len(linked) == 1 and not (notebook.lessons or linked <= hand_in.lessons or in_place):
+            wrong.append(str(notebook.path))
+    advice = "hand in the notebook of the same name from the folder exercises"
+    return [f"{_listed(wrong)} is the lesson, and not its exercises: {advice}"] if wrong else []
+
+
+def read_source(source: Source) -> HandIn:
+    hand_in = HandIn(source.student, source.path)
     try:
         files = read_files(source)
     except Unreadable as error:
         hand_in.problems.append(str(error))
         return hand_in
     hand_in.problems += files.problems
-    notebooks = []
-    for path, content in files.contents.items():
-        if not is_notebook(path.name):
-            continue
-        try:
-            code, prose = read_cells(content)
-        except Unreadable as error:
-            hand_in.problems.append(f"{path} cannot be read: {error}")
-            continue
-        scripts = {
-            other.name: script
-            for other, script in files.contents.items()
-            if other.parent == path.parent and other.suffix == ".py" and other.stem.isidentifier()
-        }
-        notebooks.append(Notebook(path, tuple(code), _lessons_in(code, prose), scripts))
+    notebooks = _notebooks(files, hand_in.problems)
     for lesson in sorted({lesson for notebook in notebooks for lesson in notebook.lessons}):
         _choose(hand_in, lesson, [notebook for notebook in notebooks if lesson in notebook.lessons])
-    if not (hand_in.notebooks or hand_in.untouched or hand_in.ambiguous or hand_in.problems):
+    hand_in.problems += _lessons_for_exercises(hand_in, notebooks)
+    if not (hand_in.lessons or hand_in.problems):
         names = [path.name for path in files.contents] + files.others
         has = f"it has only {', '.join(names[:5])}" if names else "it is empty"
         hand_in.problems.append(f"no exercise notebook (.ipynb, loose or in a .zip): {has}")
     return hand_in
 
 
-def _is_one_learner(folder: Path, members: list[Path]) -> bool:
-    """A copy of the course, or loose notebooks that still have the names of their lessons."""
-    if (folder / "exercises").is_dir():
-        return True
-    if any(path.is_dir() or path.suffix.lower() == ".zip" for path in members):
-        return False
-    notebooks = [path for path in members if is_notebook(path.name)]
-    lessons = [lesson_id(path) for path in notebooks]
-    return len(notebooks) == 1 or (any(lessons) and not read_hand_in(folder).ambiguous)
-
-
-def find_hand_ins(
-    paths: list[Path], as_class: bool | None, own_files: Collection[Path] = ()
-) -> list[HandIn]:
-    """One hand-in for each learner. With `as_class=None`, only a lone folder may be a class."""
-    for path in paths:
-        if not path.exists():
-            raise FileNotFoundError(f"there is no {path}")
-    if as_class is None and len(paths) == 1 and paths[0].is_dir():
-        as_class = not _is_one_learner(paths[0], class_members(paths[0], own_files))
-    if as_class:
-        paths = [member for path in paths for member in class_members(path, own_files)]
-    if not paths:
-        raise ValueError("found no hand-in: a class has one folder, zip or notebook a learner")
-    hand_ins = [read_hand_in(path) for path in dict.fromkeys(paths)]
-    uses = Counter(hand_in.student for hand_in in hand_ins)
-    for hand_in in hand_ins:
-        if uses[hand_in.student] > 1:
-            hand_in.problems.append(f"several hand-ins have this name; this is {hand_in.source}")
-    return hand_ins
+def read_hand_in(path: Path) -> HandIn:
+    return read_source(Source.at(path))

@@ -7,6 +7,7 @@ import importlib.metadata
 import io
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import asdict
 from html import escape
 from pathlib import Path
@@ -36,7 +37,7 @@ def _csv_text(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def as_csv(rows: list[Row]) -> str:
+def as_csv(rows: list[Row], waiting: Sequence[str] = ()) -> str:
     # Excel needs the byte order mark to read Chinese names. A program that does not expect the
     # mark takes it for part of the first column's name, so that column is one that nobody needs.
     table = io.StringIO("\ufeff")
@@ -48,6 +49,11 @@ def as_csv(rows: list[Row]) -> str:
         points = [mark.points for mark in row.marks]
         problem = _csv_text("; ".join(row.problems))
         writer.writerow([number, _csv_text(row.student), row.total, row.out_of, *points, problem])
+    for number, student in enumerate(waiting, len(rows) + 1):
+        blanks = [""] * (2 + len(exercises))
+        writer.writerow(
+            [number, _csv_text(student), *blanks, "not graded yet: the run is unfinished"]
+        )
     return table.getvalue()
 
 
@@ -84,7 +90,9 @@ def next_step(row: Row) -> str:
         if mark.status == "failed":
             return f'Mend exercise {mark.exercise}. npulab.hint("{mark.exercise}") gives a hint.'
         if mark.status == "not started":
-            return f"Start on exercise {mark.exercise}."
+            lesson = installed_course().lessons().get(mark.exercise.partition(".")[0])
+            where = f", which goes with notebooks/{lesson.name}" if lesson else ""
+            return f"Start on exercise {mark.exercise}{where}."
     if not row.marks or any(mark.status != "passed" for mark in row.marks):
         return "Hand in one saved notebook for each lesson, from the exercises folder."
     last = catalog.get_exercise(row.marks[-1].exercise).lesson
@@ -95,14 +103,25 @@ def next_step(row: Row) -> str:
     return step
 
 
+def _title(row: Row) -> str:
+    passed = sum(mark.status == "passed" for mark in row.marks)
+    exercises = f"{passed} of {len(row.marks)} exercises pass"
+    return f"{row.student}: {row.total} of {row.out_of} marks, {exercises}"
+
+
 def as_text(row: Row) -> str:
     """One learner's marks, for the terminal."""
-    lines = [f"{row.student}: {row.total} of {row.out_of} marks"]
+    lines = [_title(row)]
     lines += [f"Problem: {problem}" for problem in row.problems]
+    blank = [mark for mark in row.marks if mark.status == "not started"]
     for mark in row.marks:
+        if mark in blank[1:]:
+            continue
         lines.append(mark.headline)
         if mark.points < mark.out_of:
             lines += [f"    {remark}" for remark in mark.remarks]
+    if blank[1:]:
+        lines.append(f"Not started either: {', '.join(mark.exercise for mark in blank[1:])}.")
     lines += [f"Note: {note}" for note in row.notes]
     return _printable("\n".join([*lines, f"Next: {next_step(row)}"]))
 
@@ -127,7 +146,7 @@ def _section(heading: str, items: list[str], colour: str) -> str:
 
 def as_html(row: Row) -> str:
     """One learner's feedback page."""
-    title = escape(f"{row.student}: {row.total} of {row.out_of} marks")
+    title = escape(_title(row))
     parts = [f"<h1>{title}</h1>", f"<p><b>Next:</b> {escape(next_step(row))}</p>"]
     if row.problems:
         parts.append(_section("Problems with the hand-in", row.problems, views.ORANGE))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,9 +19,10 @@ from typing import IO, Any
 import psutil
 
 from npulab.course.exercise import Exercise
-from npulab.course.grading.handins import Notebook
+from npulab.course.grading.handins import Notebook, course_for
 from npulab.course.grading.marks import Mark
 from npulab.course.learner import SEED_VARIABLE
+from npulab.course.material import write_bytes
 from npulab.machine.device import MIB
 
 POLL_SECONDS = 0.05
@@ -29,6 +31,12 @@ POLL_SECONDS = 0.05
 WALL_FACTOR = 5
 START_SECONDS = 60
 MAX_NOTES = 20
+BUILD_SECONDS = 900  # on the clock, for all of a notebook's C++ builds, which no other limit counts
+# Ctrl-C must not look like a crash of the learner's code. Each system ignores the other's setting.
+OWN_GROUP: dict[str, Any] = {
+    "start_new_session": True,
+    "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+}
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,9 @@ class Supervisor:
         self._step: dict[str, Any] = {}  # the worker's latest announcement
         self._done = False
         self._used_seconds = 0.0
+        self._building = False
+        self._build_seconds = 0.0
+        self.stopped: list[str] = []  # the steps that passed a limit or crashed, and how
 
     def run(self) -> tuple[list[Mark], list[str]]:
         """The marks, and notes on the cells that failed."""
@@ -72,15 +83,31 @@ class Supervisor:
     def _open(self) -> list[str]:
         """The exercises that another try could still improve."""
         full = {name for name, mark in self._marks.items() if mark.points == mark.out_of}
-        return [name for name in self._exercises if name not in full and name not in self._skip]
+        return [name for name in self._exercises if name not in full]
 
     def _leave_out(self, trouble: str) -> None:
-        if exercise_id := self._step["exercise"]:
-            self._skip.append(exercise_id)
-            self._keep(Mark.zero(self._exercises[exercise_id], "failed", f"its check {trouble}"))
-        else:
-            self._skip.append(self._step["step"])
-            self._notes.append(f"{self._step['step']} {trouble}, and was left out")
+        step = self._step
+        self._skip.append(step["step"])
+        self.stopped.append(f"{step['step']} {trouble}, and was left out")
+        self._notes.append(self.stopped[-1])
+        if step.get("call") == "check" and (exercise := self._exercises.get(step["exercise"])):
+            self._skip.append(exercise.id)
+            self._keep(Mark.zero(exercise, "failed", f"its check {trouble}"))
+
+    def _furnish(self, scratch: Path) -> Path:
+        """A folder like the learner's, with the course's helpers where they handed in none."""
+        work = scratch / "course" / "exercises"
+        work.mkdir(parents=True)
+        course = course_for(next(iter(self._exercises.values())).lesson)
+        for helper in course.helpers("exercises") + course.helpers("notebooks"):
+            copy = work.parent / helper.relative_to(course.root)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(helper, copy)
+        for name, script in self._notebook.scripts.items():
+            with suppress(OSError, ValueError):  # a name that this system cannot have
+                if (work / name).is_relative_to(work):
+                    write_bytes(work / name, script)
+        return work
 
     def _keep(self, mark: Mark) -> None:
         """Of two checks the better counts. A tie goes to the later, which saw all the code."""
@@ -90,11 +117,8 @@ class Supervisor:
 
     def _attempt(self, scratch: Path) -> str:
         """Starts a worker and waits for its end. Returns what went wrong with its last step."""
-        work, job, log, errors = (scratch / name for name in ("work", "job", "log", "errors"))
-        work.mkdir()
-        for name, script in self._notebook.scripts.items():
-            with suppress(OSError):  # a name that this system cannot have
-                (work / name).write_bytes(script)
+        job, log, errors = (scratch / name for name in ("job", "log", "errors"))
+        work = self._furnish(scratch)
         task = {
             "cells": self._notebook.cells,
             "exercises": self._open(),
@@ -105,8 +129,8 @@ class Supervisor:
         job.write_text(json.dumps(task), encoding="utf-8")
         environment = {name: value for name, value in os.environ.items() if name != SEED_VARIABLE}
         environment |= {"OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "agg", "PYTHONHASHSEED": "0"}
-        environment |= {"PYTHONUTF8": "1", "TMPDIR": str(work)}
-        self._step = {}
+        environment |= {"PYTHONUTF8": "1", "TMPDIR": str(work), "IPYTHONDIR": str(scratch)}
+        self._step, self._building = {}, False
         log.touch()
         with log.open("rb") as events, errors.open("wb") as error_output:
             worker = psutil.Popen(
@@ -116,7 +140,7 @@ class Supervisor:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=error_output,
-                start_new_session=True,  # Ctrl-C must not look like a crash of the learner's code
+                **OWN_GROUP,
             )
             try:
                 trouble = self._watch(worker, events)
@@ -129,16 +153,25 @@ class Supervisor:
 
     def _watch(self, worker: psutil.Popen, events: IO[bytes]) -> str:
         limits, used_before = self._limits, self._used_seconds
-        started = step_wall = time.monotonic()
+        started = step_wall = now = time.monotonic()
         step_cpu = 0.0
         while True:
             if self._stop.wait(POLL_SECONDS):
                 raise CancelledError
             ended = worker.poll() is not None
+            began = self._read(events)
             cpu_seconds, memory_bytes = _usage(worker)
-            now = time.monotonic()
-            if self._read(events):
+            before, now = now, time.monotonic()
+            if began:
                 step_cpu, step_wall = cpu_seconds, now
+            if self._building and not ended:
+                # The clocks stand still. The compiler's CPU time leaves the sum when it ends.
+                started, step_wall = started + now - before, step_wall + now - before
+                step_cpu = min(step_cpu, _usage(worker, alone=True)[0])
+                self._build_seconds += now - before
+                if self._build_seconds > BUILD_SECONDS:
+                    return f"ran past the time limit of {BUILD_SECONDS} s for builds"
+                continue
             used = used_before + max(cpu_seconds, (now - started) / WALL_FACTOR)
             self._used_seconds = max(self._used_seconds, used)
             if ended or self._done:
@@ -161,6 +194,8 @@ class Supervisor:
                 self._step = event
             elif "mark" in event:
                 self._keep(Mark(**event["mark"]))
+            elif "building" in event:
+                self._building = event["building"]
             elif "note" in event:
                 self._notes.append(event["note"])
             else:
@@ -175,10 +210,10 @@ def _family(worker: psutil.Popen) -> list[psutil.Process]:
     return []
 
 
-def _usage(worker: psutil.Popen) -> tuple[float, int]:
+def _usage(worker: psutil.Popen, alone: bool = False) -> tuple[float, int]:
     """CPU seconds and bytes of memory, of the worker and of whatever it started."""
     cpu_seconds, memory_bytes = 0.0, 0
-    for process in _family(worker):
+    for process in [worker] if alone else _family(worker):
         with suppress(psutil.Error):
             cpu_seconds += sum(process.cpu_times()[:2])
             memory_bytes += process.memory_info().rss
