@@ -1,8 +1,9 @@
 """Opens the course or tests it, on a machine that has only Python 3.11 or later.
 
-    python start.py          opens the course in JupyterLab, in the folder npulab-course
-    python start.py test     runs all the tests
-    python start.py setup    only installs, with the tools for development
+    python start.py              opens the course in JupyterLab, in the folder npulab-course
+    python start.py --lang zh    the same in Chinese
+    python start.py test         runs all the tests
+    python start.py setup        only installs, with the tools for development
 
 Further arguments go to `npulab lab` or to pytest. All is installed in .venv beside this file,
 or in the folder that NPULAB_VENV names.

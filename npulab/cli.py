@@ -14,6 +14,7 @@ from npulab import views
 from npulab.course import lab
 from npulab.course.copying import update_course
 from npulab.course.material import Course
+from npulab.language import LANGUAGES
 from npulab.machine.device import DEVICES
 from npulab.runtime import KernelError, simulate
 from npulab.runtime.session import DEFAULT_MAX_RECORDS
@@ -40,6 +41,7 @@ def _parser() -> argparse.ArgumentParser:
     init.add_argument("folder", type=Path)
     for command in (serve, init):
         command.add_argument("--solutions", action="store_true", help="copy the solutions too")
+        command.add_argument("--lang", choices=LANGUAGES, help="default: the folder's own, or en")
 
     run = commands.add_parser("run", help="run a script or an Ascend C program, and profile it")
     run.add_argument("--device", choices=list(DEVICES), default="910B1")
@@ -73,7 +75,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             case "lab":
                 return _lab(options, others)
             case "init":
-                return _init(options.folder, options.solutions)
+                return _init(options.folder, options)
             case "run":
                 return _run(options)
             case "grade":
@@ -89,8 +91,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
 
 
-def _init(folder: Path, solutions: bool) -> int:
-    changes = update_course(folder, solutions)
+def _init(folder: Path, options: argparse.Namespace) -> int:
+    changes = update_course(folder, options.solutions, options.lang)
     counts = f"{len(changes.copied)} files copied, {len(changes.updated)} brought up to date"
     kept = len(changes.kept) + len(changes.offered)
     print(f"The course is in {folder}: {counts}, {kept} left as they were.")
@@ -106,7 +108,7 @@ def _lab(options: argparse.Namespace, jupyter_options: list[str]) -> int:
     here = Course(Path())
     in_course = here.lessons() and here.lessons("exercises")
     folder = options.folder or (here.root if in_course else DEFAULT_FOLDER)
-    _init(folder, options.solutions)
+    _init(folder, options)
     jupyter_options += [f"--ip={options.ip}"] if options.ip else []
     jupyter_options += [f"--port={options.port}"] if options.port is not None else []
     return lab.serve(folder.resolve(), jupyter_options)

@@ -12,16 +12,17 @@ import npulab
 PACKAGE = Path(npulab.__file__).parent
 MAY_IMPORT = {
     "moved": set(),
+    "language": set(),
     "machine": set(),
     "runtime": {"machine"},
     "ops": {"runtime", "machine"},
     "library": {"ops", "runtime", "machine"},
     "asc": {"library", "ops", "runtime", "machine"},
     "ascendc": {"library", "ops", "runtime", "machine"},
-    "views": {"runtime", "machine"},
+    "views": {"language", "runtime", "machine"},
     "compat": {"asc", "ops", "runtime", "machine"},
-    "course": {"asc", "ascendc", "views", "runtime", "machine"},
-    "cli": {"ascendc", "course", "compat", "asc", "views", "runtime", "machine"},
+    "course": {"language", "asc", "ascendc", "views", "runtime", "machine"},
+    "cli": {"language", "ascendc", "course", "compat", "asc", "views", "runtime", "machine"},
     "testing": {"course", "runtime", "machine"},
     "tuning": {"course", "views", "runtime", "machine"},
 }

@@ -11,10 +11,10 @@ import numpy as np
 
 from npulab.course.catalog import get_baseline
 from npulab.course.exercise import Budget, Case, Exercise
-from npulab.course.language import _
 from npulab.course.report import Result, shape_remark
 from npulab.course.starter import Outcome, acts_as_starter, at_gap, watched
 from npulab.course.trial import EmptyGap, Trial, run_case
+from npulab.language import _
 from npulab.runtime import Run
 
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import itertools
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path, PurePath
 
+from npulab import language
 from npulab.course import material
+from npulab.course.edition import Edition
 from npulab.course.material import Course, write_bytes, write_text
 from npulab.course.saved import Unreadable, digest, read_saved
-
-RECORD = ".npulab.json"  # in a learner's folder: each version of each file that it was given
+from npulab.language import RECORD
 
 
 def fingerprint(name: PurePath, content: bytes) -> str:
@@ -44,6 +46,7 @@ class Changes:
 
 
 def _read_record(target: Path) -> dict[str, list[str]]:
+    """Each version of each file that the folder was given."""
     given = {name: [version] for name, version in released().items()}
     # Without its record a folder loses nothing: more of its files merely count as edited.
     with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
@@ -81,20 +84,32 @@ def _bring(copy: Path, content: bytes, given: list[str], changes: Changes) -> No
         given.append(new)
 
 
-def update_course(target: Path, solutions: bool = False) -> Changes:
-    """Copies what `target` lacks, and renews what was not edited. It overwrites no work."""
+def _contents(course: Course, folder: str, lang: str) -> Iterator[tuple[str, bytes]]:
+    edition = Edition(language.translations(lang))
+    for origin in (course, Course(language.LOCALES / lang)):  # a language may add pages of its own
+        for path in origin.files(folder):
+            content, name = path.read_bytes(), path.relative_to(origin.root).as_posix()
+            yield name, edition.notebook(content) if path.suffix == ".ipynb" else content
+
+
+def update_course(target: Path, solutions: bool = False, lang: str | None = None) -> Changes:
+    """Copies what `target` lacks, and renews what was not edited. It overwrites no work.
+
+    With no `lang`, the folder keeps its language.
+    """
     course, changes = material.installed_course(), Changes()
     if not (course.root / "notebooks").is_dir():
         raise FileNotFoundError(f"this installation of npulab has no notebooks under {course.root}")
     if target.resolve() == course.root.resolve():
+        if lang not in (None, "en"):
+            raise ValueError(f"{target} holds the English source: give --lang another folder")
         return changes
-    record = _read_record(target)
+    record, lang = _read_record(target), lang or language.language_of(target) or "en"
     has_solutions = course.lessons("solutions").keys() & Course(target).lessons("solutions")
     folders = ["notebooks", "exercises", "docs"] + ["solutions"] * bool(solutions or has_solutions)
     for folder in folders:
-        for source in course.files(folder):
-            name = source.relative_to(course.root).as_posix()
-            _bring(target / name, source.read_bytes(), record.setdefault(name, []), changes)
+        for name, content in _contents(course, folder, lang):
+            _bring(target / name, content, record.setdefault(name, []), changes)
         # Only notebooks go. An edited one may still import a helper that the course has dropped.
         for copy in Course(target).notebooks(folder):
             name = f"{folder}/{copy.name}"
@@ -102,7 +117,7 @@ def update_course(target: Path, solutions: bool = False) -> Changes:
             if unedited and not (course.root / name).exists():
                 copy.unlink()
                 changes.removed.append(copy)
-    text = json.dumps({"files": record}, indent=1)
+    text = json.dumps({"language": lang, "files": record}, indent=1)
     if not (target / RECORD).exists() or (target / RECORD).read_bytes() != text.encode():
         write_text(target / RECORD, text)
     return changes

@@ -11,7 +11,7 @@ from unittest import mock
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from npulab.course.language import _
+from npulab.language import _
 from npulab.machine.memory import whole_array
 
 # What an array tells or does without its values. Copies are recognised by their noise.

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from npulab import views
 from npulab.course.judges import Judge
-from npulab.course.language import _
+from npulab.language import _
 from npulab.machine.trace import Record, Site
 from npulab.runtime import Run, Session
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from npulab.course.language import _
+from npulab.language import _
 from npulab.views.analysis.ulps import ulp
 
 Mask = NDArray[np.bool_]

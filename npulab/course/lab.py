@@ -10,13 +10,14 @@ import sysconfig
 from pathlib import Path
 
 from npulab.course.material import Course
+from npulab.language import language_of
 
-STYLE_FOLDER = Path(__file__).resolve().parent / "jupyter"
+SETTINGS = Path(__file__).resolve().parent / "jupyter"
 
 
 def command_line(root: Path) -> list[str]:
     command = [sys.executable, "-m", "jupyterlab", f"--ServerApp.root_dir={root}", "--custom-css"]
-    command.append(f"--ServerApp.tornado_settings={ {'static_custom_path': [str(STYLE_FOLDER)]} }")
+    command.append(f"--ServerApp.tornado_settings={ {'static_custom_path': [str(SETTINGS)]} }")
     if os.name == "posix":
         # Jupyter would start a login shell, which sets PATH anew and so loses `npulab`.
         shell = {"shell_command": [os.environ.get("SHELL") or "sh"]}
@@ -25,10 +26,17 @@ def command_line(root: Path) -> list[str]:
     return command
 
 
-def environment() -> dict[str, str]:
+def environment(root: Path) -> dict[str, str]:
     """With `npulab` on the PATH of cells and terminals, though nobody activated its environment."""
     path = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
-    return os.environ | {"PATH": path}
+    # These are defaults, so the learner's own settings win. A language's folder sets the menus'.
+    folders = [
+        os.environ.get("JUPYTER_CONFIG_PATH"),
+        SETTINGS / (language_of(root) or "en"),
+        SETTINGS,
+    ]
+    settings = os.pathsep.join(str(folder) for folder in folders if folder)
+    return os.environ | {"PATH": path, "JUPYTER_CONFIG_PATH": settings}
 
 
 def serve(root: Path, options: list[str]) -> int:
@@ -36,7 +44,7 @@ def serve(root: Path, options: list[str]) -> int:
     first = next(iter(Course(root).lessons().values()))
     command = [*command_line(root), f"--LabApp.default_url=/lab/tree/notebooks/{first.name}"]
     sys.stdout.flush()
-    server = subprocess.Popen([*command, *options], cwd=root, env=environment())
+    server = subprocess.Popen([*command, *options], cwd=root, env=environment(root))
     # JupyterLab gets Ctrl-C too, and asks before it stops.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: server.terminate())

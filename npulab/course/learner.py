@@ -12,6 +12,7 @@ from npulab.course.catalog import get_exercise
 from npulab.course.checker import evaluate
 from npulab.course.exercise import Exercise
 from npulab.course.report import CheckFailed, Result
+from npulab.language import _
 from npulab.runtime import Run
 
 SEED_VARIABLE = "NPULAB_SEED"
@@ -56,4 +57,5 @@ def hint(exercise_id: str) -> None:
     hints = get_exercise(exercise_id).hints
     _hints_shown[exercise_id] += 1
     given = enumerate(hints[: _hints_shown[exercise_id]], 1)
-    views.show(*(views.note(f"Hint {n} of {len(hints)}", text) for n, text in given))
+    heading = _("Hint {n} of {count}")
+    views.show(*(views.note(heading.format(n=n, count=len(hints)), _(text)) for n, text in given))

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from npulab.course.decoys import DeviceArray, HostError, no_values, noise
-from npulab.course.language import _
+from npulab.language import _
 from npulab.machine.memory import whole_array
 from npulab.machine.trace import Launch, Record, Span
 from npulab.runtime import Finding, Run, Session, current_session, explain

@@ -8,7 +8,7 @@ from typing import Any
 
 from npulab import views
 from npulab.course.exercise import Case, Exercise, gm_bytes
-from npulab.course.language import _
+from npulab.language import _
 from npulab.runtime import Run
 from npulab.views import markup
 

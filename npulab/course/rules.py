@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from npulab.course.exercise import Rule, gm_bytes
-from npulab.course.language import _
+from npulab.language import _
 from npulab.machine.timeline import WORKING, union_length
 from npulab.machine.trace import PIPES, TRANSFER, CoreTrace
 from npulab.runtime import Run

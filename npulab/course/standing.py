@@ -10,6 +10,7 @@ from npulab.course import catalog
 from npulab.course.material import Course
 from npulab.course.report import PASS_MARKS
 from npulab.course.saved import Unreadable, read_saved
+from npulab.language import _
 
 
 def _marks_saved(course: Course) -> dict[str, int]:
@@ -29,13 +30,14 @@ def progress_view(root: Path) -> views.View:
         raise FileNotFoundError(f"{root.resolve()} is no copy of the course: it has no exercises/")
     every = [exercise for lesson in lessons for exercise in catalog.exercises_of(lesson)]
     passed = [e for e in every if marks.get(e.id, 0) >= len(e.marks[:PASS_MARKS])]
-    lines = ["You have finished the course."]
+    lines = [_("You have finished the course.")]
     if unfinished := [exercise for exercise in every if exercise not in passed]:
         first = unfinished[0]
-        lines = [f"**Next:** exercise {first.id}, in `exercises/{lessons[first.lesson].name}`."]
+        file = f"exercises/{lessons[first.lesson].name}"
+        lines = [_("**Next:** exercise {id}, in `{file}`.").format(id=first.id, file=file)]
     if passed:
-        lines.append(f"**Passed:** {', '.join(exercise.id for exercise in passed)}.")
-    heading = f"{len(passed)} of {len(every)} exercises pass"
+        lines.append(_("**Passed:** {ids}.").format(ids=", ".join(e.id for e in passed)))
+    heading = _("{passed} of {count} exercises pass").format(passed=len(passed), count=len(every))
     return views.note(heading, "\n".join(lines), views.BLUE if unfinished else views.GREEN)
 
 

@@ -17,9 +17,9 @@ import numpy as np
 from npulab.course.catalog import Baseline, course_of, get_baseline
 from npulab.course.cells import inside, run_cell, run_cells
 from npulab.course.exercise import Exercise
-from npulab.course.language import _
 from npulab.course.report import Result
 from npulab.course.trial import EmptyGap
+from npulab.language import _
 from npulab.runtime import KernelError, current_session
 
 Answer = Callable[..., Any]

@@ -15,9 +15,9 @@ from npulab.course import evidence
 from npulab.course.decoys import HostError, garbage_in_new_arrays
 from npulab.course.exercise import Case, Exercise, Output
 from npulab.course.judges import Exact, Judge
-from npulab.course.language import _
 from npulab.course.opaque import Array, OpaqueSession
 from npulab.course.report import CaseRun
+from npulab.language import _
 from npulab.machine.device import get_device
 from npulab.runtime import Finding, KernelError, Run
 from npulab.runtime.session import DEFAULT_MAX_RECORDS

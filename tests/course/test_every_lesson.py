@@ -60,8 +60,8 @@ def test_it_is_saved_with_clean_outputs(path):
 def test_its_relative_links_lead_somewhere(path):
     prose = [cell.source for cell in notebooks.read(path).cells if cell.cell_type == "markdown"]
     text = re.sub(r"```.*?```|`[^`]*`", "", "\n".join(prose), flags=re.DOTALL)
-    # A learner's copy has the notebooks and nothing else, and solutions only on request.
-    folders = {"notebooks", "exercises", path.parent.name}
+    # A learner's copy has the notebooks and the manual, and solutions only on request.
+    folders = {"notebooks", "exercises", "docs", path.parent.name}
     for link in LINK.findall(text):
         target = (path.parent / link).resolve()
         assert target.exists(), link

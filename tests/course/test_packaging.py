@@ -46,7 +46,7 @@ def as_git_url(checkout):
 @pytest.mark.parametrize("package", [as_wheel, as_git_url])
 def test_an_installed_package_gives_the_whole_course(package, tmp_path):
     checkout, site, copy = (tmp_path / name for name in ("checkout", "site", "copy"))
-    for folder in ("npulab", *FOLDERS):
+    for folder in ("npulab", "docs", *FOLDERS):
         shutil.copytree(ROOT / folder, checkout / folder)
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, checkout)
@@ -59,6 +59,7 @@ def test_an_installed_package_gives_the_whole_course(package, tmp_path):
     for folder in FOLDERS:
         shipped, given = (Course(root).notebooks(folder) for root in (copy, checkout))
         assert [path.read_bytes() for path in shipped] == [path.read_bytes() for path in given]
+    assert (copy / "docs" / "api.md").is_file()
     data = [path for path in (checkout / "npulab").rglob("*.*") if path.suffix != ".pyc"]
     assert all((site / path.relative_to(checkout)).exists() for path in data)
     # The files are those that nbval runs in the checkout, so one lesson shows that they work here.

@@ -10,10 +10,11 @@ import time
 from pathlib import Path
 from types import ModuleType
 
-from npulab.course.authoring import build, notebooks
+from npulab.course.authoring import build, catalogues, notebooks
 from npulab.course.authoring.notebooks import AuthoringError
 from npulab.course.catalog import use_exercises
 from npulab.course.material import Course, installed_course, lesson_id
+from npulab.language import LANGUAGES
 
 STEPS = {
     "build": "generate, then tiers, then execute",
@@ -37,6 +38,10 @@ def main(arguments: list[str]) -> int:
         command = commands.add_parser(name, help=purpose, description=purpose)
         command.add_argument("targets", nargs="*", help="lesson ids or notebooks (default: all)")
         command.add_argument("--root", type=Path, default=Path(), help="the course's folder")
+    command = commands.add_parser("catalogues", help="update the .po files; name stale paragraphs")
+    command.add_argument("names", nargs="*", help='lesson ids, or "course" (default: all)')
+    command.add_argument("--lang", choices=LANGUAGES[1:], default=LANGUAGES[1])
+    command.add_argument("--check", action="store_true", help="write nothing")
     command = commands.add_parser("screenshots", help="photograph a notebook in JupyterLab")
     command.add_argument("notebook", type=Path)
     command.add_argument("folder", type=Path, help="where the pictures go")
@@ -50,6 +55,9 @@ def main(arguments: list[str]) -> int:
     elif options.command == "export":
         _expect_suffixes(options)
         notebooks.export_draft(options.notebook, options.draft)
+    elif options.command == "catalogues":
+        write = not options.check
+        return int(catalogues.maintain(installed_course(), options.lang, options.names, write) > 0)
     elif options.command == "screenshots":
         screenshots = _browser_tool().screenshots
         stages = [options.only] if options.only else ["fresh", "run"]

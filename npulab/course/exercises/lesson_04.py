@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from npulab.course import Budget, Case, Exercise, rules
 from npulab.course.exercise import Rule, Sizes
-from npulab.course.language import _
+from npulab.language import _
 from npulab.machine.trace import MTE2, TRANSFER
 from npulab.runtime import Run
 

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from npulab.course import Budget, Case, Close, Exercise, rules
 from npulab.course.exercise import Sizes
-from npulab.course.language import _
+from npulab.language import _
 from npulab.machine import banks
 from npulab.machine.device import BLOCK_BYTES
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from npulab.course import Budget, Case, Exercise, rules
-from npulab.course.language import _
 from npulab.course.products import product_case
+from npulab.language import _
 from npulab.machine.device import KIB, MIB, Device
 
 SMALL_CHIP = Device(name="small chip", l1_bytes=256 * KIB, l2_bytes=2 * MIB, hbm_tb_per_s=0.8)

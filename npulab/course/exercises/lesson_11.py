@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from npulab.course import Budget, Case, Close, Exercise, rules
 from npulab.course.exercise import Sizes
-from npulab.course.language import _
+from npulab.language import _
 from npulab.machine.trace import WORK, M, V
 from npulab.runtime import Run
 

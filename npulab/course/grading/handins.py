@@ -13,7 +13,7 @@ from npulab.course.grading.files import COURSE_FOLDERS, Files, Source, is_notebo
 from npulab.course.material import Course
 from npulab.course.saved import CHECK_CALL, Saved, Unreadable, digest, read_saved
 
-HEADING = re.compile(rf"^#+ Exercise ({EXERCISE_ID.pattern})", re.MULTILINE)
+HEADING = re.compile(rf"^#+ (?:Exercise|练习) ({EXERCISE_ID.pattern})", re.MULTILINE)
 EXERCISES_LINK = re.compile(r"\]\(\.\./exercises/(\d\d(?:_\d)?)_")
 # A comment, a hint, or a check of a function by its name: none of these can hold an answer.
 IDLE_LINE = re.compile(r"""(#.*|npulab\.(check|try_out|hint)\(["'][\d._]+["'](, \w+)?\))?\s*""")

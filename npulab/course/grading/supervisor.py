@@ -23,6 +23,7 @@ from npulab.course.grading.handins import Notebook, course_for
 from npulab.course.grading.marks import Mark
 from npulab.course.learner import SEED_VARIABLE
 from npulab.course.material import write_bytes
+from npulab.language import LANGUAGE_VARIABLE
 from npulab.machine.device import MIB
 
 POLL_SECONDS = 0.05
@@ -129,6 +130,7 @@ class Supervisor:
         job.write_text(json.dumps(task), encoding="utf-8")
         environment = {name: value for name, value in os.environ.items() if name != SEED_VARIABLE}
         environment |= {"OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "agg", "PYTHONHASHSEED": "0"}
+        environment[LANGUAGE_VARIABLE] = "en"  # one class may mix languages, and has one sheet
         environment |= {"PYTHONUTF8": "1", "TMPDIR": str(work), "IPYTHONDIR": str(scratch)}
         self._step, self._building = {}, False
         log.touch()

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from npulab.language import _
 from npulab.views import markup
 from npulab.views.display import stack
 from npulab.views.style import GREEN, ORANGE, PURPLE
 from npulab.views.view import View
 
-HEADING = "Predict"
+HEADING = "Predict: {question}"
 INVITATION = "Choose an answer before you go on."
 RIGHT = "Yes."
 WRONG = "No."
 RESULT = "What happens"
+WORDS = (HEADING, INVITATION, RIGHT, WRONG, RESULT)  # for the translators
 
 
 def predict(
@@ -29,10 +31,11 @@ def predict(
         raise ValueError("give predict two choices or more, as a dict from each to its reason")
     if answer not in choices:
         raise ValueError(f"the answer {answer!r} is not among the choices {list(choices)}")
-    parts = [markup.text(INVITATION)]
+    parts = [markup.text(_(INVITATION))]
     for choice, reason in choices.items():
         verdict, colour = (RIGHT, GREEN) if choice == answer else (WRONG, ORANGE)
-        parts.append(markup.folded(str(choice), markup.note(verdict, reason, colour)))
+        parts.append(markup.folded(_(str(choice)), markup.note(_(verdict), _(reason), colour)))
     body = markup.Stack(parts, gap_px=4)
-    box = markup.note(f"{HEADING}: {question}", body, PURPLE, css_class="npulab-predict")
-    return box if result is None else stack(box, markup.folded(RESULT, stack(result)))
+    heading = _(HEADING).format(question=_(question))
+    box = markup.note(heading, body, PURPLE, css_class="npulab-predict")
+    return box if result is None else stack(box, markup.folded(_(RESULT), stack(result)))

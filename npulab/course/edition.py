@@ -1,0 +1,93 @@
+"""Making a notebook of another language from the English one. Its code stays as it is."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from npulab.views import markup
+from npulab.views.widgets import predictions
+
+FIELD = re.compile(r"\{(\w+)[^{}]*\}")
+# A fenced block, with any blank lines in it, or else the lines up to the next blank one.
+_BLOCK = re.compile(r"^```.*?^```$|^(?! *$|```).+?(?=\n *\n|\n```|\n?\Z)", re.MULTILINE | re.DOTALL)
+_REPORTING = re.compile(r"\bnpulab\.(check|try_out|hint|progress)\(")
+# By kind of output: how words are written there, and what stands between one line and the next.
+_FORMS: dict[str, tuple[Callable[[str], str], str]] = {
+    "text/plain": (lambda words: markup.text(words).plain(), r"(\n)"),
+    "text/html": (markup.inline, r"(<(?!/?(?:code|b|span)>)[^>]*>)"),
+}
+
+
+def _is_prose(block: str) -> bool:
+    return not (block.startswith("```") or re.fullmatch(r"\$\$[^$]*\$\$|[^A-Za-z]*", block))
+
+
+def paragraphs(markdown: str) -> list[str]:
+    """What a translator gets of a Markdown cell: all but its blocks of code and its formulas."""
+    return list(filter(_is_prose, _BLOCK.findall(markdown)))
+
+
+def _pattern(template: str) -> re.Pattern[str]:
+    parts = FIELD.split(template)
+    for place, part in enumerate(parts):
+        again = part in FIELD.findall(template)[: place // 2]
+        field = f"(?P={part})" if again else f"(?P<{part}>.+?)"
+        parts[place] = field if place % 2 else re.escape(part)
+    return re.compile("".join(parts))
+
+
+class _Lines:
+    """Translates lines that were made from the catalogue's templates, keeping their values."""
+
+    def __init__(self, known: Mapping[str, str], form: Callable[[str], str]) -> None:
+        self._known = {form(english): form(other) for english, other in known.items()}
+        templates = [text for text in self._known if FIELD.search(text) and "$" not in text]
+        templates.sort(key=lambda text: -len(FIELD.sub("", text)))
+        self._templates = [(_pattern(text), self._known[text]) for text in templates]
+
+    def __call__(self, line: str) -> str:
+        if line in self._known:
+            return self._known[line]
+        if label := re.fullmatch(r"(<b>|)([✓✗] )(\w+)((?:</b>)? · )(.*)", line):
+            return f"{label[1]}{label[2]}{self(label[3])}{label[4]}{self(label[5])}"
+        if wrapped := re.fullmatch(r"(<b>)(.*)(</b>)", line) or re.fullmatch(r"(> )(.*)()", line):
+            return f"{wrapped[1]}{self(wrapped[2])}{wrapped[3]}"
+        for pattern, other in self._templates:
+            if match := pattern.fullmatch(line):
+                values = {name: self(value) for name, value in match.groupdict().items()}
+                return FIELD.sub(lambda field: values.get(field[1], field[0]), other)  # noqa: B023
+        first, stop, rest = line.partition(". ")
+        return f"{self._known.get(f'{first}.', f'{first}.')} {self(rest)}" if stop else line
+
+
+class Edition:
+    def __init__(self, known: Mapping[str, str]) -> None:
+        self._known = known
+        self._lines = {kind: _Lines(known, form) for kind, (form, _between) in _FORMS.items()}
+
+    def notebook(self, content: bytes) -> bytes:
+        if not self._known:
+            return content
+        notebook = json.loads(content)
+        for cell in notebook["cells"]:
+            source = "".join(cell["source"])
+            if cell["cell_type"] == "markdown":
+                source = _BLOCK.sub(lambda block: self._known.get(block[0], block[0]), source)
+                cell["source"] = source.splitlines(keepends=True)
+            for output in cell.get("outputs", ()):
+                data = output.get("data", {})
+                if "npulab-predict" in "".join(data.get("text/html", "")):
+                    self._output(data, until=predictions.RESULT)
+                elif _REPORTING.search(source):
+                    self._output(data)
+        return (json.dumps(notebook, indent=1, ensure_ascii=False) + "\n").encode()
+
+    def _output(self, data: dict[str, Any], until: str = "\0") -> None:
+        for kind in _FORMS.keys() & data.keys():
+            words, end, rest = "".join(data[kind]).partition(until)
+            parts = re.split(_FORMS[kind][1], words + end)
+            parts[::2] = map(self._lines[kind], parts[::2])
+            data[kind] = "".join([*parts, rest]).splitlines(keepends=True)
