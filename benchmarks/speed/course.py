@@ -1,6 +1,6 @@
 """What a learner waits for, lesson by lesson, in real JupyterLab under Chromium.
 
-python benchmarks/speed/course.py [LESSON ...]
+python -m benchmarks.speed.course [LESSON ...]
 
 The memory figure needs Linux.
 """
@@ -14,9 +14,9 @@ from statistics import median
 from playwright.sync_api import Locator
 
 from npulab.course import catalog, evaluate
-from npulab.course.authoring import browser
 from npulab.course.material import installed_course
 from npulab.course.testing import load_answer
+from tools import browser
 
 ROUNDS = 3
 # From the first input event to the frame after the new picture is in the page.

@@ -38,7 +38,7 @@ def shape_remark(exercise: Exercise, case: Case, run: Run, advise: bool) -> str:
     """What one timed case costs, what holds it back and, on request, what to try."""
     if exercise.budget and exercise.budget.unit == "gm_bytes":
         return _("• With {case}: {cost:,} B.").format(case=case.name, cost=gm_bytes(run))
-    found = views.diagnose(run)
+    found = views.diagnose(run, max_cores=core_limit([*exercise.rules, *case.rules]))
     template = (
         _("• With {case}: {cost:,} cycles. {verdict} **Try:** {step}")
         if advise and found.mend

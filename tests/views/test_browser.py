@@ -129,6 +129,8 @@ def test_a_notebook_is_used_saved_and_opened_by_another_server(browser, theme, t
         saved = page.evaluate("jupyterapp.serviceManager.contents.get('work/a.ipynb')")["content"]
 
     assert "widget-view" not in json.dumps(saved)  # which a trusted notebook would try to show
+    if theme == "light":  # a second server is slow to start, and one theme shows enough
+        return
     with (
         browser.jupyterlab(write_notebook(tmp_path, saved), theme) as lab,
         lab.open("work/a.ipynb"),

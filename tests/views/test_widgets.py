@@ -104,7 +104,7 @@ def test_a_sweep_shows_progress_only_once_it_is_slow(monkeypatch, seconds_a_case
 def test_expect_error_shows_the_finding_and_insists_on_it(capsys):
     with views.expect_error("capacity"):
         run_stream(n=65536, tile=65536)
-    assert capsys.readouterr().out.startswith("Error: capacity")
+    assert capsys.readouterr().out.startswith("Error: capacity (on purpose")
     with pytest.raises(KernelError), views.expect_error("race"):
         run_stream(n=65536, tile=65536)
     with pytest.raises(AssertionError, match="ran cleanly"), views.expect_error():

@@ -16,13 +16,26 @@ from npulab.views.analysis.sources import located
 from npulab.views.analysis.tiles import tiles_of
 from npulab.views.axes import Scale
 from npulab.views.canvas import HATCH, Canvas
-from npulab.views.style import BLUE, GREY, INK, MUTED, PAPER, ink_on, text_width, tile_colour, tint
+from npulab.views.style import (
+    BLUE,
+    GREY,
+    INK,
+    MUTED,
+    ORANGE,
+    PAPER,
+    ink_on,
+    text_width,
+    tile_colour,
+    tint,
+)
 
 MOST_BARS = 260  # past this a bar is too thin to see, and a lane shows how busy it is instead
 _MOST_SHAPES = 4000  # in all lanes together, which bounds a picture's size
 _THIN_PX = 9
 _NARROWEST_WAIT_PX = 10
-_MOST_COLOURED = 24  # changes of tile in a lane; past this, colours by tile are confetti
+# Past so many changes of tile in a lane, colours by tile are confetti. Many lanes bear fewer.
+_MOST_TILES, _MOST_TILES_IF_MIXED = 72, 24
+JOB_COLOURS = {"copies": BLUE, "arithmetic": ORANGE}
 
 
 @dataclass(slots=True)
@@ -104,26 +117,31 @@ def _awaited(stall: Stall) -> str:
 class LanePainter:
     """Draws lanes against one time scale, and remembers what the legend has to explain."""
 
-    def __init__(self, canvas: Canvas, scale: Scale, fade: bool, lanes: int) -> None:
+    def __init__(self, canvas: Canvas, scale: Scale, fade: bool, lanes: list[Lane]) -> None:
         self.canvas, self.scale = canvas, scale
         self.fade = fade  # whatever is off the critical path
         self.px_per_us = (scale.last - scale.first) / (scale.high - scale.low)
-        self.most_bars = min(MOST_BARS, _MOST_SHAPES // lanes)
+        self.most_bars = min(MOST_BARS, _MOST_SHAPES // len(lanes))
         self.tiles: set[int | None] = set()
-        self.most_coloured = _MOST_COLOURED if lanes > 5 else 3 * _MOST_COLOURED
-        self.dense = self.hatched = self.uncoloured = False
+        self.dense = self.hatched = False
+        mixed = {"M", "V"} <= {lane.pipe for lane in lanes}
+        changes = (sum(a.tile != b.tile for a, b in pairwise(self._visible(x))) for x in lanes)
+        self.by_tile = max(changes) <= (_MOST_TILES_IF_MIXED if mixed else _MOST_TILES)
+
+    def _visible(self, lane: Lane) -> list[Bar]:
+        low, high = self.scale.low, self.scale.high
+        return [bar for bar in lane.bars if bar.end > low and bar.start < high]
 
     def edges(self, start: float, end: float) -> tuple[float, float]:
         return self.scale(max(start, self.scale.low)), self.scale(min(end, self.scale.high))
 
     def draw(self, lane: Lane, y: float, height: float) -> None:
-        low, high = self.scale.low, self.scale.high
-        visible = [bar for bar in lane.bars if bar.end > low and bar.start < high]
+        visible = self._visible(lane)
         bars = self._merged(visible, lane.pipe == "S")
         labelled = height >= 20
         labels = self._draw_waits(lane, y, height) if labelled else []
         if len(bars) > self.most_bars:
-            colour = GREY if lane.pipe == "S" else BLUE
+            colour = _job_colour(lane.pipe)
             self._draw_density(visible, y, height, tint(colour, 0.6) if self.fade else colour)
             if self.fade:
                 self._draw_density([bar for bar in visible if bar.critical], y, height, colour)
@@ -138,16 +156,13 @@ class LanePainter:
 
     def _draw_bars(self, bars: list[Bar], pipe: str, y: float, height: float) -> None:
         plain = defaultdict(list)
-        changes = sum(a.tile != b.tile for a, b in pairwise(bars))
-        by_tile = pipe == "S" or changes <= self.most_coloured
-        self.uncoloured |= not by_tile
         for bar in bars:
             left, right = self.edges(bar.start, bar.end)
             # A hairline of paper parts neighbours of one colour.
             width = max(right - left - (0.6 if right - left > 3 else 0), 0.5)
-            fill = tile_colour(bar.tile) if by_tile else BLUE
+            fill = tile_colour(bar.tile) if self.by_tile else _job_colour(pipe)
             fill = tint(fill, 0.65) if self.fade and not bar.critical else fill
-            if pipe != "S" and by_tile:
+            if pipe != "S" and self.by_tile:
                 self.tiles.add(bar.tile)
             if width < 4 or height < 20:
                 plain[fill].append((left, y, width, height))
@@ -235,6 +250,10 @@ class LanePainter:
                 boxes.append((x, y + height - level, width + 0.1, level))
             x += width
         self.canvas.rects(boxes, fill)
+
+
+def _job_colour(pipe: str) -> str:
+    return GREY if pipe == "S" else JOB_COLOURS["arithmetic" if pipe in ("V", "M") else "copies"]
 
 
 def _fitting(choices: Iterable[str], width: float, size: float) -> str:

@@ -30,7 +30,7 @@ from npulab.views.style import (
     shorten,
     text_width,
 )
-from npulab.views.timelines.lanes import Lane, LanePainter, add_block
+from npulab.views.timelines.lanes import JOB_COLOURS, Lane, LanePainter, add_block
 
 Cores = int | Iterable[int | str] | Literal["all"] | None
 Window = tuple[float, float]
@@ -142,8 +142,8 @@ class TimelinePicture(Canvas):
         if not 0 <= low < high < float("inf"):
             raise ValueError(f"window_us must be (start, end) with 0 <= start < end: {window_us}")
         self.scale = Scale(low, high, _LEFT, width - _RIGHT)
-        lane_count = sum(len(core.lanes) for panel in panels for core in panel.cores)
-        self._painter = LanePainter(self, self.scale, fade, lane_count)
+        lanes = [lane for panel in panels for core in panel.cores for lane in core.lanes]
+        self._painter = LanePainter(self, self.scale, fade, lanes)
         y = self.top
         for panel in panels:
             y = self._draw_panel(panel, y) + 6
@@ -178,7 +178,9 @@ class TimelinePicture(Canvas):
             self._draw_launches(panel, y, height - (1 if compact else 4), not compact)
             if not compact and len(panel.launches) == 1 and len(panel.all_cores) > 1:
                 left, right = self._painter.edges(core.end_us, panel.time_us)
-                if right - left > 42:  # else the blank before the run's end would be a riddle
+                if (
+                    right - left > 42 and height > 42
+                ):  # else the blank before the run's end would be a riddle
                     centre, words = ((left + right) / 2, y + height / 2), "other\ncores\nfinish"
                     self.text(*centre, words, size=11, colour=MUTED, anchor="middle")
             if compact:
@@ -228,6 +230,7 @@ class TimelinePicture(Canvas):
             self.text(x + 59, y + 9, "tiles, by number")
             x += 59 + text_width("tiles, by number") + 16
         fills = {"scalar work" + (", or on no tile" if None in painter.tiles else ""): GREY}
+        fills = fills if painter.by_tile else JOB_COLOURS | fills
         y = self.legend(
             x, y, fills | ({"idle, waiting for what is named": HATCH} if painter.hatched else {})
         )
@@ -239,12 +242,10 @@ class TimelinePicture(Canvas):
             )
         if painter.fade:
             notes.append("Strong colours mark the critical path.")
-        if painter.uncoloured:
-            notes.append("A lane with too many tiles to tell apart is all blue.")
         if painter.dense:
             notes.append("Where bars are too many to draw, height shows how busy the pipe is.")
-        if painter.dense or painter.uncoloured:
-            notes.append("views.live_timeline(run) zooms in.")
+        if not painter.by_tile:
+            notes.append("To tell the tiles apart, zoom in with views.live_timeline(run).")
         self.height = (self.paragraph(MARGIN, y + 2, " ".join(notes)) if notes else y) + 10
 
     def add_sources(self, panel: Panel) -> None:

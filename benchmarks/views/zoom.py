@@ -1,0 +1,54 @@
+"""How long the live timeline takes to zoom in a run of 100,000 records, in JupyterLab.
+
+Run `python -m benchmarks.views.zoom` in a checkout with the development tools and Chromium.
+"""
+
+from __future__ import annotations
+
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+import nbformat
+
+from tools import browser
+
+TARGET_MS = 100
+CELL = f"""import sys
+sys.path.insert(0, {str(Path(__file__).parents[2] / "tests")!r})
+from npulab import views
+from views.kernels import run_stream
+run = run_stream(n=64 * 9100, tile=64)
+assert sum(1 for _ in run.launches[0].records()) >= 100_000
+views.live_timeline(run)"""
+# From the key to the frame after the one that shows its result.
+PRESS = """async (canvas, key) => {
+    const began = performance.now();
+    canvas.dispatchEvent(new KeyboardEvent("keydown", {key}));
+    for (const frame of [0, 1]) await new Promise(requestAnimationFrame);
+    return performance.now() - began;
+}"""
+
+
+def main() -> int:
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(CELL)], metadata=kernel)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        nbformat.write(notebook, folder / "zoom.ipynb")
+        with browser.jupyterlab([folder]) as lab, lab.open(f"{folder.name}/zoom.ipynb") as shown:
+            shown.run_all()
+            if shown.errors():
+                raise RuntimeError(shown.errors())
+            canvas = lab.page.locator(".npulab-live[data-window] canvas")
+            times_ms = [canvas.evaluate(PRESS, key) for key in 2 * (12 * "+" + 12 * "-")]
+    print(
+        f"{len(times_ms)} zooms between the whole run and 1/4,096 of it: median "
+        f"{statistics.median(times_ms):.0f} ms, slowest {max(times_ms):.0f} ms"
+    )
+    return max(times_ms) > TARGET_MS
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,65 @@
+"""The live timeline without a browser, and the difference of two runs."""
+
+import numpy as np
+import pytest
+from views.kernels import run_chain, run_in_turn, run_stream
+
+from npulab import views
+from npulab.views.analysis.pace import pace_us
+from npulab.views.notebook import WIDGET_MIME, drop_widgets
+
+
+def click(live, op, tile):
+    codes = np.frombuffer(live.scene["codes"], "<i4").reshape(-1, 4)
+    wanted = (codes[:, 1] == tile) & (codes[:, 3] == live.scene["words"].index(op))
+    live.selected = int(np.flatnonzero(wanted)[0])
+
+
+def test_a_click_gives_the_source_and_the_work_that_it_waited_for():
+    live = views.live_timeline(run_stream(buffers=1))
+    click(live, "adds", 2)
+    adds = live.record
+    assert (adds.op, views.tile_of(adds)) == ("adds", 2)
+    assert "asc.adds(z_local, x_local, 1, tile)" in live.details
+    live.selected = live.awaited
+    assert live.record.op == "data_copy"
+    assert live.record.end == pytest.approx(adds.start)
+
+
+@pytest.mark.parametrize("make", [run_in_turn, lambda: run_chain(2, steps=30)])
+def test_each_lane_is_in_order_and_each_of_its_items_can_be_clicked(make):
+    live = views.live_timeline(make())
+    times = np.frombuffer(live.scene["times"], "<f8").reshape(-1, 2)
+    for lane in live.scene["lanes"]:
+        assert (np.diff(times[lane["from"] : lane["to"]].ravel()) > -1e-9).all()
+    for live.selected in range(0, len(times), 7):
+        assert "µs" in live.details
+    live.core = live.choices[-1]
+    assert {lane["core"] for lane in live.scene["lanes"]} == {live.choices[-1]}
+    assert live.record is None
+
+
+def test_saving_drops_our_widgets_and_no_others():
+    ours = views.live_timeline(run_stream())._repr_mimebundle_()
+    theirs = {WIDGET_MIME: {}, "text/plain": "IntSlider()"}
+    cells = [{"outputs": [{"data": ours}, {"data": theirs}, {"text": "a stream"}]}, {}]
+    drop_widgets({"type": "notebook", "content": {"cells": cells}})
+    assert WIDGET_MIME in theirs and WIDGET_MIME not in ours
+    assert "<img" in ours["text/html"]
+
+
+@pytest.mark.parametrize("make", [run_stream, run_in_turn, lambda: run_chain(3)])
+def test_the_critical_path_shares_out_all_of_a_run_s_time(make):
+    run = make()
+    times_us = pace_us(run).values()
+    assert min(times_us) >= 0
+    assert sum(times_us) == pytest.approx(run.time_us)
+
+
+def test_the_difference_leads_with_the_line_that_changed():
+    shown = views.difference(run_stream(steps=30), run_stream(steps=10)).plain()
+    first_line = shown.partition("by line (µs)\n")[2].splitlines()[1]
+    assert "asc.adds(z_local, z_local, 1, tile)" in first_line and "−" in first_line
+    assert "by line" not in views.difference({"a": run_stream(), "b": run_stream()}).plain()
+    with pytest.raises(TypeError, match="two runs"):
+        views.difference(run_stream())
