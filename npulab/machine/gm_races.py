@@ -45,8 +45,6 @@ def unordered_pairs(log: Sequence[GlobalAccess]) -> Iterator[Pair]:
     The log is in the order of execution, which never contradicts the flags. So it is enough to
     hold each access against the write just before it and the write just after it.
     """
-    if not any(access.writes for access in log):
-        return
     pieces = _pieces([access.span for access in log])
     if pieces is None:
         return

@@ -45,6 +45,7 @@ class LocalMemory:
         self.allocated_bytes = 0  # how far TPipe has handed it out
         self._garbage_byte = garbage_byte
         self._views: dict[np.dtype[Any], NDArray[Any]] = {}
+        self._clean: set[tuple[int, int]] = set()  # ranges that are known to have no taint
 
     @cached_property
     def data(self) -> Bytes:
@@ -54,8 +55,10 @@ class LocalMemory:
     def _taint(self) -> bytearray:
         return bytearray([NEVER_WRITTEN]) * self.space.size_bytes
 
-    @cached_property
+    @property
     def taint(self) -> Bytes:
+        """For use at once: whoever asks may change it, so nothing is known to be clean after."""
+        self._clean.clear()
         return np.frombuffer(self._taint, np.uint8)
 
     def view(self, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -66,16 +69,24 @@ class LocalMemory:
         return view
 
     def is_written(self, start: int, stop: int) -> bool:
-        """Whether the range is free of taint. One memcmp, so that clean kernels pay little."""
-        return self._taint.startswith(bytes(stop - start), start)
+        """Whether the range is free of taint. A clean kernel pays one memcmp for each range."""
+        if (start, stop) in self._clean:
+            return True
+        written = self._taint.startswith(bytes(stop - start), start)
+        if written:
+            self._clean.add((start, stop))
+        return written
 
     def mark_written(self, start: int, stop: int) -> None:
-        self._taint[start:stop] = bytes(stop - start)
+        if (start, stop) not in self._clean:
+            self._taint[start:stop] = bytes(stop - start)
+            self._clean.add((start, stop))
 
     def release(self) -> None:
         """Let go of the bytes when the core has finished, whoever still holds its tensors."""
         self._views.clear()
-        for name in ("data", "taint", "_taint"):
+        self._clean.clear()
+        for name in ("data", "_taint"):
             vars(self).pop(name, None)
 
 
@@ -87,27 +98,29 @@ class GlobalMemory:
         self.space = space
         self.data = data
         self._before: Bytes | None = None
-        self._history = np.zeros(0, np.uint8)  # for each byte: stored? stored with two values?
+        self._reach = 0  # the end of the farthest store
+        self._stored = np.zeros(0, np.uint8)  # for each byte: stored? stored with two values?
 
     def store(self, start: int, pitch: int, values: Bytes) -> None:
         """Write rows of bytes, and keep what an undo and the overlap check will need."""
         if self._before is None:
             self._before = self.data.copy()
-            self._history = np.zeros(self.data.size, np.uint8)
+            self._stored = np.zeros(self.data.size, np.uint8)
         count, length = values.shape
         target = rows(self.data, start, count, length, pitch)
-        history = rows(self._history, start, count, length, pitch)
-        if np.count_nonzero(history):
-            disputed = (history == _DISPUTED) | ((history == _STORED) & (target != values))
-            history[...] = np.where(disputed, _DISPUTED, _STORED)
+        stored = rows(self._stored, start, count, length, pitch)
+        if start < self._reach and np.count_nonzero(stored):
+            disputed = (stored == _DISPUTED) | ((stored == _STORED) & (target != values))
+            stored[...] = np.where(disputed, _DISPUTED, _STORED)
         else:
-            history.fill(_STORED)
+            stored.fill(_STORED)
+        self._reach = max(self._reach, start + (count - 1) * pitch + length)
         target[...] = values
 
     def stores_agree(self, offsets: NDArray[np.intp]) -> bool:
         """Whether every store to these bytes gave them the same value."""
-        inside = offsets[offsets < self._history.size]
-        return not (self._history[inside] == _DISPUTED).any()
+        inside = offsets[offsets < self._stored.size]
+        return not (self._stored[inside] == _DISPUTED).any()
 
     def undo(self) -> None:
         if self._before is not None:

@@ -122,14 +122,15 @@ class History:
         intervals = self.intervals[first:last]
         rivals = _racing(intervals, span, writes, record.pipe, clock) if clock else None
         key: Hashable = record.pipe
-        if span.burst_bytes or span.mask is not None:
+        if span.burst_bytes or (span.layout and span.layout.byte_mask is not None):
             # A patterned access replaces only its own like, as it leaves other bytes alone.
-            pattern = (span.burst_bytes, span.pitch_bytes, id(span.mask))
+            pattern = (span.burst_bytes, span.pitch_bytes, span.layout)
             key = (key, writes, span.start, span.stop, pattern)
         elif writes:
-            self.intervals[first:last] = [{None: access}]
-            del bounds[first + 1 : last]
-            intervals = []
+            key = None
+            if last > first + 1:
+                del bounds[first + 1 : last], self.intervals[first + 1 : last], intervals[1:]
+            intervals[0].clear()
         for interval in intervals:
             interval[key] = access
         if not rivals:

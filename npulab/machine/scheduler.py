@@ -54,8 +54,9 @@ class Scheduler:
 
     def run(self) -> None:
         device, cores = self.device, self.launch.cores
-        for record in self.launch.records():
-            record.issued = record.end = UNTIMED
+        for core in cores:
+            for record in core.records:
+                record.issued = record.end = UNTIMED
         for kind in ("cube", "vector"):
             blocks, n = [core for core in cores if core.kind == kind], device.cores_of(kind)
             for i in range(min(n, len(blocks))):

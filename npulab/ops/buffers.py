@@ -10,7 +10,7 @@ from npulab.machine.device import BLOCK_BYTES
 from npulab.machine.memory import Argument, LocalMemory
 from npulab.machine.races import Flag
 from npulab.machine.trace import Buffer, Site, Span
-from npulab.ops.dtypes import BY_NAME, DataType
+from npulab.ops.dtypes import DataType, of_numpy
 from npulab.ops.enums import TPosition
 from npulab.ops.scalars import Int, integer
 from npulab.runtime import explain
@@ -118,7 +118,7 @@ class GlobalAddress:
     @classmethod
     def of(cls, argument: Argument) -> GlobalAddress:
         """The start of an array that a launch has placed."""
-        return cls(argument, BY_NAME[argument.dtype.name], argument.start)
+        return cls(argument, of_numpy(argument.dtype), argument.start)
 
     def __add__(self, offset: Int) -> GlobalAddress:
         current_core().scalar_ops += 1

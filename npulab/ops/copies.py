@@ -180,8 +180,12 @@ def _move(
         written = dst.bursts(core, op, bursts, length, dst_pitch)
         read = src.span(core, op, bursts, length, src_pitch)
         core.record(TRANSFER, MTE2, op, 0, (read,), (written,), src.detail(core, False))
-        if core.compute:
-            memory = dst.region.memory
+        memory = dst.region.memory
+        if core.compute and bursts == 1 and read.stop <= src.argument.stop:  # most loads
+            data = src.argument.memory.data
+            memory.data[written.start : written.stop] = data[read.start : read.stop]
+            memory.mark_written(written.start, written.stop)
+        elif core.compute:
             values, outside = src.load(bursts, length, src_pitch)
             rows(memory.data, dst.address, bursts, length, dst_pitch)[...] = values
             if outside is not None or not memory.is_written(written.start, written.stop):

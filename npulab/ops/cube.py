@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -82,7 +83,7 @@ def padded_mmad(
             f"the cube cannot multiply {fm.dtype} by {filter.dtype} into {dst.dtype}. It takes two "
             "float16, bfloat16 or float32 matrices into float32, and two int8 ones into int32.",
         )
-    m, n, k = (core.field(op, name, getattr(params, name), 12) for name in "mnk")
+    m, n, k = [core.field(op, name, getattr(params, name), 12) for name in "mnk"]
     if not (m and n and k):
         return
     size, height, width = fm.dtype.size_bytes, round_up(m, SIDE), round_up(n, SIDE)
@@ -109,13 +110,15 @@ def padded_mmad(
         return
 
     # The cube works on whole fractals along M and N, and stops exactly at k.
-    def operands(l0a: Bytes, l0b: Bytes, dtype: np.dtype[Any]) -> tuple[Values, Values]:
+    def operands(l0a: Bytes, l0b: Bytes, dtype: np.dtype[Any], wide: Any) -> tuple[Values, Values]:
         c0 = BLOCK_BYTES // size
         b = fractal_view(l0b, filter.address, dtype, "L0B", width // SIDE, b_depth // c0)
         if m == 1:  # a single row is read as a plain vector
-            return np.ndarray((1, k), dtype, l0a, fm.address), b.reshape(width, -1)[:, :k]
-        a = fractal_view(l0a, fm.address, dtype, "L0A", height // SIDE, a_depth // c0)
-        return a.reshape(height, -1)[:, :k], b.reshape(width, -1)[:, :k]
+            a = np.ndarray((1, k), dtype, l0a, fm.address)
+        else:
+            a = fractal_view(l0a, fm.address, dtype, "L0A", height // SIDE, a_depth // c0)
+        a, b = a.astype(wide, order="C"), b.astype(wide, order="C")
+        return a.reshape(1 if m == 1 else height, -1)[:, :k], b.reshape(width, -1)[:, :k]
 
     def start(plane: str, dtype: np.dtype[Any], c: Values) -> Values | None:
         if bias is None:
@@ -133,7 +136,7 @@ def padded_mmad(
         for span in dirty:
             core.note_taint(record, span)
         taint = np.ndarray(shape, np.uint32, l0c.taint, dst.address)[:, used]
-        a, b = operands(l0a.taint, l0b.taint, np.dtype(f"u{size}"))
+        a, b = operands(l0a.taint, l0b.taint, np.dtype(f"u{size}"), np.bool_)
         clean = ~(a.any(1).reshape(-1, 1) | b.any(1).reshape(-1, 1, SIDE))
         if (before := start("taint", taint.dtype, taint)) is not None:
             clean = clean & (before == 0)
@@ -141,7 +144,7 @@ def padded_mmad(
     elif written not in inputs:
         l0c.mark_written(written.start, written.stop)
     c = np.ndarray(shape, dst.dtype.numpy, l0c.data, dst.address)[:, used]
-    a, b = operands(l0a.data, l0b.data, fm.dtype.numpy)
+    a, b = operands(l0a.data, l0b.data, fm.dtype.numpy, np.float64)
     _multiply(core, c, a, b, start("data", c.dtype, c), clean)
 
 
@@ -168,18 +171,23 @@ def _multiply(
 ) -> None:
     """Sum in float64 and then round, as float32 sums differ from one host's BLAS to the next."""
     core.float_trouble = False
-    # One product for each fractal of C. They are too small for BLAS to wake its threads, which
-    # would wait for each other on a shared machine, and they come out in L0C's order.
-    left = a.astype(np.float64, order="C").reshape(-1, min(len(a), SIDE), a.shape[1])
-    right = b.astype(np.float64, order="C").reshape(-1, 1, SIDE, b.shape[1])
-    exact = (left @ right.swapaxes(2, 3)).reshape(c.shape)
+    # Products of a few fractals each are too small for BLAS to wake its threads, which would wait
+    # for each other on a shared machine.
+    (m, k), n = a.shape, len(b)
+    side = 64 if k <= 64 else 32 if k <= 256 else SIDE
+    rows, columns = math.gcd(m, side), math.gcd(n, side)
+    left, right = a.reshape(-1, rows, k), b.reshape(-1, 1, columns, k)
+    product = (left @ right.swapaxes(2, 3)).reshape(-1, m, columns // SIDE, SIDE)
+    exact = product.swapaxes(1, 2)  # in L0C's order
     if c.dtype == np.int32:
+        exact = exact.reshape(c.shape)
         c[...] = (exact if before is None else exact + before).clip(-(2**31), 2**31 - 1)
         return
-    total = exact.astype(np.float32)
+    total = exact.astype(np.float32, order="C").reshape(c.shape)
     if before is not None:
         total += before
     if core.float_trouble:
+        exact = exact.reshape(c.shape)
         sources = [exact] if before is None else [exact, np.broadcast_to(before, c.shape)]
         total = numerics.check_overflow(core, "mmad", total, float32, sources, clean)
     c[...] = total

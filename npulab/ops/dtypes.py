@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,11 @@ half, float_, double, int_ = float16, float32, float64, int32
 
 _INTEGERS = (int8, int16, int32, int64, uint8, uint16, uint32, uint64)
 BY_NAME = {dtype.name: dtype for dtype in (*_INTEGERS, float16, bfloat16, float32, float64)}
+
+
+@cache  # NumPy works a dtype's name out anew each time
+def of_numpy(dtype: np.dtype[Any]) -> DataType:
+    return BY_NAME[dtype.name]
 
 
 def as_dtype(dtype: object) -> DataType:

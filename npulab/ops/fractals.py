@@ -25,6 +25,7 @@ from npulab.ops.cube_params import (
     LoadData3DParamsV2,
     Nd2NzParams,
 )
+from npulab.ops.decoding import decoded
 from npulab.ops.dtypes import float16, float32, int32
 from npulab.ops.params import DataCopyParams
 from npulab.ops.scalars import number
@@ -43,7 +44,8 @@ Rearrange = Callable[[Bytes, Bytes, int], None]
 
 def require(core: Core, op: str, name: str, tensor: Any, *memories: str) -> str:
     """The memory that an operand lies in, which has to be one of these."""
-    core.expect(op, name, tensor, LocalTensor, GlobalTensor)
+    if type(tensor) is not LocalTensor:
+        core.expect(op, name, tensor, LocalTensor, GlobalTensor)
     memory = tensor.where
     if memory not in memories:
         wanted = " or ".join(f"{m} (TPosition.{_POSITIONS.get(m, m)})" for m in memories)
@@ -109,7 +111,7 @@ def nd_to_nz(core: Core, dst: Any, src: Any, params: Nd2NzParams) -> None:
         if matrix:
             src = src[core.field(op, "src_nd_matrix_stride", params.src_nd_matrix_stride, 16)]
             dst = dst[core.field(op, "dst_nz_matrix_stride", params.dst_nz_matrix_stride, 16)]
-        written = _grid_span(core, op, dst, BLOCK_BYTES, (height, down), (columns, across))
+        written = decoded(core, _nz_span, (dst,), (height, down), (columns, across))
         read = src.span(core, op, height, length, pitch)
         core.record(TRANSFER, MTE2, op, 0, (read,), (written,), src.detail(core, False))
         if not core.compute:
@@ -122,6 +124,10 @@ def nd_to_nz(core: Core, dst: Any, src: Any, params: Nd2NzParams) -> None:
         for plane, source in planes:
             target = np.ndarray((height, columns), _BLOCK, plane, dst.address, (down, across))
             target[...] = _padded(source, height, columns * BLOCK_BYTES, 0).view(_BLOCK)
+
+
+def _nz_span(core: Core, tensors: tuple[LocalTensor, ...], *steps: tuple[int, int]) -> Span:
+    return _grid_span(core, "data_copy", tensors[0], BLOCK_BYTES, *steps)
 
 
 def _at_most(core: Core, name: str, value: Any, least: int) -> int:
@@ -269,6 +275,23 @@ def _load_block(
             f"{op} asks for {height} × {width} elements from row {top}, column {left} of a matrix "
             f"of {all_rows} × {all_columns} (l1_h * l1_w by channel_size).",
         )
+    block = (all_rows, top, left, height, width, bool(transpose))
+    _to_l0(core, op, *decoded(core, _block_move, (dst, src), *block))
+
+
+def _block_move(
+    core: Core,
+    tensors: tuple[LocalTensor, ...],
+    all_rows: int,
+    top: int,
+    left: int,
+    height: int,
+    width: int,
+    transpose: bool,
+) -> tuple[Span, Span, Rearrange, bool]:
+    (dst, src), op = tensors, "load_data"
+    memory, size = dst.where, src.dtype.size_bytes
+    c0 = BLOCK_BYTES // size
     columns, across = -(-width // c0), all_rows * BLOCK_BYTES
     outer, k = (width, height) if transpose else (height, width)
     # The chip pads a transposed A to 16 along K, even in float32.
@@ -278,14 +301,21 @@ def _load_block(
     read = _grid_span(core, op, corner, height * BLOCK_BYTES, (columns, across))
     written = dst.span(core, op, outer * k * size, FRACTAL_BYTES)
 
+    pads, bits = outer * k != height * columns * c0, _BITS[size]
+
     def rearrange(target: Bytes, source: Bytes, fill_byte: int) -> None:
+        view = fractal_view(target, written.start, bits, memory, outer // SIDE, k // c0)
+        if not pads and not (transpose and size == 4):  # whole fractals, so one strided copy
+            down, along = (FRACTAL_BYTES, BLOCK_BYTES), (across, size)
+            strides = along + down if transpose else down + along
+            view[...] = np.ndarray(view.shape, bits, source, read.start, strides)
+            return
         blocks = np.ndarray((height, columns), _BLOCK, source, read.start, (BLOCK_BYTES, across))
-        matrix = blocks.copy().view(_BITS[size])
+        matrix = blocks.copy().view(bits)
         matrix = _padded(matrix.T if transpose else matrix, outer, k, fill_byte)
-        view = fractal_view(target, dst.address, matrix.dtype, memory, outer // SIDE, k // c0)
         view[...] = matrix.reshape(view.shape)
 
-    _to_l0(core, op, read, written, rearrange, pads=outer * k != height * columns * c0)
+    return read, written, rearrange, pads
 
 
 def to_bias_table(core: Core, dst: Any, src: Any, how: DataCopyParams | int) -> None:

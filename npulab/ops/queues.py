@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, deque
+from collections import defaultdict, deque
 from typing import Any, NoReturn
 
 from npulab.machine.trace import FIX, MTE1, MTE2, MTE3, M, S, V
@@ -58,7 +58,7 @@ class _Ledger:
         self.pipe: TPipe | None = None
         self.queues: list[TQueBind] = []
         self.regions: list[Region] = []
-        self.in_use: Counter[int] = Counter()  # allocated tensors, by position
+        self.in_use: dict[int, int] = defaultdict(int)  # allocated tensors, by position
         self.event_ids: set[tuple[HardEvent, int]] = set()
 
     def leave(self, core: Core) -> None:
@@ -89,7 +89,7 @@ class TQueBind:
         self.regions: list[Region] = []
         self._waiting: deque[LocalTensor] = deque()
         self._next = 0
-        self._in_use: Counter[int] = core.state[_Ledger].in_use
+        self._in_use: dict[int, int] = core.state[_Ledger].in_use
         self._key = int(self.position)
 
     def alloc_tensor(self, dtype: DataType) -> LocalTensor:
@@ -179,7 +179,10 @@ class TQueBind:
                 region.flag = None
 
     def has_idle_buffer(self) -> bool:
-        return any(region.state == "free" for region in self.regions)
+        for region in self.regions:  # noqa: SIM110 (Matmul asks at every step, and any() is slow)
+            if region.state == "free":
+                return True
+        return False
 
     def has_tensor_in_que(self) -> bool:
         return bool(self._waiting)

@@ -30,7 +30,7 @@ def offset_of(key: Any) -> int:
     if type(key) is slice:
         if key.stop is not None or key.step is not None:
             raise TypeError("a tensor's slice has only a start, t[k:]: give the length as a count")
-        key = key.start or 0
+        key = 0 if key.start is None else key.start
     return integer(key, "a tensor's offset")
 
 
@@ -59,12 +59,13 @@ class NotAnArray:
 class LocalTensor(NotAnArray):
     """Elements in UB, L1 or an L0, from a byte address on. `t[k:]` starts k elements later."""
 
-    __slots__ = ("address", "dtype", "lease", "region", "stop")
+    __slots__ = ("address", "dtype", "lease", "region", "stop", "where")
     address: int
     dtype: DataType
     lease: int
     region: Region
     stop: int  # where `get_size` counts to; accesses are held to the region
+    where: str  # its memory: "UB", "L1", ...
 
     def __init__(
         self, dtype: DataType, pos: TPosition = TPosition.VECIN, addr: Int = 0, tile_size: Int = 0
@@ -83,6 +84,7 @@ class LocalTensor(NotAnArray):
     def _lie_in(self, region: Region, dtype: DataType, size_bytes: int) -> None:
         self.dtype, self.region, self.lease = dtype, region, region.lease
         self.address, self.stop = region.start, region.start + size_bytes
+        self.where = region.memory.space.kind
 
     def __getitem__(self, key: Any) -> LocalTensor:
         return self._view(self.dtype, self.address + offset_of(key) * self.dtype.size_bytes)
@@ -116,7 +118,7 @@ class LocalTensor(NotAnArray):
         core, memory, element = current_core(), self.region.memory, self[index]
         span = element._scalar_span(core, "get_value")
         core.record(WORK, S, "get_value", 0, (span,), ())
-        if core.compute:
+        if core.compute and not memory.is_written(span.start, span.stop):
             element.require_written(
                 core, "get_value reads", memory.taint[None, span.start : span.stop], 0
             )
@@ -132,10 +134,6 @@ class LocalTensor(NotAnArray):
         self.region.memory.mark_written(span.start, span.stop)
 
     # What instructions need of a tensor
-
-    @property
-    def where(self) -> str:
-        return self.region.memory.space.kind
 
     def bursts(
         self, core: Core, op: str, count: int, length: int, pitch: int, grain: int = BLOCK_BYTES
@@ -199,7 +197,7 @@ class LocalTensor(NotAnArray):
         return view
 
     def _scalar_span(self, core: Core, op: str) -> Span:
-        kind = self.region.memory.space.kind
+        kind = self.where
         if kind != "UB":
             core.fail(
                 "parameter", f"{op} cannot reach {kind}: the scalar unit sees only UB and GM."
@@ -249,6 +247,7 @@ def tensor_in(
     """A tensor under the region's present lease."""
     tensor = object.__new__(LocalTensor)
     tensor.dtype, tensor.region, tensor.lease, tensor.address = dtype, region, region.lease, address
+    tensor.where = region.memory.space.kind
     tensor.stop = region.stop if size is None else address + size * dtype.size_bytes
     return tensor
 
@@ -395,10 +394,11 @@ class GlobalTensor(NotAnArray):
 
 
 Tensor = LocalTensor | GlobalTensor
+_TENSORS = (LocalTensor, GlobalTensor)
 
 
 def check_operands(core: Core, op: str, dst: Tensor, src: Tensor) -> None:
-    if not isinstance(dst, Tensor) or not isinstance(src, Tensor):
+    if type(dst) not in _TENSORS or type(src) not in _TENSORS:
         core.expect(op, "dst", dst, LocalTensor, GlobalTensor)
         core.expect(op, "src", src, LocalTensor, GlobalTensor)
     if dst.dtype is not src.dtype and dst.where != "BT":  # which can convert

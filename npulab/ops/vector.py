@@ -69,10 +69,6 @@ def scalar_operand(core: Core, op: str, value: Number, dtype: DataType) -> Value
     return np.array(number(value, dtype).value, dtype.numpy)
 
 
-def _slow_cycles(core: Core, dst: LocalTensor) -> float:
-    return REPEAT_BYTES / dst.dtype.size_bytes / core.device.slow_lanes_per_cycle
-
-
 def _named(
     instruction: _Instruction, op: str, formula: str, types: Sequence[DataType]
 ) -> _Instruction:
@@ -82,6 +78,28 @@ def _named(
         "its place a mask, followed by repeat_times and repeat_params."
     )
     return instruction
+
+
+def _run(
+    core: Core,
+    op: str,
+    function: Callable[..., Values],
+    tensors: tuple[LocalTensor, ...],
+    form: tuple[Any, Any, Any, bool],
+    slow: bool = False,
+    may_accumulate: bool = False,
+    reads_dst: bool = False,
+) -> None:
+    """`form` is the count or the mask, repeat_times, repeat_params and is_set_mask."""
+    count, repeat_times, params, _ = form
+    cycles: float = 1
+    if slow:
+        cycles = REPEAT_BYTES / tensors[0].dtype.size_bytes / core.device.slow_lanes_per_cycle
+    counted = repeat_times is None and params is None and not reads_dst
+    if not (counted and vector_unit.by_count(core, op, function, tensors, count, cycles)):
+        _, operands = vector_unit.shape(core, op, tensors, *form)
+        operands += operands[:reads_dst]
+        vector_unit.elementwise(core, op, function, operands, cycles, may_accumulate)
 
 
 def unary(
@@ -103,13 +121,8 @@ def unary(
     ) -> None:
         core, tensors = current_core(), (dst, src)
         vector_unit.check_types(core, op, tensors, types)
-        count = mask if count is None else count
-        _, operands = vector_unit.shape(
-            core, op, tensors, count, repeat_times, repeat_params, is_set_mask
-        )
-        vector_unit.elementwise(
-            core, op, function, operands, _slow_cycles(core, dst) if slow else 1
-        )
+        form = (mask if count is None else count, repeat_times, repeat_params, is_set_mask)
+        _run(core, op, function, tensors, form, slow)
 
     return _named(instruction, op, formula, types)
 
@@ -134,14 +147,8 @@ def binary(
     ) -> None:
         core, tensors = current_core(), (dst, src0, src1)
         vector_unit.check_types(core, op, tensors, types)
-        count = mask if count is None else count
-        _, operands = vector_unit.shape(
-            core, op, tensors, count, repeat_times, repeat_params, is_set_mask
-        )
-        cycles = _slow_cycles(core, dst) if slow else 1
-        vector_unit.elementwise(
-            core, op, function, operands, cycles, not slow and dst.dtype not in BITS
-        )
+        form = (mask if count is None else count, repeat_times, repeat_params, is_set_mask)
+        _run(core, op, function, tensors, form, slow, not slow and dst.dtype not in BITS)
 
     return _named(instruction, op, formula, types)
 
@@ -168,15 +175,12 @@ def with_scalar(
         vector_unit.check_types(core, op, tensors)
         if not (reads_dst and (dst.dtype, src.dtype) == (float32, float16)):
             vector_unit.check_types(core, op, tensors, types)
-        count = mask if count is None else count
-        _, operands = vector_unit.shape(
-            core, op, tensors, count, repeat_times, repeat_params, is_set_mask
-        )
 
         def compute(*values: Values) -> Values:
             return function(*values, scalar_operand(core, op, scalar, src.dtype))
 
-        vector_unit.elementwise(core, op, compute, operands + operands[:reads_dst], 1, reads_dst)
+        form = (mask if count is None else count, repeat_times, repeat_params, is_set_mask)
+        _run(core, op, compute, tensors, form, may_accumulate=reads_dst, reads_dst=reads_dst)
 
     return _named(instruction, op, formula, types)
 
@@ -222,7 +226,7 @@ def cast(
     core, tensors = current_core(), (dst, src)
     vector_unit.check_types(core, "cast", tensors)
     core.expect("cast", "round_mode", round_mode, RoundMode)
-    pair, what = (src.dtype, dst.dtype), f"cast from {src.dtype} to {dst.dtype}"
+    pair, what = (src.dtype, dst.dtype), f"cast from {src.dtype.name} to {dst.dtype.name}"
     if pair not in _CASTS:
         steps = [
             str(via) for start, via in _CASTS if start is src.dtype and (via, dst.dtype) in _CASTS
@@ -242,11 +246,8 @@ def cast(
         core.float_trouble |= dst.dtype is bfloat16  # its conversions raise no NumPy flag
         return numerics.convert(values, *pair, round_mode)
 
-    count = mask if count is None else count
-    _, operands = vector_unit.shape(
-        core, "cast", tensors, count, repeat_times, repeat_params, is_set_mask
-    )
-    vector_unit.elementwise(core, "cast", compute, operands, 1)
+    form = (mask if count is None else count, repeat_times, repeat_params, is_set_mask)
+    _run(core, "cast", compute, tensors, form)
 
 
 def duplicate(

@@ -52,7 +52,7 @@ class Chip:
         self.wording: Callable[[str], str] = str  # puts a finding in the front end's terms
         self.launch = Launch(name, self.device, [])
         self.memories: dict[Space, GlobalMemory] = {}
-        self.logs: dict[Space, list[gm_races.GlobalAccess]] = defaultdict(list)
+        self.logs: dict[Space, list[tuple[Any, ...]]] = defaultdict(list)  # of GlobalAccess
         self.findings: dict[object, Finding] = {}
         self.state = Registers()
         self.sites = Sites(entry)
@@ -96,7 +96,10 @@ class Chip:
             held.clear()
 
     def _check_global_memory(self) -> None:
-        for space, log in self.logs.items():
+        for space, plain in self.logs.items():
+            if not any(writes for _, _, writes, _, _, _ in plain):
+                continue
+            log = list(map(gm_races.GlobalAccess._make, plain))
             for first, second in gm_races.unordered_pairs(log):
                 both_store = all(each.writes and not each.atomic for each in (first, second))
                 shared = shared_bytes(first.span, second.span)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from npulab.machine.gm_races import GlobalAccess, Knowledge
+from npulab.machine.gm_races import Knowledge
 from npulab.machine.memory import LocalMemory
 from npulab.machine.races import Clocks, Flag, History
 from npulab.machine.trace import (
@@ -75,6 +75,7 @@ class Core:
         self.pinned_site: Site | None = None  # if set, the line that all records are put down to
         self.insert_sync = False  # order all hazards with flags, as the compiler can on request
         self.float_trouble = False  # set by NumPy when a result overflows or is invalid
+        self.reports = 0  # findings so far, repeated ones included
         self.note = ""  # something seen earlier that may explain a wild address
         self.tainted: list[tuple[Record, Space, int]] = []  # who read never-written bytes, where
         self.state = Registers()
@@ -118,6 +119,7 @@ class Core:
         self, kind: str, message: str, site: Site | None = None, other: Site | None = None
     ) -> None:
         """Note a broken rule. An error raises in a strict run; otherwise the kernel goes on."""
+        self.reports += 1
         self.chip.report(kind, message, self.trace, site or self.site(), other)
 
     def fail(self, kind: str, message: str, other: Site | None = None) -> NoReturn:
@@ -186,24 +188,23 @@ class Core:
         """Record an instruction that touches memory, and check it for races."""
         if pipe == S or self.insert_sync:
             self._synchronise(pipe, reads, writes)
-        record = self._append(kind, pipe, op)
+        record = self._append(kind, pipe, op, (), None, "")
         record.cycles, record.reads, record.writes, record.detail = cycles, reads, writes, detail
-        clock = self.clocks.of[pipe]
-        for spans, writing in ((reads, False), (writes, True)):
+        clock, writing = self.clocks.of[pipe], False
+        for spans in (reads, writes):
             for span in spans:
                 history = self._histories.get(span.space)
                 if history is None:
                     self._last_copies[span.space, pipe] = record
                     if self.compute:
-                        access = GlobalAccess(
-                            record, span, writing, self.number, clock, self._known
-                        )
+                        access = (record, span, writing, self.number, clock, self._known)
                         self.chip.logs[span.space].append(access)
                 elif self.compute and pipe != S:  # all later work waits for the scalar unit
                     earlier = history.add((record, span, writing), clock)
                     if earlier is not None:
                         message = explain.race(self.trace, earlier, (record, span, writing))
                         self.report("race", message, record.site, earlier[0].site)
+            writing = True
         return record
 
     def scalar_work(self, op: str, cycles: float) -> Record:
@@ -220,7 +221,7 @@ class Core:
         if flag is None:
             return self._append(WAIT, pipe, op, (), buffer, name)
         self.clocks.wait(pipe, flag)
-        return self._append(WAIT, pipe, op, flag[:1], buffer, name)
+        return self._append(WAIT, pipe, op, (flag[0],), buffer, name)
 
     def order(self, source: int, target: int, op: str) -> None:
         """Make the target pipe wait for all that the source pipe has been given so far."""

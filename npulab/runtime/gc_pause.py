@@ -6,29 +6,27 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-SWEEP_RECORDS = 150_000
-_unswept_records = 0  # made by all launches since the last full collection
-
-
-def sweep_after(records: int) -> None:
-    """Count a launch's records. While paused, the collector does not see old traces pile up."""
-    global _unswept_records
-    _unswept_records += records
-
-
-def sweep_if_due() -> None:
-    global _unswept_records
-    if gc.isenabled() and _unswept_records > SWEEP_RECORDS:
-        gc.collect()
-        _unswept_records = 0
+MANY_OBJECTS = 2_000
+SWEEP_OBJECTS = 300_000  # about 50 MB of traces
+_unswept = 0  # objects made during pauses since the last full collection
 
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    collecting = gc.isenabled()
+    global _unswept
+    if not gc.isenabled():
+        yield
+        return
+    if _unswept > SWEEP_OBJECTS:  # the collector has not seen the old traces pile up
+        gc.collect()
+        _unswept = 0
     gc.disable()
     try:
         yield
     finally:
-        if collecting:
-            gc.enable()
+        made = gc.get_count()[0]
+        _unswept += made
+        if made > MANY_OBJECTS and not gc.get_freeze_count():
+            gc.freeze()  # this pair moves them to the oldest generation without a visit
+            gc.unfreeze()
+        gc.enable()

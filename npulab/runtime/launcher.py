@@ -13,11 +13,11 @@ import numpy as np
 
 from npulab.machine.memory import Argument
 from npulab.machine.trace import CoreKind
-from npulab.runtime import gc_pause
 from npulab.runtime.arrays import place
 from npulab.runtime.chip import Chip
 from npulab.runtime.core import Core, active
 from npulab.runtime.findings import KernelError, shown_in_notebook
+from npulab.runtime.gc_pause import collector_paused
 from npulab.runtime.run import Run
 from npulab.runtime.session import current_session
 from npulab.runtime.sites import trim_misuse
@@ -78,8 +78,7 @@ def launch(
     placed = place(session, arrays)
     chip.memories = {each.memory.space: each.memory for each in placed.values()}
     chip.matmul_cube_only, chip.wording = matmul_cube_only, wording
-    gc_pause.sweep_if_due()
-    with gc_pause.collector_paused():
+    with collector_paused():
         cores = _make_cores(chip, insert_sync)
         try:
             jobs = (partial(_run_core, core, kernel, placed) for core in cores)
@@ -99,7 +98,6 @@ def launch(
         finally:
             chip.release()
             cores.clear()  # each core holds this list
-            gc_pause.sweep_after(sum(len(core.records) for core in chip.launch.cores))
     session.add(run)
     return run
 

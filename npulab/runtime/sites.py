@@ -17,10 +17,20 @@ SIMULATOR_DIRS = tuple(os.path.join(_PACKAGE, name, "") for name in _LAYERS)
 SIMULATOR_PACKAGES = tuple(f"npulab.{name}." for name in _LAYERS)
 
 
+class _Inside(dict[str, bool]):
+    """Whether a file is the simulator's. It is asked for every record, so it remembers."""
+
+    def __missing__(self, file: str) -> bool:
+        return self.setdefault(file, file.startswith(SIMULATOR_DIRS))
+
+
+_INSIDE = _Inside()
+
+
 def learner_frame(skip: int = 1) -> FrameType:
     """The innermost frame outside the simulator. `skip` callers are known to lie inside it."""
     frame = sys._getframe(skip + 1)
-    while frame.f_code.co_filename.startswith(SIMULATOR_DIRS) and frame.f_back:
+    while _INSIDE[frame.f_code.co_filename] and frame.f_back:
         frame = frame.f_back
     return frame
 
@@ -47,7 +57,7 @@ def trim_misuse(error: Exception) -> None:
 
 
 def _is_simulator(entry: TracebackType) -> bool:
-    return entry.tb_frame.f_code.co_filename.startswith(SIMULATOR_DIRS)
+    return _INSIDE[entry.tb_frame.f_code.co_filename]
 
 
 def _entries(entry: TracebackType | None) -> list[TracebackType]:
@@ -92,15 +102,16 @@ class Sites:
 
     def here(self, skip: int = 1) -> Site:
         frame = sys._getframe(skip + 1)
-        if frame is not self._frame:
-            frame = learner_frame(skip + 1)
-            if frame is not self._frame:
+        while frame is not self._frame:
+            if _INSIDE[frame.f_code.co_filename] and (caller := frame.f_back):
+                frame = caller
+            else:
                 self._call, self._frame = self._call_of(frame), frame
         return self._call.sites.get(frame.f_lasti) or self._new_site(self._call, frame)
 
     def _call_of(self, frame: FrameType) -> _Call:
         caller = frame.f_back
-        while caller and caller.f_code.co_filename.startswith(SIMULATOR_DIRS):
+        while caller and _INSIDE[caller.f_code.co_filename]:
             caller = None if caller.f_code is self._entry else caller.f_back
         if caller is None:
             outer, key = self._root, (0, id(frame.f_code))
