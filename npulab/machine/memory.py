@@ -97,6 +97,7 @@ class GlobalMemory:
         self.garbage_byte = garbage_byte
         self.space = space
         self.data = data
+        self.stale = False  # a timing-only run has skipped a store to it
         self._before: Bytes | None = None
         self._reach = 0  # the end of the farthest store
         self._stored = np.zeros(0, np.uint8)  # for each byte: stored? stored with two values?

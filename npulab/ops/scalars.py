@@ -24,7 +24,7 @@ _FLOAT32 = struct.Struct("f")
 def _plain(value: Any) -> Any:
     if isinstance(value, Scalar):
         return value.value
-    return value.item() if isinstance(value, np.generic) else value
+    return value.item() if isinstance(value, np.generic | np.ndarray) and not value.ndim else value
 
 
 def _arithmetic(
@@ -149,7 +149,7 @@ class Scalar:
             return self
         if core := active.core:
             core.scalar_ops += 1
-        return number(self.value, dtype)
+        return number(self, dtype)
 
     def __index__(self) -> int:
         if type(self.value) is float:
@@ -175,6 +175,39 @@ class Scalar:
         return repr(self.value)
 
 
+class Skipped(Scalar):
+    """What a timing-only run did not compute. It can be passed on, but can decide nothing."""
+
+    def __init__(self, dtype: DataType) -> None:
+        self.dtype = dtype
+
+    @property
+    def value(self) -> NoReturn:  # type: ignore[override]
+        raise RuntimeError(
+            "this line needs a value that the kernel has loaded or computed, and timing_only=True "
+            "skips all data, so the time would be wrong. Run this kernel without timing_only"
+        )
+
+    def _operate(self, other: Any) -> Skipped:
+        current_core().scalar_ops += 1
+        return self
+
+    def _reflected(self, other: Any) -> Skipped:
+        current_core().scalar_ops += 1
+        return Skipped(other.dtype) if isinstance(other, Scalar) else self
+
+    __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = ceildiv = _operate
+    __lshift__ = __rshift__ = __and__ = __or__ = __xor__ = _operate
+    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = _reflected
+    __rlshift__ = __rrshift__ = __rand__ = __ror__ = __rxor__ = _reflected
+
+    def __repr__(self) -> str:
+        return "?"
+
+    def __format__(self, spec: str) -> str:
+        return "?"
+
+
 Int = int | Scalar  # wherever the language takes an integer, it may be known at run time only
 Number = float | Scalar
 
@@ -192,6 +225,8 @@ def integer(value: Any, name: str) -> int:
 
 def number(value: Number, dtype: DataType) -> Scalar:
     """A run-time number of the given type, rounded or wrapped to fit it."""
+    if type(value) is Skipped:
+        return Skipped(as_dtype(dtype))
     value = _plain(value)
     if not isinstance(value, int | float):
         raise TypeError(f"expected one number, not a {type(value).__name__}")

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from npulab.machine.device import BLOCK_BYTES, MIB
 from npulab.machine.layout import Layout
-from npulab.machine.memory import Argument, Bytes, rows
+from npulab.machine.memory import NEVER_WRITTEN, Argument, Bytes, rows
 from npulab.machine.trace import WORK, Detail, S, Span, strided_span
 from npulab.ops.atomics import Atomics
 from npulab.ops.buffers import Declared, GlobalAddress, Region, declare, memory_at, round_up
 from npulab.ops.dtypes import DataType, as_dtype
 from npulab.ops.enums import CacheMode, CacheRwMode, TPosition
-from npulab.ops.scalars import Int, Number, Scalar, integer, number
+from npulab.ops.scalars import Int, Number, Scalar, Skipped, integer, number
 from npulab.runtime import explain
 from npulab.runtime.core import Core, current_core
 
@@ -118,7 +118,9 @@ class LocalTensor(NotAnArray):
         core, memory, element = current_core(), self.region.memory, self[index]
         span = element._scalar_span(core, "get_value")
         core.record(WORK, S, "get_value", 0, (span,), ())
-        if core.compute and not memory.is_written(span.start, span.stop):
+        if not memory.is_written(span.start, span.stop):
+            if not core.compute:
+                return Skipped(self.dtype)
             element.require_written(
                 core, "get_value reads", memory.taint[None, span.start : span.stop], 0
             )
@@ -130,6 +132,9 @@ class LocalTensor(NotAnArray):
         core, element = current_core(), self[index]
         span = element._scalar_span(core, "set_value")
         core.record(WORK, S, "set_value", 0, (), (span,))
+        if isinstance(value, Skipped):
+            self.region.memory.taint[span.start : span.stop] = NEVER_WRITTEN
+            return
         element.elements(1)[0] = number(value, self.dtype).value
         self.region.memory.mark_written(span.start, span.stop)
 
@@ -316,6 +321,8 @@ class GlobalTensor(NotAnArray):
     def get_value(self, offset: Int) -> Scalar:
         core, element, size = current_core(), self[offset], self.dtype.size_bytes
         core.record(WORK, S, "get_value", 0, (element.span(core, "get_value", 1, size, size),), ())
+        if self.argument.memory.stale:
+            return Skipped(self.dtype)
         data, taint = element.load(1, size, size)
         if taint is not None:
             core.report("uninitialized", f"get_value reads past the end of {self.argument.name}.")
@@ -350,6 +357,8 @@ class GlobalTensor(NotAnArray):
             self._overrun(core, op, span, writes)
         if writes and not argument.writable:
             raise ValueError(f"{argument.name} is a read-only array, but the kernel writes to it")
+        if writes and not core.compute:
+            argument.memory.stale = True
         return span
 
     def detail(self, core: Core, writes: bool) -> Detail:

@@ -36,6 +36,10 @@ def place(session: Session, values: Mapping[str, Any]) -> dict[str, Argument]:
         space = Space("GM", min(group, key=order.index), size_bytes, session.address_of(first))
         data = np.asarray(_HostBytes(first, size_bytes, writable))
         memory = GlobalMemory(space, data, session.device.garbage_byte)
+        memory.stale = any(
+            old.base < space.base + size_bytes and space.base < old.base + old.size_bytes
+            for old in session.stale
+        )
         for name in group:
             array, start = arrays[name], starts[name] - starts[group[0]]
             stop = start + array.nbytes

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from npulab.machine.gm_races import Knowledge
-from npulab.machine.memory import LocalMemory
+from npulab.machine.memory import NEVER_WRITTEN, LocalMemory
 from npulab.machine.races import Clocks, Flag, History
 from npulab.machine.trace import (
     BARRIER,
@@ -132,7 +132,7 @@ class Core:
         if self.chip.turns.error is not None:
             raise Halt
         text = self.chip.worded(message, self.trace, site, None)
-        raise KernelError(Finding(kind, "error", text, site))
+        raise KernelError(Finding(kind, "error", text, site)) from None
 
     def give_up(self, reason: str, site: Site) -> NoReturn:
         """End the launch for a loop that seems to have no end."""
@@ -298,4 +298,7 @@ class Core:
                 for span in spans:
                     if record.pipe != S and span.space in self._histories:
                         self._histories[span.space].add((record, span, writing), None)
+                        if writing:  # so that get_value knows that the data was skipped
+                            taint = self._memories[span.space.kind].taint
+                            taint[span.start : span.stop] = NEVER_WRITTEN
         self._remembered = len(self.trace.records)

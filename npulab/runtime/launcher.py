@@ -13,13 +13,14 @@ import numpy as np
 
 from npulab.machine.memory import Argument
 from npulab.machine.trace import CoreKind
+from npulab.runtime import watchdog
 from npulab.runtime.arrays import place
 from npulab.runtime.chip import Chip
 from npulab.runtime.core import Core, active
 from npulab.runtime.findings import KernelError, shown_in_notebook
 from npulab.runtime.gc_pause import collector_paused
 from npulab.runtime.run import Run
-from npulab.runtime.session import current_session
+from npulab.runtime.session import DEFAULT_MAX_RECORDS, current_session
 from npulab.runtime.sites import trim_misuse
 
 Kernel = Callable[[Core, Mapping[str, Argument]], None]
@@ -76,16 +77,19 @@ def launch(
             f"a mixed launch has at most {chip.resident_blocks} blocks on this chip, not {blocks}"
         )
     placed = place(session, arrays)
-    chip.memories = {each.memory.space: each.memory for each in placed.values()}
+    memories = {each.memory.space: each.memory for each in placed.values()}
+    chip.memories.update(memories)
     chip.matmul_cube_only, chip.wording = matmul_cube_only, wording
     with collector_paused():
         cores = _make_cores(chip, insert_sync)
         try:
             jobs = (partial(_run_core, core, kernel, placed) for core in cores)
-            chip.turns.run(jobs, on_error=partial(_stop, cores))
+            spin_s = watchdog.SPIN_S * max(session.max_records / DEFAULT_MAX_RECORDS, 1)
+            with watchdog.watching(partial(_progress, chip, cores), spin_s):
+                chip.turns.run(jobs, on_error=partial(_stop, cores))
             run = chip.finish()
         except BaseException as error:
-            for memory in chip.memories.values():
+            for memory in memories.values():
                 memory.undo()
             if isinstance(error, KernelError):
                 site = error.finding.site
@@ -98,6 +102,7 @@ def launch(
         finally:
             chip.release()
             cores.clear()  # each core holds this list
+    session.stale += [space for space, memory in memories.items() if memory.stale]
     session.add(run)
     return run
 
@@ -112,6 +117,10 @@ def _make_cores(chip: Chip, insert_sync: bool) -> list[Core]:
         chip.launch.cores.append(core.trace)
         counts[kind] += 1
     return cores
+
+
+def _progress(chip: Chip, cores: list[Core]) -> tuple[int, int]:
+    return chip.turns.running, sum(len(core.trace.records) + core.finished for core in cores)
 
 
 def _stop(cores: list[Core]) -> None:
@@ -134,6 +143,9 @@ def _run_core(core: Core, kernel: Kernel, placed: Mapping[str, Argument]) -> Non
                 core.pinned_site = core.trace.records[-1].site
             core.scalar_work("return", 0)
         core.state.leave(core)
+    except watchdog.Spinning as stop:
+        site = core.pinned_site or core.chip.sites.end_of(stop.__traceback__)
+        core.give_up("the core has issued no instruction for several seconds.", site)
     finally:
         active.core = None
         core.finish()

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from npulab.machine.device import Device, get_device
 from npulab.machine.l2 import L2
 from npulab.machine.memory import whole_array
+from npulab.machine.trace import Space
 from npulab.runtime.run import Run
 
 DEFAULT_MAX_RECORDS = 2_000_000
@@ -39,6 +40,9 @@ class Session:
             raise ValueError(f"max_records must be a positive int, not {self.max_records!r}")
         self.run = Run(self.device)
         self.l2 = L2(self.device)
+        self.stale: list[
+            Space
+        ] = []  # with timing_only: the arrays that launches would have changed
         self._parent: Session | None = None
         self._token: Token[Session | None] | None = None
         # Holding each array keeps the host from reusing its address for another.
@@ -102,7 +106,8 @@ def simulate(
 
     `strict=False` goes on past errors where the chip would, and lists them in `run.findings`.
     `max_records` is how many instructions, flags included, one core may issue in one launch.
+    Raising it also gives a loop that issues nothing more time.
     `timing_only=True` skips the arithmetic and the checks on data, and leaves the arrays alone.
-    The cycles are the same unless the kernel branches on values that it loads.
+    The cycles are the same. A kernel whose path depends on a value that was skipped is refused.
     """
     return Session(get_device(device), strict, max_records, timing_only)

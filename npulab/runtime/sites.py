@@ -36,7 +36,7 @@ def learner_frame(skip: int = 1) -> FrameType:
 
 
 def site_of(frame: FrameType) -> Site:
-    code, line = frame.f_code, frame.f_lineno
+    code, line = frame.f_code, frame.f_lineno or frame.f_code.co_firstlineno
     text = linecache.getline(code.co_filename, line).strip()
     return Site(code.co_filename, line, code.co_name, text)
 
@@ -108,6 +108,11 @@ class Sites:
             else:
                 self._call, self._frame = self._call_of(frame), frame
         return self._call.sites.get(frame.f_lasti) or self._new_site(self._call, frame)
+
+    def end_of(self, raised: TracebackType | None) -> Site:
+        """The learner's line that an exception came from."""
+        frames = [entry.tb_frame for entry in _entries(raised) if not _is_simulator(entry)]
+        return self._new_site(self._call_of(frames[-1]), frames[-1]) if frames else self.here()
 
     def _call_of(self, frame: FrameType) -> _Call:
         caller = frame.f_back

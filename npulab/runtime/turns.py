@@ -29,6 +29,7 @@ class Turns:
         self._threads: list[threading.Thread] = []
         self._done = threading.Event()
         self.error: BaseException | None = None
+        self.running = threading.get_ident()  # the thread whose turn it is
 
     def run(self, jobs: Iterable[Callable[[], None]], on_error: Callable[[], None]) -> None:
         """Run every job, and raise the first exception of any. `on_error` has to stop the rest."""
@@ -56,9 +57,11 @@ class Turns:
             pass
         if self.error is not None:
             raise Halt
+        self.running = threading.get_ident()
         return ready()
 
     def _work(self) -> None:
+        self.running = threading.get_ident()
         while self._jobs and self.error is None:
             try:
                 self._jobs.popleft()()

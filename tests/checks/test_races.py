@@ -4,11 +4,13 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
-from checks.kit import PIPE, E, drain, errors, f32, gm, kinds, launch, seeded, ub
-from hypothesis import given
+from checks.kit import PIPE, E, drain, errors, f32, gm, kinds, launch, refused, seeded, ub
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from npulab import asc
+from npulab.machine.races import shared_bytes
+from npulab.machine.trace import Space, strided_span
 
 PIPES = ("MTE2", "V", "MTE3")
 
@@ -215,3 +217,34 @@ def test_races_in_gm_agree_with_reachability(candidates):
         assert bool(found) == bool(expected), [*program, step]
         assert found <= expected
         program += [] if expected else [step]
+
+
+@st.composite
+def bursts(draw):
+    start, count, length, gap = (draw(st.integers(low, 12)) for low in (0, 1, 1, 0))
+    return (
+        start,
+        count,
+        length,
+        draw(st.sampled_from([length + gap, 12, 16])) if length < 12 else 12,
+    )
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(bursts(), bursts())
+def test_shared_bytes_agrees_with_sets_of_bytes(first, second):
+    def covered(start, count, length, pitch):
+        return {start + n * pitch + i for n in range(count) for i in range(length)}
+
+    space = Space("UB", "UB", 1024)
+    found = shared_bytes(strided_span(space, *first), strided_span(space, *second))
+    assert found.tolist() == sorted(covered(*first) & covered(*second))
+
+
+def test_strided_copies_race_where_one_runs_into_the_others_next_burst():
+    def kernel(x):
+        tile, params = ub(asc.float16, 0, 512), asc.DataCopyParams(4, 2, 0, 2)
+        asc.data_copy(tile, gm(x), params)
+        asc.data_copy(tile[48:], gm(x), params)
+
+    refused("race", kernel, np.ones(128, np.float16))

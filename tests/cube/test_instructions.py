@@ -10,6 +10,7 @@ from cube.kernels import DTYPES, assert_product, random_matrix, result_like, ten
 import npulab
 from npulab import asc
 from npulab.asc import PipeID, TPosition
+from npulab.ops.cube import needs_barrier
 
 
 def settle():
@@ -280,3 +281,8 @@ def test_a_fault_is_found(kind, words, step, fault):
     with pytest.raises(npulab.KernelError, match=words) as error:
         product(**{step: fault})
     assert error.value.kind == kind
+
+
+@pytest.mark.parametrize(("m", "n", "needed"), [(48, 48, True), (16, 144, True), (32, 80, False)])
+def test_an_mmad_of_fewer_than_ten_fractals_needs_a_barrier(m, n, needed):
+    assert needs_barrier(m, n) is needed

@@ -3,6 +3,7 @@
 import random
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from timing.by_hand import GM, ROUND, Core, timed, times
 
@@ -141,3 +142,12 @@ def test_random_copies_never_beat_a_bandwidth(seed):
 def test_a_device_names_the_field_that_is_wrong(field, value):
     with pytest.raises(ValueError, match=f"Device.{field} must be"):
         Device(**{field: value})
+
+
+@pytest.mark.parametrize("count", [4, 40])  # few lines and many take different paths
+def test_a_partial_hit_gives_the_stamp_of_the_lines_that_were_there(count):
+    l2 = L2(ROUND)
+    l2.touch(100, np.arange(3), False)
+    l2.touch(0, np.arange(2), True)
+    assert l2.touch(0, np.arange(count), False) == (count - 2, 3)
+    assert l2.touch(0, np.arange(count), False) == (0, 5)
