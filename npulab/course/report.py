@@ -8,6 +8,7 @@ from typing import Any
 
 from npulab import views
 from npulab.course.exercise import Case, Exercise, gm_bytes
+from npulab.course.rules import core_limit
 from npulab.language import _
 from npulab.runtime import Run
 from npulab.views import markup
@@ -29,9 +30,8 @@ class CaseRun(Run):
         else:
             title = _("With {case}: {time} µs")
             title = title.format(case=self.case, time=views.format_number(self.time_us))
-        warnings = views.findings(self) if self.findings and not self.failed else None
         picture = views.timeline(self, title=title) if self.launches else None
-        return {"text/html": views.stack(warnings, picture).html(), "text/plain": title}
+        return {"text/html": views.stack(picture).html(), "text/plain": title}
 
 
 def shape_remark(exercise: Exercise, case: Case, run: Run, advise: bool) -> str:

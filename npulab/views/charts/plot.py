@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
+from functools import partial
 from itertools import pairwise
 from typing import Any, Self
 
@@ -160,7 +161,7 @@ class Plot(Chart):
             axis.set_major_locator(locator)
             axis.isDefault_majloc = True
             if axis.isDefault_majfmt:
-                axis.set_major_formatter(lambda v, _, names=ticks: names.get(v, tick_label(v)))
+                axis.set_major_formatter(ticker.FuncFormatter(partial(_tick_name, ticks)))
                 axis.isDefault_majfmt = True
 
     def _swept(self) -> dict[float, str]:
@@ -198,6 +199,10 @@ class Plot(Chart):
                     taken = np.concatenate(
                         [taken, np.linspace(start, np.add(start, (2 * half[0], 0)))]
                     )
+
+
+def _tick_name(names: Mapping[float, str], value: float, _place: object) -> str:
+    return names.get(value, tick_label(value))
 
 
 def _named(ticks: Ticks | None) -> dict[float, str]:
