@@ -56,8 +56,9 @@ def _parser() -> argparse.ArgumentParser:
         help="passed on to a script. For Ascend C: more files, -DNAME=VALUE, -I DIR, -- ARGS",
     )
 
-    # These two have parsers of their own, which load only when they are needed.
+    # These have parsers of their own, which load only when they are needed.
     commands.add_parser("grade", help="grade a notebook or a class", add_help=False)
+    commands.add_parser("translate", help="turn Python kernels into Ascend C", add_help=False)
     commands.add_parser("author", help="tools for writing lessons", add_help=False)
     return parser
 
@@ -65,7 +66,7 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = _parser()
     options, others = parser.parse_known_args(arguments)
-    if others and options.command not in ("lab", "grade", "author"):
+    if others and options.command not in ("lab", "grade", "translate", "author"):
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
@@ -82,6 +83,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 from npulab.course.grading import command
 
                 return command.main(others)
+            case "translate":
+                from npulab.translate import command as translation
+
+                return translation.main(others)
             case _:
                 return _author(others)
     except (OSError, ValueError) as error:

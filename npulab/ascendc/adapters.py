@@ -111,7 +111,8 @@ class Matmul(library.Matmul):
     def __init__(self, a: Any, b: Any, c: Any, bias: Any, unmodelled: str, fixed: Any) -> None:
         if unmodelled:
             current_core().fail("parameter", f"npulab does not model a Matmul with {unmodelled}.")
-        super().__init__(*(library.MatmulType(*kind) for kind in (a, b, c, bias)))
+        a, b, c, bias = (library.MatmulType(*kind) for kind in (a, b, c, bias))
+        super().__init__(a, b, c, bias)
         self._fixed = {name: value for name, value in vars(fixed).items() if value} if fixed else {}
 
     def init(self, tiling: Any, pipe: Any = None, workspace: Any = None) -> None:

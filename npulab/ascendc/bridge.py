@@ -79,7 +79,8 @@ class Bridge:
         messages = self.child.receive(timeout_s)
         for message in messages:
             if message[0] == "site":
-                self.lines.append(Line(self.site(message[1]), *message[2:4], message[4][1:]))
+                _, frames, mode, name, (_, *templates) = message
+                self.lines.append(Line(self.site(frames), mode, name, templates))
         return (message for message in messages if message[0] != "site")
 
     def launch(self, name: str, cores: str, names: str, blocks: int, pointers: list[int]) -> Run:

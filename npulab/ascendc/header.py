@@ -110,7 +110,7 @@ def _enum(python_name: str, members: type[IntEnum]) -> str:
     return f"namespace AscendC {{ {text} }}"
 
 
-def _field(struct: type, name: str | None, typed: bool) -> tuple[str, str]:
+def _field(struct: Any, name: str | None, typed: bool) -> tuple[str, str]:
     """A field's C++ type and default. Integers are wide, so that the checks see what was meant."""
     if name is None:
         return "int64_t", "0"
@@ -161,15 +161,15 @@ def _template_heads() -> Iterator[tuple[str, str]]:
     """Ascend C's templates take some types, some values and perhaps a config, in this order."""
     for lead in ([], ["auto F"]):
         for types in range(len(lead), 4):
-            head = lead + [f"class {'TUW'[n]}" for n in range(types)]
-            sent = ["F"] * len(lead) + [f"npulab::type<{'TUW'[n]}>()" for n in range(types)]
+            head = lead + [f"class T{n}" for n in range(types)]
+            sent = ["F"] * len(lead) + [f"npulab::type<T{n}>()" for n in range(types)]
             yield ", ".join([*head, "auto... V"]), ", ".join([*sent, "V..."])
             for count in range(0 if lead else 6):
                 values = [f"V{n}" for n in range(count)]
-                config = "const auto& C, npulab::If<std::is_class_v<npulab::Bare<decltype(C)>>> = 0"
+                config = "const auto& K, npulab::If<std::is_class_v<npulab::Bare<decltype(K)>>> = 0"
                 yield (
                     ", ".join([*head, *(f"auto {v}" for v in values), config]),
-                    ", ".join([*sent, *values, "C"]),
+                    ", ".join([*sent, *values, "K"]),
                 )
 
 

@@ -153,7 +153,7 @@ def result_count(function: Callable[..., Any]) -> int:
     return result.count(",") + 1 if result.startswith("tuple[") else 0
 
 
-def field_names(struct: type) -> list[str]:
+def field_names(struct: Any) -> list[str]:
     if issubclass(struct, library.Struct):
         return list(struct.struct_fields)
     return [field.name for field in dataclasses.fields(struct)]

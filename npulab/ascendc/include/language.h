@@ -44,6 +44,8 @@
 extern int64_t block_idx, block_num;
 enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
 
+inline void set_ffts_base_addr(uint64_t) {}  // where cross-core flags live, which needs no setting here
+
 // C's printf, which a 16-bit float reaches as a double.
 template <class First, class... Rest> int printf(const char* format, First first, Rest... rest) {
     return fprintf(stdout, format, +first, +rest...);

@@ -3,6 +3,7 @@
 
 enum class MatmulConfigMode { CONFIG_NORM, CONFIG_MDL, CONFIG_SPECIALMDL, CONFIG_IBSHARE };
 enum IterateMode : uint8_t { ITERATE_MODE_NORMAL = 1, ITERATE_MODE_ALL = 2, ITERATE_MODE_BATCH = 4, ITERATE_MODE_DEFAULT = 255 };
+enum BatchOutMode { SINGLE_BATCH, MULTI_BATCH, DYNAMIC };
 struct MatmulShapeParams { uint32_t singleCoreM, singleCoreN, singleCoreK, basicM, basicN, basicK; };
 struct MatmulBatchParams { bool isNBatch; BatchMode batchMode; bool isBiasBatch = true; };
 struct MatmulBiasParams { bool enableSetBias = true; };
@@ -15,21 +16,47 @@ struct MatmulFuncParams {
 };
 
 // npulab has one Matmul, so it ignores the choices of speed. It refuses those that change the result.
-struct MatmulConfig : MatmulShapeParams, MatmulBatchParams, MatmulBiasParams, MatmulFuncParams {
-    bool doNorm, doBasicBlock, doMultiDataLoad, doIBShareNorm, doSpecialMDL, enUnitFlag, enableMixDualMaster;
-    bool enableInit, enableEnd, enableGetTensorC, enableSetOrgShape, enableSetTail, enableQuantVector, enableSetDefineData;
+struct MatmulConfig {
+    bool doNorm, doBasicBlock, doMultiDataLoad;
+    uint32_t basicM, basicN, basicK;
+    bool intrinsicsCheck, isNBatch, enVecND2NZ, doSpecialBasicBlock;
+    uint32_t doMTE2Preload, singleCoreM, singleCoreN, singleCoreK, stepM, stepN, baseMN, singleCoreMN;
+    bool enUnitFlag, isPerTensor, hasAntiQuantOffset, doIBShareNorm, doSpecialMDL, enableInit;
+    BatchMode batchMode;
+    bool enableEnd, enableGetTensorC, enableSetOrgShape, enableSetBias, enableSetTail, enableQuantVector, enableSetDefineData;
     uint8_t iterateMode;
+    bool enableReuse, enableUBReuse, enableL1CacheUB, intraBlockPartSum;
+    IterateOrder iterateOrder;
+    ScheduleType scheduleType;
+    bool enableDoubleCache, isBiasBatch = true, enableStaticPadZeros, isPartialOutput, enableMixDualMaster;
+    bool isA2B2Shared, isEnableChannelSplit, enableKdimReorderLoad, isCO1Shared;
+    uint32_t sharedCO1BufferSize;
+    BatchOutMode bmmOutMode;
+    bool enableL1BankConflictOptimise, enableRelu;
+
     constexpr const char* unmodelled() const {
         return isPartialOutput ? "isPartialOutput" : isEnableChannelSplit ? "isEnableChannelSplit"
-             : enableMixDualMaster ? "enableMixDualMaster" : isNBatch ? "isNBatch"
-             : !isBiasBatch ? "isBiasBatch = false" : "";
+             : enableMixDualMaster ? "enableMixDualMaster" : isNBatch ? "isNBatch" : enableRelu ? "enableRelu"
+             : intraBlockPartSum ? "intraBlockPartSum" : !isBiasBatch ? "isBiasBatch = false" : "";
+    }
+    constexpr void take(const MatmulShapeParams& p) {
+        singleCoreM = p.singleCoreM, singleCoreN = p.singleCoreN, singleCoreK = p.singleCoreK;
+        basicM = p.basicM, basicN = p.basicN, basicK = p.basicK;
+    }
+    constexpr void take(const MatmulBatchParams& p) { isNBatch = p.isNBatch, isBiasBatch = p.isBiasBatch; }
+    constexpr void take(const MatmulBiasParams&) {}
+    constexpr void take(const MatmulFuncParams& p) {
+        isPartialOutput = p.isPartialOutput, isEnableChannelSplit = p.isEnableChannelSplit;
     }
 };
 template <MatmulConfigMode, class... Parts> constexpr MatmulConfig GetMMConfig(const Parts&... parts) {
     MatmulConfig config{};
-    return ((static_cast<Parts&>(config) = parts), ...), config;
+    return (config.take(parts), ...), config;
 }
-template <class... T> constexpr MatmulConfig GetNormalConfig(T...) { return {}; }
+template <class... T> constexpr MatmulConfig GetNormalConfig(bool = false, bool isNBatch = false, T...) {
+    MatmulConfig config{};
+    return config.isNBatch = isNBatch, config;
+}
 template <class... T> constexpr MatmulConfig GetMDLConfig(T...) { return {}; }
 template <class... T> constexpr MatmulConfig GetSpecialMDLConfig(T...) { return {}; }
 template <class... T> constexpr MatmulConfig GetBasicConfig(T...) { return {}; }
@@ -61,6 +88,8 @@ struct MatmulType {
     static constexpr LayoutMode layout = LAYOUT;
     void send() const { npulab::put("list", {pos, format, npulab::type<T>(), isTrans, layout}); }
 };
+
+template <class T> struct GetMmDstType { using Type = std::conditional_t<std::is_integral_v<T>, int32_t, float>; };
 
 template <auto... callbacks> struct MatmulCallBackFunc {
     static constexpr bool any = (!std::is_null_pointer_v<decltype(callbacks)> || ...);

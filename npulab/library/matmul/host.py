@@ -133,7 +133,8 @@ class MatmulApiTiling:
     def problem(self) -> Problem:
         """All that has been set. Either kind of shape stands in for the other."""
         p = self._problem
-        m, n, k = p.shape if any(p.shape) or not p.whole else p.whole[:3]
+        sizes = zip(p.shape, p.whole or p.shape, strict=False)
+        m, n, k = (whole if size == -1 or not any(p.shape) else size for size, whole in sizes)
         return replace(p, shape=(m, n, k), whole=p.whole or (m, n, k, k))
 
     def get_tiling(self, tiling: TCubeTiling) -> int:

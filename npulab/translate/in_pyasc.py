@@ -1,9 +1,10 @@
-"""The half of translate.py that runs where pyasc is installed. It needs no chip and no CANN."""
+"""The half of `npulab translate` that runs where pyasc is installed. It needs no chip or CANN."""
 
 from __future__ import annotations
 
 import importlib.util
 import json
+import multiprocessing
 import os
 import sys
 from pathlib import Path
@@ -30,8 +31,19 @@ def translate(path: Path) -> str:
     raise RuntimeError("pyasc did not compile the kernel")
 
 
-def main() -> int:
-    root, cache = sys.argv[1:]
+def write(path: Path) -> None:
+    """Put the C++ beside the module, or else what pyasc said."""
+    try:
+        path.with_suffix(".cpp").write_text(translate(path), encoding="utf-8")
+    except Exception as error:
+        lines, node = getattr(error, "src", None) or [], getattr(error, "node", None)
+        line = "".join(lines[getattr(node, "lineno", len(lines)) :][:1])  # after the decorator
+        said = getattr(error, "error_message", None) or f"{type(error).__name__}: {error}"
+        print(json.dumps([str(path), said, line.strip()]), flush=True)
+
+
+def main() -> None:
+    cache = sys.argv[1]
     # pyasc insists that a compiler and a linker exist, though neither is run here.
     os.environ.update(PYASC_COMPILER=sys.executable, PYASC_LINKER=sys.executable)
     os.environ.update(PYASC_HOME=cache, PYASC_CACHE_DIR=cache)
@@ -40,19 +52,14 @@ def main() -> int:
 
     config.set_platform(config.Backend.Model, check=False)
     compiler.Compiler.run_compilation = stop_before_compiling
-    paths, failures = list(map(Path, json.load(sys.stdin))), 0
-    for path in paths:
-        name = path.relative_to(root).with_suffix("").as_posix()
-        try:
-            path.with_suffix(".cpp").write_text(translate(path), encoding="utf-8")
-        except Exception as error:
-            failures += 1
-            print(f"FAILED {name}: {type(error).__name__}: {str(error)[-700:]}", flush=True)
-        else:
-            print(f"ok     {name}", flush=True)
-    print(f"pyasc translated {len(paths) - failures} of {len(paths)} kernels")
-    return bool(failures)
+    for path in json.load(sys.stdin):
+        # Some kernels crash pyasc, which must not cost the others their translation.
+        worker = multiprocessing.get_context("fork").Process(target=write, args=[Path(path)])
+        worker.start()
+        worker.join()
+        if worker.exitcode:
+            print(json.dumps([path, "pyasc crashed", ""]), flush=True)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

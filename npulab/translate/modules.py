@@ -1,26 +1,17 @@
-"""Have the real pyasc translate kernels to Ascend C. Run by hand: see docs/real-chip.md.
-
-    python tools/translate.py --pyasc PYASC_VENV/bin/python [--out DIR] [LESSON | NOTEBOOK ...]
-
-It runs the notebooks on npulab, and writes each kernel that they launch as a module for pyasc,
-with the helpers and constants that it needs. pyasc then turns each module into a .cpp file.
-"""
+"""Running a script or a notebook here, and writing each kernel that it launches as pyasc."""
 
 from __future__ import annotations
 
-import argparse
 import ast
-import contextlib
 import enum
 import inspect
 import io
-import json
-import os
-import subprocess
+import re
+import runpy
 import sys
-import tempfile
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
@@ -28,12 +19,11 @@ from unittest import mock
 
 import numpy as np
 
-import npulab
-from npulab import asc
+from npulab import asc, compat
 from npulab.asc.launch import Kernel
 from npulab.course.authoring.notebooks import code_cells, read
-from npulab.course.cells import new_namespace, run_cell
-from npulab.course.material import installed_course
+from npulab.course.cells import inside, new_namespace, run_cell
+from npulab.runtime import Run
 
 HEADER = """import math
 
@@ -61,12 +51,13 @@ class Module:
         call.apply_defaults()
         self.arguments = {name: self.argument(value) for name, value in call.arguments.items()}
         # Launches that differ only in run-time values give the same C++.
-        self.variant = [
+        fixed = [
             self.arguments[name]
             if "ConstExpr" in str(p.annotation) or "zeros" in self.arguments[name]
             else ""
             for name, p in call.signature.parameters.items()
         ]
+        self.variant = f"{self.definitions}{fixed}"
 
     def __str__(self) -> str:
         arguments = "".join(f"        {name}={value},\n" for name, value in self.arguments.items())
@@ -75,7 +66,7 @@ class Module:
 
     def argument(self, value: Any) -> str:
         if hasattr(value, "shape") and not isinstance(value, np.generic):
-            return f"np.zeros(1, '{value.dtype}')"
+            return f"np.zeros(1, '{str(value.dtype).removeprefix('torch.')}')"
         return self.spell(value)
 
     def spell(self, value: Any) -> str:
@@ -115,7 +106,7 @@ class Module:
         if own_name in self.definitions:
             return own_name
         source = textwrap.dedent(inspect.getsource(function))
-        source = source.replace("asc.KernelType", "KernelType")
+        source = re.sub(r"\b(?:asc|config)\.KernelType", "KernelType", source)
         self.definitions[own_name] = ""  # so that a call of itself finds it
         scope = function.__globals__ | dict(inspect.getclosurevars(function).nonlocals)
         local = set(function.__code__.co_varnames) | {own_name, "KernelType"}
@@ -129,74 +120,51 @@ class Module:
         return own_name
 
 
-def modules_of(notebook: Path) -> Iterator[tuple[str, Module]]:
-    """Run a notebook, and give each kernel that it launches without an error, once a variant."""
-    found: dict[str, dict[str, Module]] = {}
-    launch = Kernel._launch
+def run_watched(path: Path, watch: Callable[..., Run]) -> None:
+    """Run a file. `watch(launch, kernel, blocks, args, kwargs)` stands in for each launch."""
+    launch, path = Kernel._launch, path.resolve()
 
-    def record(kernel: Kernel, blocks: int, /, *args: Any, **kwargs: Any) -> npulab.Run:
+    def watched(kernel: Kernel, blocks: int, /, *args: Any, **kwargs: Any) -> Run:
+        if kernel.__module__.startswith("npulab."):
+            return launch(kernel, blocks, *args, **kwargs)
+        return watch(launch, kernel, blocks, args, kwargs)
+
+    with (
+        mock.patch.object(Kernel, "_launch", watched),
+        mock.patch.object(sys, "argv", [str(path)]),
+        redirect_stdout(io.StringIO()),
+        inside(path.parent),
+    ):
+        if path.suffix == ".ipynb":
+            namespace = new_namespace()
+            for number, cell in enumerate(code_cells(read(path)), 1):
+                _try(f"code cell {number} of {path.name}", run_cell, cell.source, namespace)
+        else:
+            compat.install()
+            _try(path.name, runpy.run_path, str(path), None, "__main__")
+
+
+def _try(what: str, run: Callable[..., object], *args: Any) -> None:
+    try:
+        with suppress(SystemExit):
+            run(*args)
+    except Exception as error:
+        print(f"{what} fails with {type(error).__name__}: {error!s:.200}", file=sys.stderr)
+
+
+def modules_of(path: Path) -> dict[str, Module]:
+    """Each kernel that a file launches without an error, once for each variant."""
+    found: dict[str, dict[str, Module]] = {}
+
+    def note(launch: Any, kernel: Kernel, blocks: int, args: Any, kwargs: Any) -> Run:
         run = launch(kernel, blocks, *args, **kwargs)
-        if kernel.__module__.startswith("npulab."):  # a trial run of the tiling search
-            return run
         module = Module(kernel, args, kwargs)
-        found.setdefault(module.name, {}).setdefault(
-            f"{module.definitions}{module.variant}", module
-        )
+        found.setdefault(module.name, {}).setdefault(module.variant, module)
         return run
 
-    namespace = new_namespace()
-    with mock.patch.object(Kernel, "_launch", record), contextlib.redirect_stdout(io.StringIO()):
-        for cell in code_cells(read(notebook)):
-            try:
-                run_cell(cell.source, namespace)
-            except Exception as error:
-                print(f"{notebook.name}: a cell fails with {error!r:.200}", file=sys.stderr)
-    for name, variants in found.items():
-        for n, module in enumerate(variants.values()):
-            yield f"{name}_{n + 1}" if n else name, module
-
-
-def notebooks_for(targets: list[str]) -> list[Path]:
-    course = installed_course()
-    if not targets:
-        return course.notebooks("solutions")
-    return [
-        path
-        for target in targets
-        for path in (
-            [Path(target)]
-            if target.endswith(".ipynb")
-            else [course.find(target), course.find(target, "solutions")]
-        )
-    ]
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description="Translate kernels to Ascend C with pyasc.")
-    parser.add_argument("targets", nargs="*", help="lesson ids or notebooks (default: solutions/)")
-    parser.add_argument("--pyasc", default=os.environ.get("PYASC_PYTHON"), metavar="PYTHON")
-    parser.add_argument("--out", type=Path, help="keep the .py and .cpp files here")
-    options = parser.parse_args()
-    if not options.pyasc:
-        parser.error("name a Python that has pyasc, with --pyasc or in PYASC_PYTHON")
-    try:
-        notebooks = [path.resolve(strict=True) for path in notebooks_for(options.targets)]
-    except FileNotFoundError as error:
-        parser.error(str(error))
-    with tempfile.TemporaryDirectory() as scratch:
-        out, files = options.out or Path(scratch), []
-        for notebook in notebooks:
-            folder = out / notebook.parent.name / notebook.stem
-            folder.mkdir(parents=True, exist_ok=True)
-            for name, module in modules_of(notebook):
-                files.append(folder / f"{name}.py")
-                files[-1].write_text(str(module), encoding="utf-8")
-        worker = Path(__file__).with_name("translate_in_pyasc.py")
-        command = [options.pyasc, str(worker), str(out), scratch]
-        return subprocess.run(
-            command, input=json.dumps(list(map(str, files))), text=True
-        ).returncode
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    run_watched(path, note)
+    return {
+        f"{name}_{n + 1}" if n else name: module
+        for name, variants in found.items()
+        for n, module in enumerate(variants.values())
+    }

@@ -1,0 +1,1 @@
+"""`npulab translate`: from Python kernels to Ascend C, by Huawei's own pyasc."""
