@@ -52,7 +52,8 @@ struct Arg {
     template <class T, If<std::is_arithmetic_v<T> || std::is_enum_v<T>> = 0> Arg(T value) : kind(Int) {
         if constexpr (std::is_floating_point_v<T>) kind = Real, real = value;
         else whole = static_cast<int64_t>(value);
-        if constexpr (std::is_same_v<T, bool>) kind = Bool;
+        if constexpr (std::is_same_v<T, int8_t>) whole &= 0xFF;  // the chip's 8-bit fields are unsigned
+        else if constexpr (std::is_same_v<T, bool>) kind = Bool;
         else if constexpr (std::is_unsigned_v<T>) kind = Unsigned;
         else if constexpr (std::is_enum_v<T>) kind = (at = enum_name(value)) ? Enum : Int;
     }
