@@ -72,6 +72,8 @@ class Budget:
 
     unit: Literal["cycles", "gm_bytes"] = "cycles"
     tiers: tuple[float, float] = (1.2, 1.03)
+    # What to try after a slow run, where the task rules out the general advice. None keeps that.
+    step: Callable[[Run], str | None] | None = None
 
     def __post_init__(self) -> None:
         if self.unit not in ("cycles", "gm_bytes"):

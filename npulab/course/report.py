@@ -30,8 +30,9 @@ class CaseRun(Run):
         else:
             title = _("With {case}: {time} µs")
             title = title.format(case=self.case, time=views.format_number(self.time_us))
-        picture = views.timeline(self, title=title) if self.launches else None
-        return {"text/html": views.stack(picture).html(), "text/plain": title}
+        errors = [found for found in self.findings if found.severity == "error"]
+        shown = Run(self.device, self.launches, errors) if self.failed else self
+        return {"text/html": views.timeline(shown, title=title).html(), "text/plain": title}
 
 
 def shape_remark(exercise: Exercise, case: Case, run: Run, advise: bool) -> str:
@@ -39,12 +40,14 @@ def shape_remark(exercise: Exercise, case: Case, run: Run, advise: bool) -> str:
     if exercise.budget and exercise.budget.unit == "gm_bytes":
         return _("• With {case}: {cost:,} B.").format(case=case.name, cost=gm_bytes(run))
     found = views.diagnose(run, max_cores=core_limit([*exercise.rules, *case.rules]))
+    own_step = exercise.budget and exercise.budget.step and exercise.budget.step(run)
+    step = found.mend if own_step is None else own_step
     template = (
         _("• With {case}: {cost:,} cycles. {verdict} **Try:** {step}")
-        if advise and found.mend
+        if advise and step
         else _("• With {case}: {cost:,} cycles. {verdict}")
     )
-    return template.format(case=case.name, cost=run.cycles, verdict=found.verdict, step=found.mend)
+    return template.format(case=case.name, cost=run.cycles, verdict=found.verdict, step=step)
 
 
 def _shown(remark: str) -> views.View:

@@ -6,6 +6,9 @@ import pytest
 
 import npulab
 from npulab.course import evaluate, get_exercise
+from npulab.course.authoring.solutions import Solution
+from npulab.course.cells import run_cell
+from npulab.course.material import installed_course
 from npulab.course.testing import load_answer
 
 SPEED = re.compile(r"µs|cycles|-bound:|overhead|Too little overlap|Idle cores")
@@ -76,6 +79,63 @@ def test_the_timeline_of_a_slow_answer_names_its_shape_and_keeps_its_warnings():
     shown = report("05.3", starter=True).run._repr_mimebundle_()
     assert shown["text/plain"].startswith("With n = 32,768, steps = 24: ")
     assert "bank-conflict" in shown["text/html"]
+
+
+ONE_SPACER = "    s = asc.TBuf(asc.TPosition.VECCALC)\n    pipe.init_buffer(s, 256)\n"
+MORE_BUFFERS = [(f"({name}_queue, 1,", f"({name}_queue, 2,") for name in "xyz"]
+
+
+@pytest.mark.parametrize(
+    ("name", "step", "edits"),
+    [
+        ("01.3", "Launch more cores", [("cores = 1", "cores = 2"), ("tile = 4096", "tile = 2048")]),
+        ("02.3", "halve the tiles", [("16384", "8192"), *MORE_BUFFERS]),
+        ("03.3", "Use larger tiles", None),
+        ("04.3", "Share the rows among more cores", None),
+        ("05.3", "Pad or offset the buffers", None),
+        ("07.3", "give each instruction all rows", None),
+        ("08.3", "Serve all users in one launch", None),
+        ("10.3", "Fuse the launches", None),
+        ("12.3", "Hoist what does not change", None),
+    ],
+)
+def test_a_slow_starter_gets_a_step_that_works(name, step, edits):
+    before = report(name, starter=True)
+    after = report(name, *edits, starter=True) if edits else report(name)  # the solution takes it
+    assert step in before.remarks["fast"]
+    assert after.cost < 0.8 * before.cost
+
+
+def test_the_step_for_a_full_l0b_fits_and_works():
+    name, plan = "09_1.3", [("128, 128, 128", "128, 256, 128"), ("part_k = k", "part_k = 256")]
+    before = report(name, *plan, starter=True)
+    advised = set(re.findall(r"`([ab][12]|co1)`", before.remarks[before.first_missed]))
+    assert advised
+    given = Solution(installed_course().find("09_1", "solutions")).setup[0].source
+    for queue in advised:
+        given = given.replace(f"init_buffer({queue}, 1,", f"init_buffer({queue}, 2,")
+    answer = load_answer(name, *plan, starter=True)
+    run_cell(given, answer.__globals__)
+    after = evaluate(get_exercise(name), answer)
+    assert after.passed, str(after)
+    assert after.cost < before.cost
+
+
+def test_one_spacer_in_the_wrong_place_is_told_what_conflicts_still_cost():
+    line = "    pipe.init_buffer(y_queue"
+    told = report("05.3", (line, ONE_SPACER + line), starter=True).remarks["fast"]
+    assert re.search(r"Bank conflicts: .* 2\d% of the run", told)
+
+
+def test_no_step_asks_for_more_cores_than_the_task_allows():
+    result = report("12.3", ("8, 4096", "8, 2048"))
+    assert "more cores" in npulab.views.diagnose(result.run).mend
+    assert "more cores" not in str(result)
+    assert "Use larger tiles" in str(result)
+
+
+def test_two_buffers_that_miss_the_second_tier_are_told_of_a_third():
+    assert "a third buffer" in report("02.3", ("_queue, 3,", "_queue, 2,")).remarks["faster"]
 
 
 def test_quoted_code_stays_text():

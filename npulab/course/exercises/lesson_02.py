@@ -6,6 +6,8 @@ import numpy as np
 
 from npulab.course import Budget, Case, Close, Exercise, Ulps, rules
 from npulab.course.exercise import Sizes
+from npulab.language import _
+from npulab.runtime import Run
 
 
 def root_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -28,6 +30,13 @@ def log_add_exp_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[C
         x, y = rng.uniform(-8, 8, (2, n)).astype(np.float32)
         expected = np.logaddexp(x.astype(np.float64), y)
         yield Case(f"n = {n:,}", (x, y), expected=expected, timed=n > 65536)
+
+
+def log_add_exp_step(run: Run) -> str | None:
+    """With two buffers MTE2 looks full, but the formula fixes the bytes."""
+    if max((buffer.slot or 0 for buffer in run.launches[0].cores[0].buffers), default=0) != 1:
+        return None
+    return _("Give each queue a third buffer, with tiles as large as UB then has room for.")
 
 
 ROOT = Exercise(
@@ -71,7 +80,7 @@ LOG_ADD_EXP = Exercise(
     cases=log_add_exp_cases,
     judge=Close(rtol=1e-5, atol=1e-5),
     rules=[rules.max_cores(4)],
-    budget=Budget("cycles", tiers=(1.35, 1.04)),
+    budget=Budget("cycles", tiers=(1.35, 1.04), step=log_add_exp_step),
     hints=(
         "Look at the timeline. Does a load ever run while the vector unit works?",
         "The 2 in `TQue` is the depth. The number of buffers is the second argument of "

@@ -97,6 +97,18 @@ def column_cases(rng: Generator, sizes: Sizes = ()) -> Iterator[Case]:
         yield Case(f"x of {rows:,} × {width}", (x,), expected, timed=rows in (20, 100, 4001))
 
 
+def column_step(run: Run) -> str:
+    """The kernel is given, so the only steps are those of the plan."""
+    first = run.launches[0]
+    rows = sum(record.op == "min" for record in first.records())
+    if rows <= 200:
+        several = _("Launch once, on one core: a second launch costs more than so few rows.")
+        return several if len(run.launches) > 1 else ""
+    if len(first.cores) < 16:
+        return _("Share the rows among more cores, and reduce their results in a second launch.")
+    return _("Try other numbers of cores: each starts later, and leaves one more row to reduce.")
+
+
 WIDEN = Exercise(
     id="04.1",
     title="Plan a widening",
@@ -135,7 +147,7 @@ COLUMN_MIN = Exercise(
     cases=column_cases,
     depends="kj->j",
     forbid=["tail-overrun", "core-overlap"],
-    budget=Budget("cycles", tiers=(2.0, 1.12)),
+    budget=Budget("cycles", tiers=(2.0, 1.12), step=column_step),
     hints=(
         "On several cores the kernel leaves several rows. Where could they go, and what could "
         "reduce them to one?",

@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from npulab.course import Budget, Case, Close, Exercise, Ulps
+from npulab.language import _
 from npulab.machine.device import Device
+from npulab.runtime import Run
 
 
 def l2norm_case(name: str, values: NDArray[np.float64], ulps: float = 4) -> Case:
@@ -50,6 +52,12 @@ def shares_cases(rng: np.random.Generator) -> Iterator[Case]:
         yield Case(f"{rows:,} rows", (x,), expected, device=device, timed=rows == 1024)
 
 
+def shares_step(run: Run) -> str:
+    if any(record.op == "get_value" for record in run.launches[0].records()):
+        return _("Keep the sums in UB, and give each instruction all rows, one for each repeat.")
+    return _("Find the instruction that takes V longest, and do its job with cheaper ones.")
+
+
 L2NORM = Exercise(
     id="07.1",
     title="L2Norm of each row",
@@ -88,7 +96,7 @@ SHARES = Exercise(
     cases=shares_cases,
     depends="ik->ij",
     judge=Close(rtol=1e-5),
-    budget=Budget("cycles", tiers=(1.7, 1.1)),
+    budget=Budget("cycles", tiers=(1.7, 1.1), step=shares_step),
     hints=(
         "A row is exactly one repeat. Which reduction gives one result for each repeat?",
         "`brcb` turns the 64 sums into 64 blocks, 8 for each of its repeats. Then one `div` "

@@ -7,6 +7,8 @@ import numpy as np
 from npulab.course import Budget, Case, Exercise, rules
 from npulab.course.exercise import Sizes
 from npulab.course.products import integer_matrix, product_case
+from npulab.language import _
+from npulab.runtime import Run
 
 SERVED = (40, 512, 256)
 
@@ -30,6 +32,13 @@ def serve_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
     # Neither a whole row nor a whole column of the second and third `w` fits L0B.
     for m, n, k in sizes or ((3, 72, 200), (1, 16, 2100), (2, 2100, 16), (48, 16, 16), SERVED):
         yield product_case(rng, m, n, k, timed=(m, n, k) == SERVED)
+
+
+def serve_step(run: Run) -> str:
+    """The kernel is given, so the only steps are those of the host."""
+    if len(run.launches) > 1:
+        return _("Serve all users in one launch, so that `w` is loaded once.")
+    return _("Take a larger block of `w`, as far as L0B has room for it.")
 
 
 LINEAR = Exercise(
@@ -70,7 +79,7 @@ SERVE = Exercise(
     cases=serve_cases,
     depends="ik,kj->ij",
     rules=[rules.uses("mmad"), rules.max_cores(1)],
-    budget=Budget("cycles", tiers=(3.5, 1.08)),
+    budget=Budget("cycles", tiers=(3.5, 1.08), step=serve_step),
     hints=(
         "How often is `w` loaded? How many of a fractal's 16 rows hold anything?",
         "The rows of all users together are a matrix, and the kernel takes any `m` up to `base_m`.",

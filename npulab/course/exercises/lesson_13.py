@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from npulab.course import Budget, Case, Close, Exercise
 from npulab.course.exercise import Sizes
+from npulab.language import _
+from npulab.runtime import Run
 
 D = 128
 Array = NDArray[Any]
@@ -57,6 +59,14 @@ def attention_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Cas
         )
 
 
+def attend_step(run: Run) -> str | None:
+    groups = sum(core.kind == "cube" for core in run.launches[0].cores)
+    if groups > 8:
+        return None
+    template = _("Use more than {groups} of the 24 groups: share out the queries, or the keys.")
+    return template.format(groups=groups)
+
+
 JOIN = Exercise(
     id="13.1",
     title="Join two halves",
@@ -96,7 +106,7 @@ ATTEND = Exercise(
     cases=attention_cases,
     depends="id,kd,kj->ij",
     judge=Close(rtol=2e-3, atol=2e-3),
-    budget=Budget("cycles", tiers=(2.6, 1.15)),
+    budget=Budget("cycles", tiers=(2.6, 1.15), step=attend_step),
     hints=(
         "One group of 24 has work. The work has two axes that you could split.",
         "Giving each group 32 queries, 16 for each vector core, reaches the first tier. The slots "
