@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 from typing import Any
 
@@ -85,6 +85,20 @@ class TPipe(ops.TPipe):
     def destroy(self) -> None:
         super().destroy()
         self.in_use = False
+
+
+def _extreme(instruction: Callable[..., None]) -> Callable[..., None]:
+    def either_form(*args: Any) -> None:
+        """With five arguments it has a count, and the fifth is calIndex."""
+        if len(args) == 5:
+            instruction(*args[:4], cal_index=bool(args[4]))
+        else:
+            instruction(*args)
+
+    return either_form
+
+
+reduce_max, reduce_min = _extreme(ops.reduce_max), _extreme(ops.reduce_min)
 
 
 class ReduceType(IntEnum):

@@ -150,6 +150,13 @@ def _struct(struct: type) -> str:
         body.append(
             f"constexpr {name}({', '.join(parameters[:given])}) : {', '.join(starts[:given])} {{}}"
         )
+        if parameters and parameters[0].startswith("npulab::Array<4>"):
+            # pyasc writes the array's elements without their braces.
+            rest = "".join(f", {member.names[0]}" for member in members[1:given])
+            body.append(
+                f"constexpr {name}(int a, int b, int c, int d, {', '.join(parameters[1:given])}) "
+                f": {name}({{a, b, c, d}}{rest}) {{}}"
+            )
     values = [f'"{name}"', "npulab::type<T>()" if typed else "nullptr"]
     values += [member.names[0] for member in members]
     body.append(f'void send() const {{ npulab::put("struct", {{{", ".join(values)}}}); }}')
