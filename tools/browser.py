@@ -7,7 +7,6 @@ import os
 import secrets
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -16,6 +15,7 @@ from pathlib import Path
 
 from playwright.sync_api import Locator, Page, expect, sync_playwright
 
+from npulab.course import lab
 from npulab.course.authoring.notebooks import AuthoringError
 from npulab.views.notebook import WIDGET_MIME
 from tools.server import await_server
@@ -61,6 +61,9 @@ class NotebookPage:
                 .length <= document.querySelectorAll('.jp-OutputArea-output > .jupyter-widgets')
                 .length"""
         )
+
+    def save(self) -> None:
+        self.page.evaluate(f"() => {PANEL}.context.save()")
 
     def errors(self) -> list[str]:
         """Exceptions in cells and in widgets."""
@@ -152,7 +155,6 @@ def _write_settings(folder: Path, theme: str) -> None:
         "notebook-extension/tracker": {"windowingMode": "none", "scrollPastEnd": False},
         "docmanager-extension/plugin": {"autosave": False},
         "apputils-extension/themes": {"theme": f"JupyterLab {theme.capitalize()}"},
-        "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     }
     for name, values in settings.items():
         file = folder / "@jupyterlab" / f"{name}.jupyterlab-settings"
@@ -165,14 +167,17 @@ def _server(root: Path, home: Path, token: str) -> Iterator[str]:
     """Serves `root` on a free local port, apart from the user's own Jupyter settings."""
     folders = ["JUPYTER_CONFIG", "JUPYTER_DATA", "JUPYTER_RUNTIME"]
     folders += ["JUPYTERLAB_SETTINGS", "JUPYTERLAB_WORKSPACES"]
-    environment = os.environ | {f"{name}_DIR": str(home / name) for name in folders}
-    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"]
-    command += ["--port=0", f"--ServerApp.root_dir={root}", "--LabApp.expose_app_in_browser=True"]
-    command += ["--LabApp.extension_manager=readonly"]
+    environment = lab.environment(root) | {f"{name}_DIR": str(home / name) for name in folders}
+    command = [*lab.command_line(root), "--no-browser", "--ip=127.0.0.1", "--port=0"]
+    command += ["--LabApp.expose_app_in_browser=True", "--LabApp.extension_manager=readonly"]
     log = home / "server.log"
     with log.open("wb") as output:
         server = subprocess.Popen(
-            command, env=environment | {"JUPYTER_TOKEN": token}, stdout=output, stderr=output
+            command,
+            env=environment | {"JUPYTER_TOKEN": token},
+            cwd=root,
+            stdout=output,
+            stderr=output,
         )
     try:
         info = await_server(server, home / "JUPYTER_RUNTIME", PATIENCE_MS / 1000)
@@ -190,18 +195,24 @@ def _server(root: Path, home: Path, token: str) -> Iterator[str]:
 @contextmanager
 def jupyterlab(folders: Sequence[Path], theme: str = "light") -> Iterator[Lab]:
     """JupyterLab on a scratch copy of the folders, so nothing in them can change."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as root:
+        for folder in folders:
+            shutil.copytree(folder, Path(root, folder.name), ignore=shutil.ignore_patterns(".*"))
+        with serving(Path(root), theme) as started:
+            yield started
+
+
+@contextmanager
+def serving(root: Path, theme: str = "light") -> Iterator[Lab]:
+    """JupyterLab on this very folder, as `npulab lab` starts it."""
     chromium = find_chromium()
     if chromium is None:
         raise AuthoringError(f"no Chromium on PATH; {BROWSER_VARIABLE} can name one")
     with ExitStack() as stack:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
-        for folder in folders:
-            shutil.copytree(
-                folder, home / "course" / folder.name, ignore=shutil.ignore_patterns(".*")
-            )
         _write_settings(home / "JUPYTERLAB_SETTINGS", theme)
         token = secrets.token_hex(16)
-        url = stack.enter_context(_server(home / "course", home, token))
+        url = stack.enter_context(_server(root, home, token))
         playwright = stack.enter_context(sync_playwright())
         browser = playwright.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS)
         stack.callback(browser.close)
@@ -218,8 +229,8 @@ def screenshots(notebook: Path, folder: Path, theme: str, stages: Sequence[str])
     folder.mkdir(parents=True, exist_ok=True)
     files = []
     with (
-        jupyterlab([notebook.parent], theme) as lab,
-        lab.open(f"{notebook.parent.name}/{notebook.name}") as shown,
+        jupyterlab([notebook.parent], theme) as started,
+        started.open(f"{notebook.parent.name}/{notebook.name}") as shown,
     ):
         for stage in stages:
             if stage == "run":

@@ -6,6 +6,7 @@ python benchmarks/grading/run.py [--students 300] [--jobs 2] [--keep DIR]
 import argparse
 import json
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -35,10 +36,18 @@ KINDS = {
 }
 
 
+def slower(starter: str) -> str:
+    """Right and safe, but not the starter's run: it launches its kernel twice."""
+    return re.sub(r"^    \w+\[.*\)$", r"\g<0>\n\g<0>", starter, flags=re.MULTILINE)
+
+
 def make_notebook(solution: Solution, kind: str, number: int) -> tuple[bytes, int]:
     """A hand-in of that kind, and the total that it must get."""
     sections = list(solution.sections.values())
-    answers = {section.answer.id: section.answer.source for section in sections}
+    answers = {
+        section.answer.id: section.answer.source.replace("### BEGIN SOLUTION", "")
+        for section in sections
+    }
     total = sum(len(section.exercise.marks) for section in sections)
     scratch = f"learner = {number}"  # no two hand-ins are alike
     first = sections[0]
@@ -52,7 +61,7 @@ def make_notebook(solution: Solution, kind: str, number: int) -> tuple[bytes, in
         total -= len(first.exercise.marks)
     elif kind == "slow":
         budget = next(section for section in sections if section.exercise.budget)
-        answers[budget.answer.id] = f"{budget.starter}\ntried = True"
+        answers[budget.answer.id] = slower(budget.starter)
         total -= 2
     elif kind == "untouched":
         answers, total = {}, 0

@@ -1,5 +1,6 @@
 """The sample lesson, built as an instructor would build their own."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -38,3 +39,30 @@ def own_sample(built_sample, tmp_path, monkeypatch):
     monkeypatch.setenv(catalog.FOLDERS_VARIABLE, str(root / "definitions"))
     monkeypatch.chdir(root)
     return Course(root)
+
+
+@pytest.fixture
+def published(sample):
+    return sample.find("90", "solutions").read_bytes()
+
+
+@pytest.fixture
+def solved(published):
+    return published.replace(b"### BEGIN SOLUTION", b"# mine")
+
+
+@pytest.fixture
+def blank(sample):
+    return sample.find("90", "exercises").read_bytes()
+
+
+@pytest.fixture(scope="session")
+def browser():
+    give_up = pytest.fail if os.environ.get("NPULAB_REQUIRE_BROWSER") else pytest.skip
+    try:
+        from tools import browser
+    except ModuleNotFoundError as error:
+        give_up(f"the browser test needs the dev extra: {error}")
+    if browser.find_chromium() is None:
+        give_up(f"the browser test needs Chromium on PATH, or named by {browser.BROWSER_VARIABLE}")
+    return browser

@@ -1,7 +1,5 @@
 """Every lesson, in real JupyterLab under Chromium."""
 
-import os
-
 import pytest
 
 from npulab.course.material import installed_course
@@ -10,14 +8,7 @@ COURSE = installed_course()
 
 
 @pytest.fixture(scope="module")
-def lab():
-    give_up = pytest.fail if os.environ.get("NPULAB_REQUIRE_BROWSER") else pytest.skip
-    try:
-        from tools import browser
-    except ModuleNotFoundError as error:
-        give_up(f"the browser test needs the dev extra: {error}")
-    if browser.find_chromium() is None:
-        give_up(f"the browser test needs Chromium on PATH, or named by {browser.BROWSER_VARIABLE}")
+def lab(browser):
     with browser.jupyterlab([COURSE.root / "notebooks"]) as started:
         yield started
 

@@ -11,6 +11,7 @@ import pytest
 
 from npulab.cli import main
 from npulab.course import material
+from npulab.language import RECORD
 from tools.server import await_server
 
 NPULAB = [sys.executable, "-m", "npulab.cli"]
@@ -43,7 +44,7 @@ def sample_installed(sample, monkeypatch):
 
 
 def contents(folder):
-    files = (path for path in folder.rglob("*") if path.is_file())
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != RECORD)
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 

@@ -1,79 +1,26 @@
 """`npulab grade` on a class of hand-ins as people really save them."""
 
 import csv
+import errno
 import io
 import json
+import re
+import runpy
 import signal
 import subprocess
 import sys
 import time
-import zipfile
+from pathlib import Path
 
 import pytest
+from course.handing import FULL, NAME, edited, grade, points, write, zipped
 
 from npulab.cli import main
-from npulab.course.grading import files, outputs
+from npulab.course.grading import files, outputs, supervisor
 from npulab.course.grading.classes import find_hand_ins
 from npulab.course.grading.handins import read_hand_in
 from npulab.course.grading.marks import Mark, Row
-
-FULL = [2, 2, 4, 1]
-NAME = "90_sample.ipynb"
-
-
-@pytest.fixture
-def published(sample):
-    return sample.find("90", "solutions").read_bytes()
-
-
-@pytest.fixture
-def solved(published):
-    return published.replace(b"### BEGIN SOLUTION", b"# mine")
-
-
-@pytest.fixture
-def blank(sample):
-    return sample.find("90", "exercises").read_bytes()
-
-
-def edited(content, *edits, first=(), last=()):
-    """The notebook with text replaced in its cells, and with more cells at its start and end."""
-    notebook = json.loads(content)
-    for cell in notebook["cells"]:
-        cell["source"] = "".join(cell["source"])
-    for old, new in edits:
-        assert any(old in cell["source"] for cell in notebook["cells"]), old
-        for cell in notebook["cells"]:
-            cell["source"] = cell["source"].replace(old, new)
-    before, after = ([{"cell_type": "code", "source": s} for s in more] for more in (first, last))
-    notebook["cells"] = before + notebook["cells"] + after
-    return json.dumps(notebook, ensure_ascii=False).encode()
-
-
-def zipped(members):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
-
-
-def write(root, contents):
-    for name, content in contents.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(content)
-    return root
-
-
-def grade(tmp_path, contents, *options):
-    """Grades a class, and returns its rows by student."""
-    folder = write(tmp_path / "class", contents)
-    assert main(["grade", str(folder), "--json", str(tmp_path / "marks.json"), *options]) == 0
-    return {row.student: row for row in outputs.read_json(tmp_path / "marks.json")}
-
-
-def points(row):
-    return [mark.points for mark in row.marks]
+from npulab.course.grading.sheets import Sheets
 
 
 def test_however_it_is_saved_the_same_code_is_graded(tmp_path, solved, blank, published):
@@ -186,8 +133,10 @@ def test_marks_come_from_the_code_and_one_failure_costs_one_exercise(tmp_path, s
 
 
 def test_scratch_cells_cost_nothing_and_touch_no_hand_in(tmp_path, solved):
+    marker = tmp_path / "marker"
     scratch = [
-        "%matplotlib inline\n!echo installing\n%pip list\nlen?",
+        f"%%bash\ntouch {marker}",
+        f"%matplotlib inline\n!touch {marker}\n%pip list\nlen?",
         "name = input('Your name? ')",
         "import missing_module\nfrom helper import TILE",
         "print('unclosed",
@@ -204,6 +153,7 @@ def test_scratch_cells_cost_nothing_and_touch_no_hand_in(tmp_path, solved):
     assert points(row) == FULL
     for words in ("EOFError", "time limit of 2 s", "status 3", "more than 300 MiB"):
         assert any(words in note for note in row.notes), row.notes
+    assert not marker.exists()
     assert (tmp_path / "class" / "ada" / NAME).read_bytes() == notebook
 
 
@@ -243,6 +193,7 @@ def test_an_interrupted_run_keeps_its_marks_and_resumes(tmp_path, solved):
     waits = f"import os, time\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.05)"
     contents = {"a.ipynb": edited(solved, first=[counts]), "b.ipynb": edited(solved, first=[waits])}
     command = ["grade", write(tmp_path / "class", contents), "--json", marks, "--jobs", "1"]
+    command += ["--csv", sheet := tmp_path / "marks.csv"]
     grader = subprocess.Popen([sys.executable, "-m", "npulab.cli", *command])
     while not marks.exists() and grader.poll() is None:
         time.sleep(0.05)
@@ -252,11 +203,32 @@ def test_an_interrupted_run_keeps_its_marks_and_resumes(tmp_path, solved):
     assert (stored["format"], stored["complete"]) == (1, False)
     assert [(row["student"], row["total"]) for row in stored["students"]] == [("a", 9)]
 
+    table = list(csv.DictReader(sheet.read_text(encoding="utf-8-sig").splitlines()))
+    assert [(line["total"], line["problem"][:14]) for line in table] == [
+        ("9", ""),
+        ("", "not graded yet"),
+    ]
+
     gate.touch()
     assert [row.total for row in grade(tmp_path, contents, "--resume").values()] == [9, 9]
     assert count.read_bytes() == b"x"
+
+    # A second run that is stopped leaves the finished files as they are.
+    gate.unlink()
+    finished, aside = [marks.read_bytes(), sheet.read_bytes()], tmp_path / "marks.unfinished.csv"
+    grader = subprocess.Popen(
+        [sys.executable, "-m", "npulab.cli", *command], stderr=subprocess.PIPE
+    )
+    while not aside.exists() and grader.poll() is None:
+        time.sleep(0.05)
+    grader.send_signal(signal.SIGTERM)
+    assert aside.name.encode() in grader.communicate(timeout=60)[1]
+    assert [marks.read_bytes(), sheet.read_bytes()] == finished
+
+    gate.touch()
     contents["a.ipynb"] = edited(solved, ("-1.0", "1.0"))
     assert [row.total for row in grade(tmp_path, contents, "--resume").values()] == [7, 9]
+    assert not (tmp_path / "marks.unfinished.json").exists()
 
 
 def test_a_learners_text_stays_text(sample):
@@ -287,6 +259,7 @@ def test_the_graders_own_files_are_no_hand_ins(tmp_path, blank):
         ("ada.ipynb --lesson 77", "no lesson 77"),
         ("ada.ipynb --json ada.ipynb", "will not write marks over"),
         ("ada.ipynb --json old.json --resume", "it has format 0"),
+        ("ada.ipynb --csv old.json/marks.csv", "cannot write old.json/marks.csv"),
         ("ada.ipynb --class", "not a folder"),
     ],
 )
@@ -295,3 +268,39 @@ def test_a_bad_command_names_the_cause(tmp_path, blank, monkeypatch, capsys, arg
     assert main(["grade", *arguments.split()]) == 2
     assert message in capsys.readouterr().err
     assert (tmp_path / "ada.ipynb").read_bytes() == blank
+
+
+def test_a_full_disk_is_named_by_its_file_and_leaves_nothing(tmp_path, monkeypatch):
+    def fill(path, content):
+        path.touch()
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", fill)
+    with pytest.raises(OSError, match=r"marks\.csv: No space left"):
+        Sheets(tmp_path / "marks.csv", None, None)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("where", ["SMALL = {}", "def count_cases(rng):\n    {}"])
+def test_a_mistake_in_a_definition_is_one_line(own_sample, capsys, where):
+    file = own_sample.root / "definitions" / "lesson_90.py"
+    mistake = f"import npulab\n{where.format('npulab.Device(vector_core=8)')}\nNEGATE ="
+    file.write_text(file.read_text("utf-8").replace("NEGATE =", mistake), "utf-8")
+    assert main(["grade", f"exercises/{NAME}", "--exercises", "definitions"]) == 2
+    assert re.fullmatch(r".*lesson_90.py, line \d+: .*'vector_core'.*\n", capsys.readouterr().err)
+
+
+def test_a_worker_is_spared_ctrl_c_on_windows(monkeypatch):
+    monkeypatch.setattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 512, raising=False)
+    assert runpy.run_path(supervisor.__file__)["OWN_GROUP"]["creationflags"] == 512
+
+
+def test_the_sources_beside_a_notebook_come_along_and_so_do_the_courses(own_sample, solved):
+    write(own_sample.root, {"solutions/given/sizes.py": b"CORES = 4"})
+    assert main(["author", "generate", "90"]) == 0
+    imports = "from given.sizes import CORES\nfrom mine.deep.tiles import TILE"
+    notebook = edited(solved, ("= 2048", "= TILE"), ("[4]", "[CORES]"), first=[imports])
+    own = {NAME: notebook, "mine/deep/tiles.py": b"TILE = 2048"}
+    assert points(grade(own_sample.root, {"ada.zip": zipped(own)})["ada"]) == FULL
+    lone = read_hand_in(write(own_sample.root / "alone", own | {"other/no.py": b""}) / NAME)
+    assert list(lone.notebooks["90"].scripts) == ["mine/deep/tiles.py"]

@@ -1,0 +1,109 @@
+"""Editions in other languages: made from catalogues, and true to the English."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from babel.messages.pofile import read_po, write_po
+from course.handing import FULL, NAME, grade, points
+
+import npulab
+from npulab import language
+from npulab.cli import main
+from npulab.course import material
+from npulab.course.authoring import catalogues, notebooks
+from npulab.course.edition import paragraphs
+from npulab.course.saved import read_saved
+
+PREDICTION = """from npulab import views
+views.predict(
+    "Is a **big** tile fast?", {"It is": "Fewer `copies`.", "It is not": "1 < 2"}, answer="It is"
+)"""
+
+
+@pytest.mark.parametrize("code", language.LANGUAGES[1:])
+def test_no_translation_is_stale_or_loses_a_number_formula_link_or_name(code, capsys):
+    assert main(["author", "catalogues", "--check", "--lang", code]) == 0, capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kind"),
+    [
+        ("1,024", "1024", "number"),
+        ("x^2", "x^3", "formula"),
+        ("01_add", "01_加", "link"),
+        ("`asc.add`", "asc.add", "code"),
+        ("{count:,}", "{n}", "field"),
+    ],
+)
+def test_what_a_translation_loses_is_named(old, new, kind):
+    english = "Two [tiles](01_add.ipynb) of 1,024 B give $x^2$ by `asc.add`, {count:,} times."
+    chinese = "用 `asc.add` 对 2 个 1,024 B 的[分块](01_add.ipynb)求 $x^2$。共 {count:,} 次。"
+    assert catalogues.lost(english, chinese) == []
+    assert f"the {kind} " in catalogues.lost(english, chinese.replace(old, new))[0]
+
+
+def test_code_and_formulas_are_no_paragraphs():
+    text = "# Title\n\nOne\ntwo.\n```cpp\nint a;\n\nint b;\n```\n\n$$\nx\n$$\n\n- Last\n"
+    assert paragraphs(text) == ["# Title", "One\ntwo.", "- Last"]
+
+
+def marked(english):
+    """A stand-in for a translation: it keeps all that must be kept."""
+    return re.sub(r"[A-Za-z]+(?= |\.?$)", lambda word: f"{word[0]}译", english, count=1)
+
+
+@pytest.fixture
+def translated(own_sample, monkeypatch, tmp_path):
+    lesson = notebooks.read(own_sample.find("90"))
+    lesson.cells[1:] = [notebooks.nbformat.v4.new_code_cell(PREDICTION)]
+    own_sample.find("90").write_text(notebooks.as_text(lesson), "utf-8")
+    assert main(["author", "execute"]) == 0
+    monkeypatch.setattr(language, "LOCALES", tmp_path / "locales")
+    monkeypatch.setattr(material, "installed_course", lambda: own_sample)
+    catalogues.maintain(own_sample, "zh", [], write=True)
+    for file in (tmp_path / "locales" / "zh").iterdir():
+        with file.open("rb") as stream:
+            stored = read_po(stream)
+        for message in filter(lambda message: message.id, stored):
+            message.string = marked(message.id)
+        with file.open("wb") as stream:
+            write_po(stream, stored)
+    language._read.cache_clear()
+    return own_sample
+
+
+def test_an_edition_has_the_same_code_outputs_and_marks(translated, tmp_path, monkeypatch, capsys):
+    mine = tmp_path / "mine"
+    assert main(["init", str(mine), "--lang", "zh", "--solutions"]) == 0
+    assert main(["init", str(mine)]) == 0
+    for folder in ("notebooks", "exercises", "solutions"):
+        english, other = (
+            read_saved((r / folder / NAME).read_bytes()) for r in (translated.root, mine)
+        )
+        assert (other.code, other.shown) == (english.code, english.shown)
+        assert all("译" in cell for cell in other.prose)
+    saved = json.dumps(json.loads((mine / "notebooks" / NAME).read_bytes()), ensure_ascii=False)
+    assert "It译 is not" in saved
+
+    # The kernels must find these catalogues, and then say what the copy was saved with.
+    startup = tmp_path / "ipython" / "profile_default" / "startup" / "locales.py"
+    code = f"import npulab.language as l; l.LOCALES = l.Path({str(language.LOCALES)!r})"
+    material.write_text(startup, code)
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    nbval = [sys.executable, "-m", "pytest", "-q", "--nbval", "--nbval-current-env"]
+    assert subprocess.run([*nbval, "notebooks", "solutions"], cwd=mine, check=False).returncode == 0
+    monkeypatch.chdir(mine / "exercises")
+    npulab.hint("90.4")
+    assert "Hint译 1 of 3\nA译 last" in capsys.readouterr().out
+    assert (
+        points(grade(tmp_path, {"ada/a.ipynb": (mine / "solutions" / NAME).read_bytes()})["ada"])
+        == FULL
+    )
+
+    path = translated.find("90")
+    path.write_bytes(path.read_bytes().replace(b"How large should", b"How small should"))
+    assert catalogues.maintain(translated, "zh", ["90"], write=False) == 1
+    assert "'This kernel copies a vector" in capsys.readouterr().out

@@ -1,0 +1,69 @@
+"""What people wrote and stored with release 0.1.0 still works. Its files are in release/."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from course.handing import edited, grade
+
+from npulab.course import catalog, evaluate, get_exercise
+from npulab.course.cells import new_namespace, run_cell
+from npulab.course.copying import update_course
+from npulab.course.grading import outputs
+from npulab.course.material import copy_course, installed_course
+from npulab.course.saved import CHECK_CALL
+from npulab.course.testing import load_answer
+
+RELEASE = Path(__file__).parent / "release"
+SOLUTIONS = json.loads((RELEASE / "solution_cells.json").read_bytes())
+TOUR = "00_ai_core_tour.ipynb"
+
+
+@pytest.mark.parametrize("name", SOLUTIONS)
+def test_its_solutions_keep_their_marks(name):
+    namespace = new_namespace()
+    for cell in SOLUTIONS[name]:
+        if check := CHECK_CALL.search(cell):
+            exercise = get_exercise(check[1])
+            result = evaluate(exercise, namespace[exercise.answer])
+            assert result.earned == exercise.marks, str(result)
+        else:
+            run_cell(cell, namespace)
+
+
+def test_its_notebooks_get_the_marks_that_it_stored(tmp_path):
+    ann, bob = ((RELEASE / folder / TOUR).read_bytes() for folder in ("solutions", "exercises"))
+    shutil.copy(RELEASE / "marks.json", tmp_path)
+    options = ["--resume", "--csv", str(tmp_path / "marks.csv")]
+    rows = grade(tmp_path, {f"ann/{TOUR}": ann, f"bob/{TOUR}": bob}, *options)
+    for old in outputs.read_json(RELEASE / "marks.json"):
+        now = rows[old.student].marks[0]
+        assert (now.status, now.points) == (old.marks[0].status, old.marks[0].points)
+    tables = (folder / "marks.csv" for folder in (RELEASE, tmp_path))
+    old, new = (csv.DictReader(path.read_text("utf-8-sig").splitlines()) for path in tables)
+    assert set(old.fieldnames) <= set(new.fieldnames)
+    assert [line["00.1"] for line in old] == [line["00.1"] for line in new]
+
+
+def test_its_course_folder_is_brought_up_to_date_and_loses_no_work(tmp_path):
+    for folder in ("notebooks", "exercises"):
+        shutil.copytree(RELEASE / folder, tmp_path / folder)
+    index, exercises = tmp_path / "notebooks" / "index.ipynb", tmp_path / "exercises" / TOUR
+    index.write_bytes(edited(index.read_bytes(), last=[""]))  # as Shift+Enter and a save leave it
+    work = edited(exercises.read_bytes(), ("raise NotImplementedError()", "pass"))
+    exercises.write_bytes(work)
+    assert index in update_course(tmp_path).updated
+    assert index.read_bytes() == (installed_course().root / "notebooks/index.ipynb").read_bytes()
+    assert exercises in copy_course(tmp_path)[1]
+    assert exercises.read_bytes() == work
+
+
+def test_its_definition_files_load_and_know_their_starters(monkeypatch):
+    solution, starter = load_answer("01.3"), load_answer("01.3", starter=True)
+    monkeypatch.setenv(catalog.FOLDERS_VARIABLE, str(RELEASE / "definitions"))
+    exercise = get_exercise("01.3")
+    assert catalog.get_baseline(exercise).given is None
+    assert evaluate(exercise, solution).passed
+    assert evaluate(exercise, starter).not_started
