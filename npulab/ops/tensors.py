@@ -352,7 +352,11 @@ class GlobalTensor(NotAnArray):
     ) -> Span:
         """The span of bursts from this tensor's address on, checked against the array's ends."""
         argument = self.argument
-        span = strided_span(argument.memory.space, self.address, bursts, burst_bytes, pitch_bytes)
+        space, start = argument.memory.space, self.address
+        if bursts == 1:
+            span = Span(space, start, start + burst_bytes)
+        else:
+            span = strided_span(space, start, bursts, burst_bytes, pitch_bytes)
         if span.start < argument.start or span.stop > argument.stop:
             self._overrun(core, op, span, writes)
         if writes and not argument.writable:

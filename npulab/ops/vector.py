@@ -7,13 +7,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from npulab.machine.device import BLOCK_BYTES, REPEAT_BYTES
 from npulab.machine.layout import Layout
+from npulab.machine.trace import WORK, Detail, Span, V
 from npulab.ops import numerics, vector_unit
+from npulab.ops.decoding import decoded
 from npulab.ops.dtypes import (
     DataType,
     bfloat16,
@@ -38,6 +40,7 @@ from npulab.ops.params import (
 )
 from npulab.ops.scalars import Int, Number, Scalar, number
 from npulab.ops.tensors import LocalTensor
+from npulab.ops.vector_unit import Operand
 from npulab.runtime.core import Core, current_core
 
 FLOATS = (float16, float32)
@@ -80,26 +83,74 @@ def _named(
     return instruction
 
 
+class _Plain(NamedTuple):
+    """An instruction by count, on whole ranges that coincide or lie apart. Most are."""
+
+    operands: list[Operand]
+    priced: tuple[float, tuple[Span, ...], tuple[Span, ...], Detail]
+    target: Values
+    sources: list[Values]
+
+
+def _cycles_per_repeat(core: Core, dst: LocalTensor, slow: bool) -> float:
+    return REPEAT_BYTES / dst.dtype.size_bytes / core.device.slow_lanes_per_cycle if slow else 1
+
+
+def _plain(
+    core: Core, tensors: Sequence[LocalTensor], op: str, types: Any, count: int, slow: bool
+) -> _Plain | bool:
+    vector_unit.check_types(core, op, tensors, types)
+    dst = tensors[0]
+    for src in tensors[1:]:
+        same = src.address == dst.address and src.dtype is dst.dtype
+        lower, upper = (src, dst) if src.address < dst.address else (dst, src)
+        if not same and lower.address + count * lower.dtype.size_bytes > upper.address:
+            return False
+    if numerics.has_modes(core.device):
+        return False
+    _, operands = vector_unit.shape(core, op, tensors, count, None, None, True)
+    priced = vector_unit.priced(core, op, operands, _cycles_per_repeat(core, dst, slow))
+    target, *sources = [tensor.elements(count) for tensor in tensors]
+    return _Plain(operands, priced, target, sources)
+
+
 def _run(
-    core: Core,
     op: str,
     function: Callable[..., Values],
     tensors: tuple[LocalTensor, ...],
+    types: Sequence[DataType],
     form: tuple[Any, Any, Any, bool],
     slow: bool = False,
-    may_accumulate: bool = False,
     reads_dst: bool = False,
 ) -> None:
     """`form` is the count or the mask, repeat_times, repeat_params and is_set_mask."""
-    count, repeat_times, params, _ = form
-    cycles: float = 1
-    if slow:
-        cycles = REPEAT_BYTES / tensors[0].dtype.size_bytes / core.device.slow_lanes_per_cycle
-    counted = repeat_times is None and params is None and not reads_dst
-    if not (counted and vector_unit.by_count(core, op, function, tensors, count, cycles)):
-        _, operands = vector_unit.shape(core, op, tensors, *form)
+    core, (count, repeat_times, params, _) = current_core(), form
+    count = count.value if type(count) is Scalar else count
+    plain: _Plain | bool = False
+    counted = repeat_times is None and params is None and type(count) is int and 0 < count < 2**32
+    if counted and not reads_dst:
+        plain = decoded(core, _plain, tensors, op, tuple(types), count, slow)
+    if isinstance(plain, bool):
+        vector_unit.check_types(core, op, tensors, types)
+        dst, (_, operands) = tensors[0], vector_unit.shape(core, op, tensors, *form)
+        accumulates = reads_dst or (len(tensors) == 3 and not slow and dst.dtype not in BITS)
         operands += operands[:reads_dst]
-        vector_unit.elementwise(core, op, function, operands, cycles, may_accumulate)
+        cycles = _cycles_per_repeat(core, dst, slow)
+        vector_unit.elementwise(core, op, function, operands, cycles, accumulates)
+        return
+    record, memory = core.record(WORK, V, op, *plain.priced), tensors[0].region.memory
+    if not core.compute:
+        return
+    for span in record.reads:
+        if not memory.is_written(span.start, span.stop):
+            vector_unit.compute(core, op, function, plain.operands, record, False)
+            return
+    core.float_trouble = False
+    result = function(*plain.sources)
+    if core.float_trouble:
+        result = numerics.check_overflow(core, op, result, tensors[0].dtype, plain.sources)
+    plain.target[...] = result
+    memory.mark_written(record.writes[0].start, record.writes[0].stop)
 
 
 def unary(
@@ -119,10 +170,8 @@ def unary(
         *,
         mask: Mask | None = None,
     ) -> None:
-        core, tensors = current_core(), (dst, src)
-        vector_unit.check_types(core, op, tensors, types)
         form = (mask if count is None else count, repeat_times, repeat_params, is_set_mask)
-        _run(core, op, function, tensors, form, slow)
+        _run(op, function, (dst, src), types, form, slow)
 
     return _named(instruction, op, formula, types)
 
@@ -145,10 +194,8 @@ def binary(
         *,
         mask: Mask | None = None,
     ) -> None:
-        core, tensors = current_core(), (dst, src0, src1)
-        vector_unit.check_types(core, op, tensors, types)
         form = (mask if count is None else count, repeat_times, repeat_params, is_set_mask)
-        _run(core, op, function, tensors, form, slow, not slow and dst.dtype not in BITS)
+        _run(op, function, (dst, src0, src1), types, form, slow)
 
     return _named(instruction, op, formula, types)
 
@@ -171,16 +218,12 @@ def with_scalar(
         *,
         mask: Mask | None = None,
     ) -> None:
-        core, tensors = current_core(), (dst, src)
-        vector_unit.check_types(core, op, tensors)
-        if not (reads_dst and (dst.dtype, src.dtype) == (float32, float16)):
-            vector_unit.check_types(core, op, tensors, types)
-
         def compute(*values: Values) -> Values:
-            return function(*values, scalar_operand(core, op, scalar, src.dtype))
+            return function(*values, scalar_operand(current_core(), op, scalar, src.dtype))
 
+        widens = reads_dst and [getattr(t, "dtype", None) for t in (dst, src)] == [float32, float16]
         form = (mask if count is None else count, repeat_times, repeat_params, is_set_mask)
-        _run(core, op, compute, tensors, form, may_accumulate=reads_dst, reads_dst=reads_dst)
+        _run(op, compute, (dst, src), () if widens else types, form, reads_dst=reads_dst)
 
     return _named(instruction, op, formula, types)
 
@@ -247,7 +290,7 @@ def cast(
         return numerics.convert(values, *pair, round_mode)
 
     form = (mask if count is None else count, repeat_times, repeat_params, is_set_mask)
-    _run(core, "cast", compute, tensors, form)
+    _run("cast", compute, tensors, (), form)
 
 
 def duplicate(

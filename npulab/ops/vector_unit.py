@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,16 +12,13 @@ from numpy.typing import NDArray
 from npulab.machine import banks
 from npulab.machine.device import BLOCK_BYTES, REPEAT_BYTES
 from npulab.machine.layout import Layout
-from npulab.machine.memory import LocalMemory
 from npulab.machine.races import shared_bytes
 from npulab.machine.trace import NO_DETAIL, WORK, Detail, Record, Span, V
 from npulab.ops import numerics
-from npulab.ops.decoding import decoded
 from npulab.ops.dtypes import DataType, uint16, uint32
 from npulab.ops.masks import Lanes, counted_lanes, masked_lanes, strided
 from npulab.ops.numerics import Values
 from npulab.ops.params import BinaryRepeatParams, UnaryRepeatParams
-from npulab.ops.scalars import Scalar
 from npulab.ops.tensors import LocalTensor
 from npulab.runtime.core import Core
 
@@ -121,18 +118,19 @@ def issue(
     also_writes: tuple[Span, ...] = (),
 ) -> Record:
     """Check and record an instruction. Operands start on 32 B unless `grains` says otherwise."""
-    cycles, reads, writes, detail = _priced(core, op, operands, cycles_per_repeat, grains)
+    cycles, reads, writes, detail = priced(core, op, operands, cycles_per_repeat, grains)
     reads, writes = reads + also_reads, writes + also_writes
     return core.record(WORK, V, op, cycles + extra_cycles, reads, writes, detail)
 
 
-def _priced(
+def priced(
     core: Core,
     op: str,
     operands: Sequence[Operand],
     cycles_per_repeat: float,
     grains: Sequence[int] = (),
 ) -> tuple[float, tuple[Span, ...], tuple[Span, ...], Detail]:
+    """The checked operands' cycles, reads, writes and detail."""
     spans, places = [], []
     for n, (tensor, layout) in enumerate(operands):
         grain_bytes = grains[n] if n < len(grains) else BLOCK_BYTES
@@ -246,67 +244,10 @@ def elementwise(
     record = issue(core, op, operands, cycles_per_repeat)
     in_sequence = check_overlap(core, op, record, operands, may_accumulate)
     if core.compute:
-        _compute(core, op, function, operands, record, in_sequence)
+        compute(core, op, function, operands, record, in_sequence)
 
 
-class _Plain(NamedTuple):
-    """An elementwise instruction on whole ranges that coincide or lie apart: most of them."""
-
-    operands: list[Operand]
-    priced: tuple[float, tuple[Span, ...], tuple[Span, ...], Detail]
-    memory: LocalMemory
-    target: Values
-    sources: list[Values]
-
-
-def _plain(
-    core: Core, tensors: Sequence[LocalTensor], op: str, count: int, cycles_per_repeat: float
-) -> _Plain | bool:
-    first = tensors[0]
-    for tensor in tensors[1:]:
-        same = tensor.address == first.address and tensor.dtype is first.dtype
-        lower, upper = sorted((first, tensor), key=lambda each: each.address)
-        if not same and lower.address + count * lower.dtype.size_bytes > upper.address:
-            return False
-    _, operands = shape(core, op, tensors, count, None, None, True)
-    priced = _priced(core, op, operands, cycles_per_repeat)
-    target, *sources = (tensor.elements(count) for tensor in tensors)
-    return _Plain(operands, priced, first.region.memory, target, sources)
-
-
-def by_count(
-    core: Core,
-    op: str,
-    function: Callable[..., Values],
-    tensors: tuple[LocalTensor, ...],
-    count: Any,
-    cycles_per_repeat: float,
-) -> bool:
-    """The short way through `shape` and `elementwise`. False if the long one has to be taken."""
-    count = count.value if type(count) is Scalar else count
-    if type(count) is not int or not 0 < count < 2**32 or numerics.has_modes(core.device):
-        return False
-    plain = decoded(core, _plain, tensors, op, count, cycles_per_repeat)
-    if isinstance(plain, bool):
-        return False
-    operands, priced, memory, target, sources = plain
-    record = core.record(WORK, V, op, *priced)
-    if not core.compute:
-        return True
-    for span in record.reads:
-        if not memory.is_written(span.start, span.stop):
-            _compute(core, op, function, operands, record, False)
-            return True
-    core.float_trouble = False
-    result = function(*sources)
-    if core.float_trouble:
-        result = numerics.check_overflow(core, op, result, tensors[0].dtype, sources)
-    target[...] = result
-    memory.mark_written(record.writes[0].start, record.writes[0].stop)
-    return True
-
-
-def _compute(
+def compute(
     core: Core,
     op: str,
     function: Callable[..., Values],
