@@ -15,9 +15,9 @@ FIELD = re.compile(r"\{(\w+)[^{}]*\}")
 _BLOCK = re.compile(r"^```.*?^```$|^(?! *$|```).+?(?=\n *\n|\n```|\n?\Z)", re.MULTILINE | re.DOTALL)
 _REPORTING = re.compile(r"\bnpulab\.(check|try_out|hint|progress)\(")
 # By kind of output: how words are written there, and what stands between one line and the next.
-_FORMS: dict[str, tuple[Callable[[str], str], str]] = {
-    "text/plain": (lambda words: markup.text(words).plain(), r"(\n)"),
-    "text/html": (markup.inline, r"(<(?!/?(?:code|b|span)>)[^>]*>)"),
+_FORMS: dict[str, tuple[list[Callable[[str], str]], str]] = {
+    "text/plain": ([str, lambda words: markup.text(words).plain()], r"(\n)"),
+    "text/html": ([markup.inline], r"(<(?!/?(?:code|b|span)>)[^>]*>)"),
 }
 
 
@@ -42,8 +42,8 @@ def _pattern(template: str) -> re.Pattern[str]:
 class _Lines:
     """Translates lines that were made from the catalogue's templates, keeping their values."""
 
-    def __init__(self, known: Mapping[str, str], form: Callable[[str], str]) -> None:
-        self._known = {form(english): form(other) for english, other in known.items()}
+    def __init__(self, known: Mapping[str, str], forms: list[Callable[[str], str]]) -> None:
+        self._known = {form(text): form(other) for form in forms for text, other in known.items()}
         templates = [text for text in self._known if FIELD.search(text) and "$" not in text]
         templates.sort(key=lambda text: -len(FIELD.sub("", text)))
         self._templates = [(_pattern(text), self._known[text]) for text in templates]
@@ -66,7 +66,7 @@ class _Lines:
 class Edition:
     def __init__(self, known: Mapping[str, str]) -> None:
         self._known = known
-        self._lines = {kind: _Lines(known, form) for kind, (form, _between) in _FORMS.items()}
+        self._lines = {kind: _Lines(known, form[0]) for kind, form in _FORMS.items()}
 
     def notebook(self, content: bytes) -> bytes:
         if not self._known:
@@ -79,9 +79,10 @@ class Edition:
                 cell["source"] = source.splitlines(keepends=True)
             for output in cell.get("outputs", ()):
                 data = output.get("data", {})
-                if "npulab-predict" in "".join(data.get("text/html", "")):
+                html = "".join(data.get("text/html", ""))
+                if "npulab-predict" in html:
                     self._output(data, until=predictions.RESULT)
-                elif _REPORTING.search(source):
+                elif "npulab-note" in html and _REPORTING.search(source):
                     self._output(data)
         return (json.dumps(notebook, indent=1, ensure_ascii=False) + "\n").encode()
 

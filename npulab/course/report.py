@@ -26,10 +26,9 @@ class CaseRun(Run):
 
     def _repr_mimebundle_(self, **options: object) -> dict[str, Any]:
         if self.failed:
-            title = _("The run that failed, with {case}").format(case=self.case)
+            title = f"The run that failed, with {self.case}"
         else:
-            title = _("With {case}: {time} µs")
-            title = title.format(case=self.case, time=views.format_number(self.time_us))
+            title = f"With {self.case}: {views.format_number(self.time_us)} µs"
         errors = [found for found in self.findings if found.severity == "error"]
         shown = Run(self.device, self.launches, errors) if self.failed else self
         return {"text/html": views.timeline(shown, title=title).html(), "text/plain": title}

@@ -20,6 +20,7 @@ from npulab.course.exercise import Exercise
 from npulab.course.report import Result
 from npulab.course.trial import EmptyGap
 from npulab.language import _
+from npulab.machine.trace import CoreTrace
 from npulab.runtime import KernelError, current_session
 
 Answer = Callable[..., Any]
@@ -43,11 +44,13 @@ def _bytes_stored(value: object) -> object:
     return None if isinstance(value, np.ndarray) else repr(value)
 
 
+def _in_brief(core: CoreTrace) -> object:
+    return len(core.records), [(buffer.start, buffer.size_bytes) for buffer in core.buffers]
+
+
 def _outcome(results: object) -> Outcome:
     run = current_session().run
-    trace = [
-        (launch.cycles, [len(core.records) for core in launch.cores]) for launch in run.launches
-    ]
+    trace = [(launch.cycles, list(map(_in_brief, launch.cores))) for launch in run.launches]
     return _bytes_stored(results), trace, [finding.kind for finding in run.findings]
 
 

@@ -52,7 +52,7 @@ def test_code_and_formulas_are_no_paragraphs():
 
 def marked(english):
     """A stand-in for a translation: it keeps all that must be kept."""
-    return re.sub(r"[A-Za-z]+(?= |\.?$)", lambda word: f"{word[0]}译", english, count=1)
+    return re.sub(r"^[^`]*?[A-Za-z](?= |\.?$)", lambda word: f"{word[0]}译", english, count=1)
 
 
 @pytest.fixture

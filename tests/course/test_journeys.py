@@ -45,7 +45,7 @@ def test_an_exercise_solved_and_downloaded_gets_the_marks_that_it_showed(browser
             shown.run_all()
             assert "Passed: 00.1." in text_of(shown)
         assert "official Jupyter news" not in lab.page.inner_text("body")
-    row = grade(tmp_path, {"ada.ipynb": handed_in})["ada"]
+    row = grade(tmp_path, {f"ada/{TOUR}": handed_in})["ada"]
     assert (row.marks[0].points, row.problems) == (2, [])
 
 
