@@ -89,8 +89,13 @@ def check_live_timeline(page, expect):
     assert painted() != before
     live.locator("[name=colour]").select_option("line")
     expect(live.locator(".legend")).to_contain_text("asc.data_copy(x_local")
-    live.get_by_label("core").select_option("vector core 1")
+    expect(live.get_by_label("core")).to_have_value("vector core 1")  # which ends the run
     expect(live.locator(".details")).to_be_empty()
+    before = painted()
+    live.get_by_label("core").select_option("vector core 0")
+    page.wait_for_function(
+        "before => document.querySelector('.npulab-live canvas').toDataURL() != before", arg=before
+    )
     live.get_by_text("Whole run").click()
     assert window() == whole
 

@@ -39,6 +39,12 @@ def test_each_lane_is_in_order_and_each_of_its_items_can_be_clicked(make):
     assert live.record is None
 
 
+def test_lighting_the_critical_path_goes_to_a_core_that_it_runs_on():
+    live = views.live_timeline(run_stream(4, extra=4096), cores=0)
+    live.critical_path = True
+    assert live.core == "vector core 3"
+
+
 def test_saving_drops_our_widgets_and_no_others():
     ours = views.live_timeline(run_stream())._repr_mimebundle_()
     theirs = {WIDGET_MIME: {}, "text/plain": "IntSlider()"}

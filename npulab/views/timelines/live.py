@@ -14,9 +14,10 @@ from npulab.machine.timeline import WORKING
 from npulab.machine.trace import PIPES, Launch, Record, Site
 from npulab.runtime import Run
 from npulab.views import markup
-from npulab.views.analysis.metrics import PIPE_JOBS
+from npulab.views.analysis.metrics import PIPE_JOBS, launches_of
 from npulab.views.analysis.sources import own_line, quoted
 from npulab.views.analysis.tiles import tile_of
+from npulab.views.analysis.usage import blocks_by_core
 from npulab.views.display import stack
 from npulab.views.notebook import live_bundle, run_this_cell
 from npulab.views.style import GREY, TILE_COLOURS, format_bytes, ink_on
@@ -43,11 +44,13 @@ class LiveTimeline(anywidget.AnyWidget):
 
     def __init__(self, run: Run | Launch, cores: Cores, **settings: Any) -> None:
         self._run = run
+        self._items: list[Bar | Wait] = []
         self._still = timeline(run, cores=cores, critical_path=settings["critical_path"])
         panel = Panel(run, cores, critical=settings["critical_path"])
         first = " + ".join(core.name for core in panel.cores)
         names = [first, *(f"{kind} core {number}" for kind, number in panel.all_cores)]
-        super().__init__(choices=list(dict.fromkeys(names)), core=first, **settings)
+        super().__init__(choices=list(dict.fromkeys(names)), **settings)
+        self.core = first
 
     @property
     def record(self) -> Record | None:
@@ -59,7 +62,7 @@ class LiveTimeline(anywidget.AnyWidget):
     @traitlets.observe("core")
     def _load(self, _change: object) -> None:
         panel = Panel(self._run, self.core.split(" + "), critical=True)
-        self._items: list[Bar | Wait] = []
+        self._items = []
         lanes, codes = [], []
         sites: dict[Site, int] = {}
         words: dict[str, int] = {}
@@ -91,6 +94,15 @@ class LiveTimeline(anywidget.AnyWidget):
                 "fills": [[fill, ink_on(fill)] for fill in (GREY, *TILE_COLOURS)],
                 "warnings": stack(self._still.warnings).html(),
             }
+
+    @traitlets.observe("critical_path")
+    def _follow_the_path(self, _change: object) -> None:
+        """Go to the core that ends the run, where all of this one would fade."""
+        on_path = any(isinstance(item, Bar) and item.critical for item in self._items)
+        if self.critical_path and self._items and not on_path:
+            blocks = blocks_by_core(launches_of(self._run)[-1])
+            kind, number = max(blocks, key=lambda key: blocks[key][-1].end)
+            self.core = f"{kind} core {number}"
 
     @traitlets.observe("selected")
     def _explain(self, _change: object) -> None:
