@@ -60,9 +60,7 @@ def summary(run: Run, *, verdict: bool = True) -> View:
         causes = {diagnose(launch).bottleneck for launch in run.launches[:_MOST_LAUNCHES]}
         parts += [launch_table(run)] if len(causes) > 1 else []
     if run.launches:
-        picture = timeline(run, title=None if verdict else "")
-        picture.warnings = ()  # they stand above
-        parts.append(picture)
+        parts.append(timeline(run, title=None if verdict else "").without_warnings())
     return markup.Stack(parts)
 
 

@@ -8,7 +8,7 @@ import re
 from abc import ABC, abstractmethod
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from npulab.views.style import INK, PAPER, RULE, SANS, dark_rules
 
@@ -68,6 +68,11 @@ class Picture(View):
             f'class="npulab-picture" font-family="{SANS}" font-size="12">'
             f"<style>{dark}</style>{body}</svg>"
         )
+
+    def without_warnings(self) -> Self:
+        """For a quiz that a warning would give away, or where they are shown already."""
+        self.warnings = ()
+        return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the picture to an .svg file."""

@@ -68,6 +68,7 @@ def test_pictures_show_their_run_s_warnings_once():
     for shown in (*pictures, views.compare({"a": run, "b": run}), views.summary(run)):
         assert shown.html().count("Warning: tail-overrun") == 1
     assert "Warning" not in views.timeline(run_twice()).html()
+    assert "Warning" not in views.timeline(run).without_warnings().html()
 
 
 def test_launches_with_different_bottlenecks_each_get_a_verdict():
