@@ -51,6 +51,7 @@ class LiveTimeline(anywidget.AnyWidget):
         names = [first, *(f"{kind} core {number}" for kind, number in panel.all_cores)]
         super().__init__(choices=list(dict.fromkeys(names)), **settings)
         self.core = first
+        self.add_class("jupyter-widgets")  # which the stock widgets have, and anywidget leaves off
 
     @property
     def record(self) -> Record | None:
