@@ -3,6 +3,12 @@
 from npulab.ascendc.build import NoCompiler
 from npulab.ascendc.diagnostics import CompileError
 from npulab.ascendc.host import ProgramError
-from npulab.ascendc.module import Kernel, Module, compile
+from npulab.ascendc.kernels import Kernel
+from npulab.ascendc.module import Module, compile
+from npulab.ascendc.operators import Operator, call, operator
+from npulab.ascendc.prototype import OperatorError
 
-__all__ = ["CompileError", "Kernel", "Module", "NoCompiler", "ProgramError", "compile"]
+__all__ = [
+    "CompileError", "Kernel", "Module", "NoCompiler", "Operator", "OperatorError", "ProgramError",
+    "call", "compile", "operator",
+]  # fmt: skip

@@ -9,7 +9,7 @@ from pathlib import Path
 from npulab.ascendc import CompileError, NoCompiler, ProgramError
 from npulab.ascendc.host import Host
 from npulab.ascendc.magic import Options
-from npulab.ascendc.module import recipe_for
+from npulab.ascendc.recipe import recipe_for
 from npulab.runtime import KernelError
 
 

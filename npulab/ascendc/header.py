@@ -54,6 +54,8 @@ def prelude(names: frozenset[str], templated: frozenset[str], host: bool) -> str
         ]
         lines.append(f"#define NPULAB_METHODS_{owner} " + " ".join(methods).replace("\n", " "))
     lines += ['#include "tensors.h"', '#include "matmul.h"', *['#include "host.h"'] * host]
+    if host and not names.isdisjoint(("gert", "OpDef")):
+        lines.append('#include "operator.h"')
     lines.append("namespace AscendC {")
     lines += [_struct(kind) for name, kind in TYPES.items() if name in names and _holds(kind)]
     for name in sorted(names & FUNCTIONS - _written("language.h") - _written("matmul.h")):

@@ -221,7 +221,8 @@ def reword(message: str, own_names: frozenset[str] = frozenset()) -> str:
     def respell(word: re.Match[str]) -> str:
         return word[0] if word[0] in own_names else _in_cpp().get(fold(word[0]), word[0])
 
-    first = r"^[a-z]+(?= (?:has|needs|reads|writes|uses|touches|works|takes|from|turns)\b)"
     return re.sub(
-        rf"\b[a-z][a-z0-9]*(?:_[a-z0-9]+)+\b(?!\.\w+:)|\b(?:de|en)que\b|{first}", respell, message
+        r"\b[a-z][a-z0-9]*(?:_[a-z0-9]+)+\b(?!\.\w+:)|\b(?:de|en)que\b|^[a-z]+(?= )",
+        respell,
+        message,
     )

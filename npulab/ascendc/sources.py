@@ -14,9 +14,11 @@ from npulab.machine.trace import Site
 # The vendor's headers. Ours are included ahead of every file, so these only say what is needed.
 _KERNEL_HEADERS = re.compile(
     r"(.*/)?(kernel_(operator\w*|basic_intf|cube_intf|vec_intf|tiling|api|utils|common|log|type)"
-    r"|matmul(_intf|_client)?|asc_(printf|dump|assert))\.h|(lib|adv_api|basic_api)/.*"
+    r"|matmul(_intf|_client)?|asc_(printf|dump|assert))\.h|(lib|adv_api|basic_api|ascendc)/.*|register/tilingdata_base\.h"
 )
-_HOST_HEADERS = re.compile(r"(acl|tiling|register|graph|exe_graph|platform)/.*|tiling_api\.h")
+_HOST_HEADERS = re.compile(
+    r"(acl|tiling|register|graph|exe_graph|platform|log|util)/.*|tiling_api\.h"
+)
 _NOT_CODE = re.compile(
     r'//(?:\\\n|[^\n])*|/\*.*?\*/|R"(\w*)\(.*?\)\1"|"(?:\\.|[^"\\\n])*"'
     r"|(?<!\w)'(?:\\.|[^'\\\n])+'",
@@ -25,7 +27,7 @@ _NOT_CODE = re.compile(
 _INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]')
 _ANGLES = r"<(?:[^<>;]|<(?:[^<>;]|<[^<>;]*>)*>)*>"
 _LAUNCH = re.compile(rf"((?:::)?\b\w+(?:::\w+)*\s*(?:{_ANGLES}\s*)?)<<<([^;]*?)>>>")
-_KERNEL = re.compile(r"\b__global__\b[^;{}]*?\bvoid\s+(\w+)\s*\(([^;{}]*)\)[\s\\]*\{")
+KERNEL = re.compile(r"\b__global__\b[^;{}]*?\bvoid\s+(\w+)\s*\(([^;{}]*)\)[\s\\]*\{")
 _CORES = {
     r"KERNEL_TYPE_(\w+)": r"\1",
     r"__mix__\s*\(\s*0\s*,\s*1\s*\)": "MIX_AIV_1_0",
@@ -89,17 +91,17 @@ class Sources:
             if path := next((f / header for f in folders if (f / header).is_file()), None):
                 path = path.resolve()
                 new = f'#include "{self._add(str(path), read(path), path.parent, ".h")}"'
-            elif _HOST_HEADERS.fullmatch(header):
-                self.has_host = True
             elif not _KERNEL_HEADERS.fullmatch(header):
-                continue
+                if not _HOST_HEADERS.fullmatch(header):
+                    continue
+                self.has_host = True
             edits.append((*match.span(), new))
         return edits
 
     def _kernels(self, code: str) -> list[Edit]:
         """Each kernel first says what it is, and is offered to Python after its last brace."""
         edits = []
-        for match in _KERNEL.finditer(code):
+        for match in KERNEL.finditer(code):
             name, end = match[1], _closing(code, match.end())
             start = max(code.rfind(mark, 0, match.start()) for mark in ";{}") + 1
             whole = code[start:end]

@@ -6,6 +6,7 @@ import importlib.util
 import json
 import multiprocessing
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Any, NoReturn
@@ -34,7 +35,10 @@ def translate(path: Path) -> str:
 def write(path: Path) -> None:
     """Put the C++ beside the module, or else what pyasc said."""
     try:
-        path.with_suffix(".cpp").write_text(translate(path), encoding="utf-8")
+        source = translate(path)
+        if re.search(r"MmadParams \w+;", source):
+            raise ValueError("MmadParams has lost its values")
+        path.with_suffix(".cpp").write_text(source, encoding="utf-8")
     except Exception as error:
         lines, node = getattr(error, "src", None) or [], getattr(error, "node", None)
         line = "".join(lines[getattr(node, "lineno", len(lines)) :][:1])  # after the decorator

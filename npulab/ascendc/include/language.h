@@ -116,3 +116,15 @@ template <class T> struct TilingData {
 #define TILING_DATA_FIELD_DEF_STRUCT(type, name) type name{};
 #define END_TILING_DATA_DEF }
 #define REGISTER_TILING_DATA_CLASS(...)
+
+// The kernel side of an operator project. operators.py defines NPULAB_TILING and NPULAB_TILING_KEY.
+#define REGISTER_TILING_DEFAULT(...)
+#define GET_TILING_DATA_WITH_STRUCT(type, name, from) type name; memcpy((void*)&name, from, sizeof name)
+#define GET_TILING_DATA(name, from) GET_TILING_DATA_WITH_STRUCT(NPULAB_TILING, name, from)
+#define TILING_KEY_IS(key) (NPULAB_TILING_KEY == (key))
+#define TILING_KEY_VAR NPULAB_TILING_KEY
+#define ASCENDC_TPL_ARGS_DECL(...)
+#define ASCENDC_TPL_SEL(...)
+namespace AscendC {
+inline GM_ADDR AsGiven(GM_ADDR workspace) { return workspace; }  // an operator's GetUserWorkspace
+}
