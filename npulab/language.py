@@ -32,7 +32,7 @@ def current_language() -> str:
 def _read(folder: Path) -> dict[str, str]:
     from babel.messages.pofile import read_po
 
-    known = {}
+    known: dict[str, str] = {}
     for file in sorted(folder.glob("*.po")):
         with file.open("rb") as stream:
             # Where the English has changed since, it is shown: a stale translation could be false.

@@ -62,8 +62,8 @@ def _english(course: Course) -> Iterator[tuple[str, str, str]]:
                 yield text, lesson, f"lesson_{lesson}.py"
     for text in predictions.WORDS:
         yield text, SHARED, "predictions.py"
-    for file, _line, text, *_rest in extract_from_dir(PACKAGE, keywords={"_": None}):
-        yield str(text), SHARED, Path(file).name
+    for file, _line, sentence, *_rest in extract_from_dir(PACKAGE, keywords={"_": None}):
+        yield str(sentence), SHARED, Path(file).name
 
 
 def templates(course: Course) -> dict[str, Catalog]:
