@@ -17,6 +17,8 @@ from npulab.course.material import Course, write_bytes, write_text
 from npulab.course.saved import Unreadable, digest, read_saved
 from npulab.language import RECORD
 
+FOR_TEACHERS = "docs/teaching.md"  # it has the answers to the written questions
+
 
 def fingerprint(name: PurePath, content: bytes) -> str:
     """Changes when a file is edited, and not when a notebook is only run and saved.
@@ -89,7 +91,8 @@ def _contents(course: Course, folder: str, lang: str) -> Iterator[tuple[str, byt
     for origin in (course, Course(language.LOCALES / lang)):  # a language may add pages of its own
         for path in origin.files(folder):
             content, name = path.read_bytes(), path.relative_to(origin.root).as_posix()
-            yield name, edition.notebook(content) if path.suffix == ".ipynb" else content
+            if name != FOR_TEACHERS:
+                yield name, edition.notebook(content) if path.suffix == ".ipynb" else content
 
 
 def update_course(target: Path, solutions: bool = False, lang: str | None = None) -> Changes:

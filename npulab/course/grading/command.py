@@ -116,8 +116,8 @@ def _parser() -> argparse.ArgumentParser:
 def _lessons(asked: list[str] | None, hand_ins: list[HandIn]) -> list[str]:
     if unknown := set(asked or ()) - set(catalog.lessons()):
         raise ValueError(f"no lesson {min(unknown)}; there are {', '.join(catalog.lessons())}")
-    worked = {lesson for one in hand_ins for lesson in (*one.notebooks, *one.ambiguous)}
-    blank = {lesson for one in hand_ins for lesson in one.untouched}
+    blank = {lesson for one in hand_ins for lesson in one.untouched | one.published}
+    worked = {key for one in hand_ins for key in one.lessons - one.untouched - one.published}
     # A lone learner is measured against all that they have, and a class against what was set.
     default = worked | blank if len(hand_ins) == 1 else worked or blank
     lessons = sorted(set(asked or default))

@@ -55,6 +55,7 @@ class HandIn:
     untouched: set[str] = field(default_factory=set)  # lessons with only the code handed out
     ambiguous: dict[str, str] = field(default_factory=dict)  # by lesson: what is unclear
     problems: list[str] = field(default_factory=list)
+    published: set[str] = field(default_factory=set)  # lessons with only the course's solution
 
     @property
     def lessons(self) -> set[str]:
@@ -128,6 +129,7 @@ def _choose(hand_in: HandIn, lesson: str, found: list[Notebook]) -> None:
     """A learner may hand in a whole copy of the course, with its solutions and blank exercises."""
     own = [b for b in found if not (b.has_solution_markers and "solutions" in b.path.parent.parts)]
     if not own:
+        hand_in.published.add(lesson)
         hand_in.ambiguous[lesson] = f"for lesson {lesson} it has only the published {found[0].path}"
         return
     own = [book for book in own if not book.is_scratch] or own
