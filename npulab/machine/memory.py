@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ Bytes = NDArray[np.uint8]
 Combine = Callable[[Bytes, Bytes], Bytes]  # an atomic store: from the old bytes and the new
 NEVER_WRITTEN = 0xFF
 _STORED, _DISPUTED = 1, 2
+_RELEASED = np.empty(0, np.uint8)
 
 
 def rows(data: Bytes, start: int, count: int, length: int, pitch: int) -> Bytes:
@@ -43,17 +43,12 @@ class LocalMemory:
         self.space = space
         self.reachable = reachable  # false for UB on a cube core, and for L1 on a vector core
         self.allocated_bytes = 0  # how far TPipe has handed it out
-        self._garbage_byte = garbage_byte
+        size_bytes = space.size_bytes if reachable else 0
+        self.data: Bytes = np.empty(size_bytes, np.uint8)
+        self.data.fill(garbage_byte)
+        self._taint = bytearray([NEVER_WRITTEN]) * size_bytes
         self._views: dict[np.dtype[Any], NDArray[Any]] = {}
         self._clean: set[tuple[int, int]] = set()  # ranges that are known to have no taint
-
-    @cached_property
-    def data(self) -> Bytes:
-        return np.full(self.space.size_bytes, self._garbage_byte, np.uint8)
-
-    @cached_property
-    def _taint(self) -> bytearray:
-        return bytearray([NEVER_WRITTEN]) * self.space.size_bytes
 
     @property
     def taint(self) -> Bytes:
@@ -86,8 +81,7 @@ class LocalMemory:
         """Let go of the bytes when the core has finished, whoever still holds its tensors."""
         self._views.clear()
         self._clean.clear()
-        for name in ("data", "_taint"):
-            vars(self).pop(name, None)
+        self.data, self._taint = _RELEASED, bytearray()
 
 
 class GlobalMemory:

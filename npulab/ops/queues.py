@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from typing import Any, NoReturn
 
 from npulab.machine.trace import FIX, MTE1, MTE2, MTE3, M, S, V
-from npulab.ops.buffers import MEMORY_AT, Region, memory_at
+from npulab.ops.buffers import Region, memory_at
 from npulab.ops.dtypes import DataType, as_dtype
 from npulab.ops.enums import HardEvent, TPosition
 from npulab.ops.flags import EVENT_IDS
@@ -349,8 +349,8 @@ class TPipe:
         for queue in ledger.queues:
             queue.free_all_event()
             queue.regions, queue._waiting, queue._next = [], deque(), 0
-        for kind in set(MEMORY_AT.values()):
-            self.core.memory(kind).allocated_bytes = 0
+        for memory in self.core.memories.values():
+            memory.allocated_bytes = 0
         for collection in (ledger.queues, ledger.regions, ledger.in_use, ledger.event_ids):
             collection.clear()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import struct
 from collections.abc import Callable, Iterator
@@ -227,11 +228,11 @@ def number(value: Number, dtype: DataType) -> Scalar:
     """A run-time number of the given type, rounded or wrapped to fit it."""
     if type(value) is Skipped:
         return Skipped(as_dtype(dtype))
-    value = _plain(value)
-    if not isinstance(value, int | float):
+    value = value if type(value) is int else _plain(value)
+    if not isinstance(value, (int, float)):
         raise TypeError(f"expected one number, not a {type(value).__name__}")
     if as_dtype(dtype) in _LIMITS:
-        whole = int(value) if np.isfinite(float(value)) else 0
+        whole = int(value) if math.isfinite(value) else 0
         return Scalar(whole if fits(whole, dtype) else _wrap(whole, dtype), dtype)
     if dtype is float64:
         return Scalar(float(value), dtype)

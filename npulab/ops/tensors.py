@@ -31,7 +31,7 @@ def offset_of(key: Any) -> int:
         if key.stop is not None or key.step is not None:
             raise TypeError("a tensor's slice has only a start, t[k:]: give the length as a count")
         key = 0 if key.start is None else key.start
-    return integer(key, "a tensor's offset")
+    return key if type(key) is int else integer(key, "a tensor's offset")
 
 
 class NotAnArray:
@@ -368,7 +368,7 @@ class GlobalTensor(NotAnArray):
     def detail(self, core: Core, writes: bool) -> Detail:
         """The Detail of a copy from or to this tensor."""
         atomic = writes and core.state[Atomics].applies(core, self.dtype)
-        return _DETAILS[bool(self.bypass & (2 if writes else 1))][atomic]
+        return _DETAILS[self.bypass >> writes & 1][atomic]
 
     def load(self, bursts: int, length: int, pitch: int) -> tuple[Bytes, Bytes | None]:
         """Rows of bytes, and their taint if some lie past the array's end."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from types import CodeType
 from typing import Any
 
@@ -97,7 +98,7 @@ class Chip:
 
     def _check_global_memory(self) -> None:
         for space, plain in self.logs.items():
-            if not any(writes for _, _, writes, _, _, _ in plain):
+            if not any(map(itemgetter(2), plain)):  # nobody writes
                 continue
             log = list(map(gm_races.GlobalAccess._make, plain))
             for first, second in gm_races.unordered_pairs(log):

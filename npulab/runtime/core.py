@@ -80,7 +80,7 @@ class Core:
         self.tainted: list[tuple[Record, Space, int]] = []  # who read never-written bytes, where
         self.state = Registers()
         self.clocks = Clocks()
-        self._memories: dict[str, LocalMemory] = {}
+        self.memories: dict[str, LocalMemory] = {}
         self._histories: dict[Space, History] = {}
         self._known: Knowledge | None = None
         self._last_copies: dict[tuple[Space, int], Record] = {}
@@ -94,19 +94,19 @@ class Core:
         return self.peers[first : first + size]
 
     def memory(self, kind: str) -> LocalMemory:
-        if kind not in self._memories:
+        if kind not in self.memories:
             space = Space(kind, kind, self.device.bytes_of(kind))
             reachable = (kind == "UB") == (self.kind == "vector")
-            self._memories[kind] = LocalMemory(space, self.device.garbage_byte, reachable)
+            self.memories[kind] = LocalMemory(space, self.device.garbage_byte, reachable)
             self._histories[space] = History(space.size_bytes)
-        return self._memories[kind]
+        return self.memories[kind]
 
     def finish(self) -> None:
         """Keep only the trace, so that a launch's memory follows its work and not its blocks."""
         self.finished = True
-        for memory in self._memories.values():
+        for memory in self.memories.values():
             memory.release()
-        for held in (self.state, self.tainted, self._memories, self._histories, self._last_copies):
+        for held in (self.state, self.tainted, self.memories, self._histories, self._last_copies):
             held.clear()
 
     def site(self) -> Site:
@@ -167,7 +167,7 @@ class Core:
 
     def note_taint(self, record: Record, read: Span) -> None:
         """If the instruction read never-written bytes, remember where, to trace them back later."""
-        taint = self._memories[read.space.kind].taint[read.start : read.stop]
+        taint = self.memories[read.space.kind].taint[read.start : read.stop]
         offsets = read.start + np.flatnonzero(taint)
         offsets = offsets[read.touches(offsets)]
         if offsets.size:
@@ -299,6 +299,6 @@ class Core:
                     if record.pipe != S and span.space in self._histories:
                         self._histories[span.space].add((record, span, writing), None)
                         if writing:  # so that get_value knows that the data was skipped
-                            taint = self._memories[span.space.kind].taint
+                            taint = self.memories[span.space.kind].taint
                             taint[span.start : span.stop] = NEVER_WRITTEN
         self._remembered = len(self.trace.records)
