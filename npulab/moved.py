@@ -10,11 +10,17 @@ from types import ModuleType
 from typing import Any
 
 _OPS = "choose cube cube_params debug dtypes fractals numerics params queues system"
+_CHARTS = "fidelity floats overviews plot roofline"
+_DIAGRAMS = "bank_grid blocks matrices memory_maps splits tour"
 MOVED = {
     **{f"asc.{name}": f"ops.{name}" for name in _OPS.split()},
     **{f"asc.adv.{n}": f"library.matmul.{n}" for n in ("estimate", "operands", "search", "server")},
     **{f"machine.{n}": f"runtime.{n}" for n in ("chip", "explain", "findings", "run", "session")},
     **{f"machine.{name}": f"runtime.{name}" for name in ("core", "sites", "turns")},
+    **{f"views.{name}": f"views.charts.{name}" for name in _CHARTS.split()},
+    **{f"views.{name}": f"views.diagrams.{name}" for name in _DIAGRAMS.split()},
+    **{f"views.{name}": f"views.widgets.{name}" for name in ("steps", "sweeps")},
+    "views.lanes": "views.timelines.lanes",
     "asc.adv.engine": "library.matmul.pipeline",
     "asc.adv.matmul": "library.matmul.api",
     "asc.adv.tiling": "library.matmul.tiling",

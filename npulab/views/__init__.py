@@ -1,7 +1,5 @@
 """Pictures, tables and widgets, each a function of a trace. docs/views.md shows them all."""
 
-import sys
-
 from npulab.views.analysis.diagnosis import Diagnosis, diagnose
 from npulab.views.analysis.export import msprof_tables, write_chrome_trace, write_csv
 from npulab.views.analysis.metrics import Metrics, measure
@@ -51,10 +49,6 @@ from npulab.views.widgets.explorer import explore
 from npulab.views.widgets.predictions import predict
 from npulab.views.widgets.steps import step_picture, stepper
 from npulab.views.widgets.sweeps import sweep
-
-# Lessons import these by their short names, as in `from npulab.views.floats import ulp`.
-for _module in (bank_grid, blocks, fidelity, floats, matrices, roofline, splits, tour):
-    sys.modules[f"{__name__}.{_module.__name__.rpartition('.')[2]}"] = _module
 
 __all__ = [
     "BLUE",
