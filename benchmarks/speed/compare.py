@@ -22,7 +22,9 @@ from workloads import workloads
 SETTLE_S = 0.3  # worker threads of BLAS and JAX spin for a while, and would slow the next in turn
 
 
-def measure(pythons: dict[str, str], names: list[str], repeats: int) -> dict[str, dict[str, float]]:
+def measure(
+    pythons: dict[str, str], names: list[str], repeats: int, clock: str
+) -> dict[str, dict[str, float]]:
     """The median milliseconds of each simulator on each workload."""
     times: dict[str, dict[str, list[float]]] = {who: {n: [] for n in names} for who in pythons}
     with ExitStack() as stack:
@@ -46,7 +48,7 @@ def measure(pythons: dict[str, str], names: list[str], repeats: int) -> dict[str
                     answer = server.stdout.readline()
                     if not answer:
                         raise SystemExit(f"{who} failed on {name}: see its error above")
-                    times[who][name].append(1e3 * json.loads(answer))
+                    times[who][name].append(1e3 * json.loads(answer)[clock])
     return {who: {name: median(ms) for name, ms in row.items()} for who, row in times.items()}
 
 
@@ -56,12 +58,13 @@ def main() -> None:
     parser.add_argument("--skip", action="append", default=[], choices=["triton", "pallas"])
     parser.add_argument("--only", action="append", choices=list(workloads()))
     parser.add_argument("--repeats", type=int, default=7)
+    parser.add_argument("--clock", default="wall", choices=["wall", "cpu"])
     options = parser.parse_args()
     pythons = dict.fromkeys(("npulab", "numpy"), sys.executable)
     if options.peers:
         pythons |= {who: options.peers for who in ("triton", "pallas") if who not in options.skip}
     names = options.only or list(workloads())
-    times = measure(pythons, names, options.repeats)
+    times = measure(pythons, names, options.repeats, options.clock)
 
     print(f"{'median ms':<22}" + "".join(f"{name:>12}" for name in names))
     for who, row in times.items():

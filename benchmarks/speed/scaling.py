@@ -32,11 +32,14 @@ def measure(cores: int, tiles: int) -> tuple[float, float, float]:
 
 
 def main() -> None:
-    print(f"{'cores':>6}{'records':>12}{'CPU s':>9}{'added MB':>10}{'process MB':>12}")
+    print(
+        f"{'cores':>6}{'records':>12}{'CPU s':>9}{'added MB':>10}{'process MB':>12}{'B a tile':>10}"
+    )
     for cores, tiles in SIZES:
         with ProcessPoolExecutor(1) as pool:
             seconds, before_mb, after_mb = pool.submit(measure, cores, tiles).result()
         memory = f"{after_mb - before_mb:>10.1f}{after_mb:>12.0f}"
+        memory += f"{(after_mb - before_mb) * 1e6 / (cores * tiles):>10,.0f}"
         print(f"{cores:>6}{cores * tiles * RECORDS_A_TILE:>12,}{seconds:>9.2f}{memory}")
 
 

@@ -57,6 +57,7 @@ def serve(builders: dict[str, Callable[..., Job]]) -> None:
             jobs[name] = builders[operation](*arguments)
             result = np.asarray(jobs[name](), np.float64)  # also warms up
             np.testing.assert_allclose(result, expected, rtol=1e-2, atol=tolerance)
-        start = time.perf_counter()
+        start, cpu_start = time.perf_counter(), time.process_time()
         jobs[name]()
-        print(json.dumps(time.perf_counter() - start), flush=True)
+        seconds = {"wall": time.perf_counter() - start, "cpu": time.process_time() - cpu_start}
+        print(json.dumps(seconds), flush=True)
