@@ -88,7 +88,9 @@ class Kernel:
                 raise
 
         callees = [each for each in call.arguments.values() if callable(each)]
-        modes = {mode: bool(options.get(mode)) for mode in ("insert_sync", "matmul_cube_only")}
+        modes: dict[str, Any] = {
+            m: bool(options.get(m)) for m in ("insert_sync", "matmul_cube_only")
+        }
         return launch(name, self._kernel_type(options, callees), blocks, arrays, on_core, **modes)
 
     def _kernel_type(self, options: dict[str, Any], callees: list[Any]) -> KernelType:

@@ -178,7 +178,7 @@ def _multiply(
     rows, columns = math.gcd(m, side), math.gcd(n, side)
     left, right = a.reshape(-1, rows, k), b.reshape(-1, 1, columns, k)
     product = (left @ right.swapaxes(2, 3)).reshape(-1, m, columns // SIDE, SIDE)
-    exact = product.swapaxes(1, 2)  # in L0C's order
+    exact: Values = product.swapaxes(1, 2)  # in L0C's order
     if c.dtype == np.int32:
         exact = exact.reshape(c.shape)
         c[...] = (exact if before is None else exact + before).clip(-(2**31), 2**31 - 1)

@@ -183,7 +183,7 @@ class Skipped(Scalar):
         self.dtype = dtype
 
     @property
-    def value(self) -> NoReturn:  # type: ignore[override]
+    def value(self) -> NoReturn:
         raise RuntimeError(
             "this line needs a value that the kernel has loaded or computed, and timing_only=True "
             "skips all data, so the time would be wrong. Run this kernel without timing_only"
