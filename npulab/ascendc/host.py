@@ -108,6 +108,9 @@ class Host:
         except ValueError as error:
             raise ProgramError(f"{error}.", self._site) from None
 
+    def on_declare(self, *_: Any) -> None:
+        """An operator's prototype, which matters only when that operator is called."""
+
     def on_unlaunched(self, name: str) -> None:
         raise ProgramError(f"{name} is a kernel: launch it as {name}<<<blocks, 0, stream>>>(...).")
 

@@ -17,6 +17,7 @@ from npulab.ascendc.host import Host
 OPTIONAL, REQUIRED, DYNAMIC = 1, 2, 3
 MOST_PARAMETERS, MOST_AXES = 16, 8
 DTYPE_NAMES = dict(DTYPE_NUMBERS.values())
+_NUMBERS = {name: number for number, name in DTYPE_NAMES.items()}
 # gert::Node, as include/operator.h lays it out.
 _TENSOR = [("rank", "u8"), ("dims", "i8", MOST_AXES), ("dtype", "i8"), ("present", "i8")]
 _NODE = np.dtype(
@@ -75,16 +76,21 @@ class Planner(Host):
         self, program: Program, name: str, args: Sequence[Any], named: Mapping[str, Any]
     ) -> None:
         super().__init__(program)
-        self.name, self.plan, self.given = name, Plan(), dict(named)
+        self.name, self.plan, self.given = (
+            name,
+            Plan(),
+            {k: v for k, v in named.items() if v is not None},
+        )
         self.roles: dict[str, dict[str, Parameter]] = {"input": {}, "output": {}, "attribute": {}}
         self.template_keys: list[Sequence[Any]] = []
         self._args, self._chips, self._node = args, list[str](), np.zeros((), _NODE)
 
-    def on_declare(self, op: str, role: str, name: str, what: str = "", value: Any = None) -> None:
+    def on_declare(self, *fields: Any) -> None:
+        op, role, name, *setting = fields
         if op == self.name and role == "chip":
             self._chips.append(name)
         elif op == self.name:
-            setattr(self.roles[role].setdefault(name, Parameter(name)), what, value)
+            setattr(self.roles[role].setdefault(name, Parameter(name)), *setting)
 
     def on_size_of(self, dtype: ops.DataType) -> int:
         return dtype.size_bytes
@@ -110,7 +116,7 @@ class Planner(Host):
                 tensor["dtype"] = parameter.dtypes[self._columns[0]]
                 tensor["present"] = (index + 1) * (array is not None or role == "output")
                 if array is not None:
-                    tensor["rank"], tensor["dims"][: array.ndim] = array.ndim, array.shape
+                    _describe(tensor, array)
         self._node["attribute_count"] = len(self.roles["attribute"])
         for index, parameter in enumerate(self.roles["attribute"].values()):
             data, slot = self._attribute(parameter), self._node["attribute"][index]
@@ -127,18 +133,17 @@ class Planner(Host):
     def on_dtypes_inferred(self, status: int) -> None:
         self._require("InferDataType", max(status, 0))
         for name, tensor in zip(self.roles["output"], self._fetch()["output"], strict=False):
+            if (array := self.given.get(name)) is not None:  # as under aclnn, the caller decides
+                _describe(tensor, array)
+                tensor["dtype"] = _NUMBERS.get(array.dtype.name, -1)
             shape = tuple(tensor["dims"][: tensor["rank"]].tolist())
             inferred = Described(shape, DTYPE_NAMES.get(int(tensor["dtype"]), "undefined"))
-            array = self.given.get(name)
             if min(shape, default=0) < 0:
                 self._refuse(f"infers the shape {shape} for {name}")
-            if array is not None and (array.shape, array.dtype.name) != inferred:
-                self._refuse(
-                    f"gives {name} as {inferred.dtype} {shape}, not {array.dtype} {array.shape}"
-                )
             self.plan.outputs[name] = inferred
         dtypes = {name: each.dtype for name, each in self.plan.outputs.items()}
         self._matching(self._columns, dtypes, "declares, for these inputs,")
+        self.child.poke(self._address, self._node.tobytes())
 
     def on_tiled(self, status: int) -> None:
         self._require("tiling function", status, "Register it with SetTiling.")
@@ -227,6 +232,10 @@ class Planner(Host):
             listed = "a short list of " * np.ndim(parameter.default)
             self._refuse(f"needs {listed}{parameter.kind} for {parameter.name}, not {value!r}")
         return data
+
+
+def _describe(tensor: Any, array: Any) -> None:
+    tensor["rank"], tensor["dims"][: array.ndim] = array.ndim, array.shape
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:

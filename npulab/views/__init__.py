@@ -13,6 +13,7 @@ from npulab.views.diagrams import bank_grid, blocks, matrices, splits, tour
 from npulab.views.diagrams.memory_maps import memory_map, ub_map
 from npulab.views.differences import difference
 from npulab.views.display import expect_error, show, stack
+from npulab.views.listings import source
 from npulab.views.markup import finding, note, table, text
 from npulab.views.report import (
     diagnosis,
@@ -107,6 +108,7 @@ __all__ = [
     "roofline",
     "share_bars",
     "show",
+    "source",
     "splits",
     "stack",
     "step_picture",

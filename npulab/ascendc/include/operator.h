@@ -84,6 +84,11 @@ struct TilingData {
     size_t GetCapacity() const { return sizeof bytes; }
     size_t GetDataSize() const { return size; }
     void SetDataSize(size_t bytes) { size = bytes; }
+    template <class T> ge::graphStatus Append(const T* values, size_t count) {
+        if (count > (sizeof bytes - size) / sizeof(T)) return ge::GRAPH_FAILED;
+        return memcpy(bytes + size, values, count * sizeof(T)), size += count * sizeof(T), ge::GRAPH_SUCCESS;
+    }
+    template <class T> ge::graphStatus Append(const T& value) { return Append(&value, 1); }
 };
 
 struct Node {
@@ -169,6 +174,7 @@ inline const int planner = offer("operator", plan_operator);
 
 namespace ops {
 enum Option { IGNORE, OPTIONAL, REQUIRED, DYNAMIC };
+enum class DependScope { ALL, TILING };
 
 // An input, an output or an attribute. Each setter tells Python, which keeps the prototype.
 struct OpParamDef {
@@ -181,7 +187,7 @@ struct OpParamDef {
     OpParamDef& ParamType(Option option) { return set("option", option); }
     OpParamDef& AttrType(Option option) { return set("option", option); }
     OpParamDef& DataType(const std::vector<ge::DataType>& types) { return set_list("dtypes", std::vector<int>(types.begin(), types.end())); }
-    OpParamDef& ValueDepend(Option) { return set("on_host", true); }
+    OpParamDef& ValueDepend(Option, DependScope = DependScope::ALL) { return set("on_host", true); }
     OpParamDef& InitValue(double value) { return set("default", value); }
     OpParamDef& Format(const std::vector<ge::Format>&) { return *this; }
     OpParamDef& UnknownShapeFormat(const std::vector<ge::Format>&) { return *this; }

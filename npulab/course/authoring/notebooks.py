@@ -64,6 +64,8 @@ def import_draft(draft: Path, target: Path) -> None:
     cells = jupytext.reads(draft.read_text(encoding="utf-8"), fmt=dict(DRAFT_FORMAT)).cells
     for cell in cells:
         cell.metadata = {key: cell.metadata[key] for key in cell.metadata.keys() & KEPT_METADATA}
+        if cell.source.startswith("views.predict("):  # its source gives the answer away
+            cell.metadata["jupyter"] = {"source_hidden": True}
     write_text(target, as_text(assemble(cells)))
     subprocess.run([sys.executable, "-m", "ruff", "format", "--quiet", target], check=False)
     write_text(target, as_text(assemble(read(target).cells)))

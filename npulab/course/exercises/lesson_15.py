@@ -1,0 +1,73 @@
+"""The exercises of lesson 15: an operator project."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from npulab.ascendc import OperatorError
+from npulab.course import Budget, Case, Exercise, Ulps
+
+
+def halves_cases(rng: np.random.Generator) -> Iterator[Case]:
+    for shape in ((4, 64), (48,), (2, 3, 16), (2, 1, 5, 32), (1, 8192)):
+        x = rng.uniform(-8, 8, shape).astype(np.float16)
+        first, second = np.split(x.astype(np.float64), 2, axis=-1)
+        yield Case(f"shape {shape}", (x,), first * second, dtype=np.float32)
+    for shape in ((16, 24), (32, 17), (1, 8208)):
+        yield Case(f"shape {shape}", (np.ones(shape, np.float16),), expected=OperatorError)
+
+
+def absolute_cases(rng: np.random.Generator) -> Iterator[Case]:
+    sizes = (16384, "f2"), (1000, "f2"), (5, "f2"), (4096, "f4"), (300_001, "f4")
+    for n, dtype in sizes:
+        x = rng.uniform(-50, 50, n).astype(dtype)
+        yield Case(f"n = {n:,}, {x.dtype}", (x,), expected=np.abs(x.astype(np.float64)))
+
+
+def root_cases(rng: np.random.Generator) -> Iterator[Case]:
+    for n in (1, 1003, 50_000, 3_000_000):
+        x = rng.uniform(0.5, 100, n).astype(np.float32)
+        yield Case(f"n = {n:,}", (x,), np.sqrt(x.astype(np.float64)), timed=n >= 50_000)
+
+
+HALVES = Exercise(
+    id="15.1",
+    title="Infer a narrower output",
+    answer="multiply_halves",
+    cases=halves_cases,
+    hints=(
+        "Start from the lesson's `InferShape`, which copies x's shape to the output.",
+        "The last axis is number `x->GetDimNum() - 1`. Test its size, and return "
+        "`ge::GRAPH_FAILED` if the kernel cannot take it.",
+        "With `gert::Shape* z = context->GetOutputShape(0);`, write `*z = *x;` and then "
+        "`z->SetDim(last, x->GetDim(last) / 2);`.",
+    ),
+)
+
+ABSOLUTE = Exercise(
+    id="15.2",
+    title="A tiling function that passed its one test",
+    answer="absolute",
+    cases=absolute_cases,
+    hints=(
+        "The one test had a round length, and one dtype. Look at the plan for 1,000 elements.",
+        "Do the shares add up to `total`? And how many bytes do four fp32 tiles take?",
+        "Round `blocks` up, as the lesson does. Divide by `size`, and not by `sizeof(half)`.",
+    ),
+)
+
+ROOT = Exercise(
+    id="15.3",
+    title="One plan for small and large tensors",
+    answer="square_root",
+    cases=root_cases,
+    judge=Ulps(0.5),
+    budget=Budget("cycles", tiers=(1.5, 1.08)),
+    hints=(
+        "Forty cores stand idle, and each copy moves only 2 KiB.",
+        "`chip.GetCoreNumAiv()` is the number of vector cores. The kernel has four buffers of one "
+        "tile each, in 192 KiB.",
+        "Take `std::clamp(blocks / 256, 1u, chip.GetCoreNumAiv())` cores, and a tile of some "
+        "thousands of elements that is a multiple of 8.",
+    ),
+)

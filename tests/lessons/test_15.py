@@ -1,0 +1,76 @@
+"""Lesson 15: its claims, the calls on an operator project, and known-wrong answers."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from npulab import ascendc
+from npulab.course.material import installed_course
+from npulab.course.testing import assert_fails, load_answer, load_lesson
+
+PROJECT = installed_course().root / "notebooks" / "scale_add"
+
+
+@pytest.fixture(scope="module")
+def lesson():
+    return load_lesson("15")
+
+
+def test_the_plan_has_big_and_small_cores_that_cover_the_input(lesson):
+    plan = lesson.plan
+    assert (plan.outputs["z"], plan.tiling_key) == (((10, 999), "float16"), 2)
+    assert 0 < plan.tiling["bigCores"] < plan.block_dim
+    covered = plan.block_dim * plan.tiling["smallShare"] + 16 * plan.tiling["bigCores"]
+    assert 0 <= covered - 9990 < 16
+
+
+@pytest.mark.parametrize("n", [1, 1025, 100_003])
+def test_the_operator_is_right_for_both_dtypes_and_keys(lesson, n):
+    for dtype, alpha in ((np.float16, 1), (np.float32, 0.25)):
+        x, y = np.random.default_rng(n).uniform(1, 2, (2, n)).astype(dtype)
+        assert np.array_equal(lesson.scale_add(x, y, alpha), x + y * alpha)
+
+
+def test_leaving_out_the_multiplication_gains_little(lesson):
+    without, with_it = lesson.by_key.values()
+    assert not any(record.op == "muls" for record in without.launches[0].records())
+    assert 0.98 < with_it.cycles / without.cycles < 1.1
+
+
+def test_wrong_arguments_get_the_prototypes_refusal(lesson):
+    x = lesson.x
+    for args, named, words in [
+        ((x, x.astype("f4")), {}, r"as \(float16, float16\) or \(float32, float32\), not"),
+        ((x, x[0]), {}, r"refuses x \(10, 999\), y \(999,\): its InferShape"),
+        ((x,), {}, "needs y"),
+        ((x, [1.0]), {}, "needs a NumPy array"),
+        ((x, x), {"beta": 1}, "has no beta"),
+        ((x, x), {"alpha": "half"}, "needs float32 for alpha"),
+        ((x, x), {"z": x.astype("f4")}, r"\(z\) as \(float16\), not \(float32\)"),
+    ]:
+        with pytest.raises(ascendc.OperatorError, match=words):
+            lesson.scale_add(*args, **named)
+
+
+def test_a_key_that_the_kernel_lacks_is_refused(lesson, tmp_path):
+    host = shutil.copytree(PROJECT, tmp_path / "project") / "op_host" / "scale_add.cpp"
+    host.write_text(host.read_text().replace("alpha == 1 ? 1 : 2", "7"))
+    with pytest.raises(ascendc.OperatorError, match=r"key is 7, but scale_add has .* 1, 2"):
+        ascendc.call(tmp_path / "project", lesson.x, lesson.y)
+    with pytest.raises(ValueError, match="needs an op_host"):
+        ascendc.call(tmp_path, lesson.x)
+
+
+@pytest.mark.parametrize(
+    ("exercise", "edit", "mark", "words"),
+    [
+        ("15.1", ("% 16 != 0", "% 2 != 0"), "right", "OperatorError"),
+        ("15.1", ("last = x->GetDimNum() - 1", "last = 1"), "right", "(48,)"),
+        ("15.2", ("(total + perBlock - 1) / perBlock", "total / perBlock"), "right", "992"),
+        ("15.2", ("4 / size", "4 / 2"), "right", "capacity"),
+        ("15.3", ("tile = 8192", "tile = 512"), "fast", "against a budget"),
+    ],
+)
+def test_a_wrong_answer_fails_for_its_reason(exercise, edit, mark, words):
+    assert_fails(exercise, load_answer(exercise, edit), mark, words)
