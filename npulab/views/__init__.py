@@ -11,6 +11,7 @@ from npulab.views.charts.overviews import core_chart, operator_graph, pipe_bars,
 from npulab.views.charts.plot import Plot
 from npulab.views.diagrams import bank_grid, blocks, matrices, splits, tour
 from npulab.views.diagrams.memory_maps import memory_map, ub_map
+from npulab.views.diagrams.structs import fields
 from npulab.views.differences import difference
 from npulab.views.display import expect_error, show, stack
 from npulab.views.listings import source
@@ -83,6 +84,7 @@ __all__ = [
     "expect_error",
     "explore",
     "fidelity",
+    "fields",
     "find_store",
     "finding",
     "findings",

@@ -12,6 +12,8 @@ from npulab.course.checker import evaluate
 from npulab.course.material import Course, write_bytes, write_text
 from npulab.course.testing import run_section
 
+SHARED_HELPERS = "helpers.py"  # the lessons import it too
+
 
 def _solution_cost(solution: Solution, section: Section) -> int | None:
     exercise = section.exercise
@@ -35,6 +37,8 @@ def generated_files(path: Path, measure: bool) -> dict[Path, bytes]:
     }
     for helper in Course(path.parent.parent).helpers(path.parent.name):
         files[exercises / helper.relative_to(path.parent)] = helper.read_bytes()
+    if (shared := path.with_name(SHARED_HELPERS)).exists():
+        files[exercises.with_name("notebooks") / SHARED_HELPERS] = shared.read_bytes()
     baselines: dict[Path, dict[str, catalog.Baseline]] = {}
     for exercise_id, section in solution.sections.items():
         if measure:

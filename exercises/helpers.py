@@ -1,0 +1,62 @@
+"""The helpers that the lessons teach, for later lessons and exercises to import.
+
+Every folder of notebooks has this same file. Keep your own code in your notebook: that is what
+you hand in. (For the course's authors, the source is solutions/helpers.py.)
+"""
+
+from npulab import asc
+
+# Lesson 01: arrays in GM, and whole tiles through a queue.
+
+Address = asc.GlobalAddress
+
+
+@asc.jit
+def in_gm(address: Address, count: int | None = None):
+    """The array at this address, as a tensor to copy from or to."""
+    tensor = asc.GlobalTensor()
+    tensor.set_global_buffer(address, count)
+    return tensor
+
+
+@asc.jit
+def copy_in(queue: asc.TQue, source: asc.GlobalTensor, tile: int):
+    """Loads `tile` elements into a free buffer, and passes it on."""
+    values = queue.alloc_tensor(source.dtype)
+    asc.data_copy(values, source, tile)
+    queue.enque(values)
+
+
+@asc.jit
+def copy_out(queue: asc.TQue, target: asc.GlobalTensor, tile: int):
+    """Stores `tile` elements from the next full buffer, and gives it back."""
+    values = queue.deque(target.dtype)
+    asc.data_copy(target, values, tile)
+    queue.free_tensor(values)
+
+
+# Lesson 03: tiles of any length. `bursts` is a DataCopyExtParams.
+
+
+@asc.jit
+def at_most(value: int, limit: int):
+    """The smaller of two integers, as pyasc has no `min` for them."""
+    if value > limit:
+        value = limit
+    return value
+
+
+@asc.jit
+def copy_in_pad(queue: asc.TQue, source: asc.GlobalTensor, bursts):
+    """As `copy_in`, but reads exactly the bytes of the bursts."""
+    values = queue.alloc_tensor(source.dtype)
+    asc.data_copy_pad(values, source, bursts, asc.DataCopyPadExtParams(source.dtype))
+    queue.enque(values)
+
+
+@asc.jit
+def copy_out_pad(queue: asc.TQue, target: asc.GlobalTensor, bursts):
+    """As `copy_out`, but writes exactly the bytes of the bursts."""
+    values = queue.deque(target.dtype)
+    asc.data_copy_pad(target, values, bursts)
+    queue.free_tensor(values)

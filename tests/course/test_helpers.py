@@ -1,0 +1,27 @@
+"""helpers.py has one source, and reaches every place where a notebook runs."""
+
+import inspect
+
+import pytest
+from course.handing import grade, points
+
+from npulab.course.cells import inside, run_cells
+from npulab.course.copying import update_course
+from npulab.course.material import installed_course
+
+COURSE = installed_course()
+
+
+@pytest.mark.parametrize("folder", ["notebooks", "exercises", "solutions"])
+def test_each_folder_of_a_learner_has_the_one_source(tmp_path, folder):
+    update_course(tmp_path, solutions=True)
+    with inside(tmp_path / folder):
+        source = inspect.getsource(run_cells(["import helpers"])["helpers"])
+    assert source == (COURSE.root / "solutions/helpers.py").read_text(encoding="utf-8")
+
+
+def test_a_notebook_that_is_handed_in_alone_can_import_them(tmp_path):
+    solution = COURSE.find("01", "solutions")
+    assert b"from helpers import" in solution.read_bytes()
+    (row,) = grade(tmp_path, {f"ann/{solution.name}": solution.read_bytes()}).values()
+    assert points(row) == [2, 2, 4]
