@@ -35,6 +35,7 @@ MAY_IMPORT = {
     },
     "translate": {"ascendc", "course", "compat", "asc", "runtime"},
     "testing": {"course", "runtime", "machine"},
+    "debugging": {"course", "views", "ops", "runtime", "machine"},
     "tuning": {"course", "views", "runtime", "machine"},
 }
 

@@ -1,4 +1,4 @@
-"""How long the live timeline takes to zoom in a run of 100,000 records, in JupyterLab.
+"""How long the live timeline takes to zoom, and the debugger to step, in 100,000 records.
 
 Run `python -m benchmarks.views.zoom` in a checkout with the development tools and Chromium.
 """
@@ -22,6 +22,15 @@ from views.kernels import run_stream
 run = run_stream(n=64 * 9100, tile=64)
 assert sum(1 for _ in run.launches[0].records()) >= 100_000
 views.live_timeline(run)"""
+STEPPER = "import npulab\nnpulab.debug(run_stream, n=64 * 9100, tile=64).stepper()"
+# From the click to the frame that shows the next step.
+STEP = """async panel => {
+    const drawn = () => panel.querySelector(".npulab-output")?.dataset.draw;
+    const before = drawn(), began = performance.now();
+    panel.querySelectorAll("button")[1].click();
+    do await new Promise(requestAnimationFrame); while (drawn() == before);
+    return performance.now() - began;
+}"""
 # From the key to the frame after the one that shows its result.
 PRESS = """async (canvas, key) => {
     const began = performance.now();
@@ -33,7 +42,9 @@ PRESS = """async (canvas, key) => {
 
 def main() -> int:
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(CELL)], metadata=kernel)
+    notebook = nbformat.v4.new_notebook(
+        cells=[*map(nbformat.v4.new_code_cell, (CELL, STEPPER))], metadata=kernel
+    )
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         nbformat.write(notebook, folder / "zoom.ipynb")
@@ -43,11 +54,15 @@ def main() -> int:
                 raise RuntimeError(shown.errors())
             canvas = lab.page.locator(".npulab-live[data-window] canvas")
             times_ms = [canvas.evaluate(PRESS, key) for key in 2 * (12 * "+" + 12 * "-")]
+            stepper = lab.page.locator(".npulab-explore")
+            stepper.scroll_into_view_if_needed()
+            steps_ms = [stepper.evaluate(STEP) for _ in range(48)]
+    print(f"48 steps: median {statistics.median(steps_ms):.0f} ms, slowest {max(steps_ms):.0f} ms")
     print(
         f"{len(times_ms)} zooms between the whole run and 1/4,096 of it: median "
         f"{statistics.median(times_ms):.0f} ms, slowest {max(times_ms):.0f} ms"
     )
-    return max(times_ms) > TARGET_MS
+    return max(times_ms + steps_ms) > TARGET_MS
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ class CaseRun(Run):
 
     case: str = ""
     failed: bool = False  # so its speed means nothing yet
+    of_case: Case | None = None
 
     def _repr_mimebundle_(self, **options: object) -> dict[str, Any]:
         if self.failed:
@@ -119,6 +120,9 @@ class CheckFailed(AssertionError):
 
     def __init__(self, result: Result) -> None:
         hint = _('For a hint, run npulab.hint("{id}").').format(id=result.exercise.id)
+        if result.first_missed == "right" and result.run and result.run.launches:
+            offer = _('To trace a wrong value to its line, run npulab.debug("{id}", {answer}).')
+            hint += " " + offer.format(id=result.exercise.id, answer=result.exercise.answer)
         super().__init__(result.headline if result.not_started else f"{result.headline} {hint}")
         self.result = result
 

@@ -72,7 +72,7 @@ def run_case(
     in_case = _("With {case}: {failure}")
     wrong = wrong and in_case.format(case=case.name, failure=wrong)
     unsafe = in_case.format(case=case.name, failure=broken[0]) if broken else ""
-    shown = CaseRun(run.device, run.launches, run.findings, case.name, bool(wrong or unsafe))
+    shown = CaseRun(run.device, run.launches, run.findings, case.name, bool(wrong or unsafe), case)
     return Trial(wrong, unsafe, None if exercise.host_only else shown)
 
 

@@ -110,8 +110,9 @@ def launch(
 def _make_cores(chip: Chip, insert_sync: bool) -> list[Core]:
     cores: list[Core] = []
     counts: Counter[str] = Counter()
+    make = next(filter(None, (each.core_type for each in chip.session.enclosing())), Core)
     for kind in list(chip.kinds) * chip.blocks:
-        core = Core(chip, cores, kind, counts[kind])
+        core = make(chip, cores, kind, counts[kind])
         core.insert_sync = insert_sync
         cores.append(core)
         chip.launch.cores.append(core.trace)

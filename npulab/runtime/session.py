@@ -34,15 +34,14 @@ class Session:
     # Maps each launch argument before use, here and in nested sessions. The exercise checker
     # uses it to keep values away from host code.
     to_device: Callable[[Any], Any] | None = None
+    core_type: Any = None  # a subclass of Core, here and in nested sessions: the debugger's
 
     def __post_init__(self) -> None:
         if not isinstance(self.max_records, int) or self.max_records < 1:
             raise ValueError(f"max_records must be a positive int, not {self.max_records!r}")
         self.run = Run(self.device)
         self.l2 = L2(self.device)
-        self.stale: list[
-            Space
-        ] = []  # with timing_only: the arrays that launches would have changed
+        self.stale: list[Space] = []  # with timing_only: arrays that launches would have changed
         self._parent: Session | None = None
         self._token: Token[Session | None] | None = None
         # Holding each array keeps the host from reusing its address for another.

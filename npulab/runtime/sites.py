@@ -12,7 +12,7 @@ from types import CodeType, FrameType, TracebackType
 from npulab.machine.trace import Site
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
-_LAYERS = ("machine", "runtime", "ops", "library", "asc", "ascendc")
+_LAYERS = ("machine", "runtime", "ops", "library", "asc", "ascendc", "debugging")
 SIMULATOR_DIRS = tuple(os.path.join(_PACKAGE, name, "") for name in _LAYERS)
 SIMULATOR_PACKAGES = tuple(f"npulab.{name}." for name in _LAYERS)
 

@@ -18,6 +18,7 @@ CELLS = [
     "views.live_timeline(run)",
     "views.explore(lambda n: views.timeline(run_stream(steps=n)), n=[1, 2]).with_still()",
     'views.predict("Faster?", {"Twice": "Tempting.", "Less": "Copies."}, answer="Less")',
+    "import npulab\nnpulab.debug(run_stream, cores=2, n=4096, tile=1024).stepper()",
     "run_stream(n=65536, tile=65536)",
 ]
 # The mean brightness of a picture's pixels, from 0 to 255.
@@ -124,6 +125,12 @@ def test_a_notebook_is_used_saved_and_opened_by_another_server(browser, theme, t
         check_live_timeline(page, expect)
         assert suits_the_theme(page.locator(".npulab-live canvas"))
         assert suits_the_theme(page.locator(".npulab-output svg"))
+        stepper = page.locator(".npulab-explore").last
+        for button, words in (("Next", "Step 1 of"), ("Back", "Step 0 of")):
+            stepper.get_by_role("button", name=button).click()
+            expect(stepper).to_contain_text(words)
+        expect(stepper).to_contain_text("before")
+        assert suits_the_theme(stepper)
         assert all(url.startswith(("http://127.0.0.1", "blob:", "data:")) for url in fetched)
 
         expect(page.locator(".npulab-predict").get_by_text("Tempting.")).to_be_hidden()
@@ -141,7 +148,7 @@ def test_a_notebook_is_used_saved_and_opened_by_another_server(browser, theme, t
         lab.open("work/a.ipynb"),
     ):
         page = lab.page
-        expect(page.get_by_text("Run this cell")).to_have_count(2)
+        expect(page.get_by_text("Run this cell")).to_have_count(3)
         expect(page.get_by_alt_text("Timeline of stream")).to_have_count(2)
         assert suits_the_theme(page.get_by_alt_text("Timeline of stream").first)
         expect(page.locator(".npulab-predict").get_by_text("Copies.")).to_be_hidden()

@@ -61,6 +61,22 @@ class Explorer:
         self._afresh[name] = self.controls[name].value
         return self
 
+    def with_buttons(self, name: str) -> Self:
+        """Put Back and Next before the controls, for the slider of this name."""
+        import ipywidgets
+
+        slider = self.controls[name]
+
+        def button(label: str, change: int) -> object:
+            made = ipywidgets.Button(description=label, layout={"width": "80px"})
+            made.on_click(
+                lambda _: setattr(slider, "value", (slider.value + change) % (slider.max + 1))
+            )
+            return made
+
+        self.panel.children = (button("Back", -1), button("Next", 1), *self.panel.children)
+        return self
+
     def _call(self) -> View:
         printed = io.StringIO()
         token = progress_sink.set(lambda bar: setattr(self._status, "value", bar))

@@ -243,12 +243,4 @@ def stepper(run: Run | Launch, step: int = 0, *, core: int | str = 0, launch: in
     stage.walk.moment(step)  # refuses a step that the slider would silently move
     steps = len(stage.walk.cycles)
     slider = ipywidgets.IntSlider(step % steps, 0, steps - 1, layout={"width": "480px"})
-    explorer = Explorer(stage.draw, {"step": slider})
-
-    def button(label: str, change: int) -> object:
-        made = ipywidgets.Button(description=label, layout={"width": "80px"})
-        made.on_click(lambda _: setattr(slider, "value", (slider.value + change) % steps))
-        return made
-
-    explorer.panel.children = (button("Back", -1), button("Next", 1), *explorer.panel.children)
-    return explorer
+    return Explorer(stage.draw, {"step": slider}).with_buttons("step")
