@@ -16,6 +16,7 @@ from npulab.library import (
     ScheduleType,
     Struct,
     StructField,
+    sort,
 )
 from npulab.ops import *
 from npulab.ops.scalars import runtime_range as range

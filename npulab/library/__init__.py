@@ -1,6 +1,37 @@
 """What the vendor builds from instructions. Each is an ordinary kernel, so its time emerges."""
 
 # ruff: noqa: F401
+from npulab.library.maths import (
+    arange,
+    axpy,
+    ceil,
+    clamp_max,
+    clamp_min,
+    cos,
+    cosh,
+    erf,
+    exp,
+    faster_gelu,
+    floor,
+    frac,
+    geglu,
+    gelu,
+    log,
+    log2,
+    log10,
+    power,
+    quant,
+    round,
+    sigmoid,
+    sign,
+    silu,
+    sin,
+    sinh,
+    swiglu,
+    swish,
+    tanh,
+    trunc,
+)
 from npulab.library.matmul.api import Matmul, register_matmul
 from npulab.library.matmul.host import (
     BatchMatmulTiling,
@@ -17,4 +48,36 @@ from npulab.library.matmul.tiling import (
     ScheduleType,
     TCubeTiling,
 )
+from npulab.library.normalise import SoftMaxShapeInfo, layernorm, rmsnorm, softmax, softmax_flash_v2
+from npulab.library.rows import (
+    DequantParams,
+    ReducePattern,
+    SumParams,
+    broadcast,
+    dequant,
+    reduce_max,
+    reduce_min,
+    reduce_sum,
+    sum,
+)
+from npulab.library.sorts import TopKInfo, TopKMode, concat, extract, sort, topk
 from npulab.library.structs import Field, Struct, StructField
+from npulab.library.tilings import SIZE_HELPERS as _SIZE_HELPERS
+from npulab.library.tilings import (
+    LayerNormTiling,
+    QuantConfig,
+    RmsNormTiling,
+    SoftMaxTiling,
+    TopkTiling,
+    get_concat_tmp_size,
+    get_layer_norm_nd_tiling_info,
+    get_rms_norm_tiling_info,
+    get_sort_max_min_tmp_size,
+    get_sort_tmp_size,
+    get_topk_max_min_tmp_size,
+    softmax_flash_v2_tiling_func,
+    softmax_tiling_func,
+    topk_tiling_func,
+)
+
+globals().update(_SIZE_HELPERS)

@@ -68,6 +68,16 @@ from npulab.ops.flags import (
     wait_flag,
 )
 from npulab.ops.fractals import init_const_value, load_data, load_data_with_transpose
+from npulab.ops.gathers import (
+    GatherMaskMode,
+    GatherMaskParams,
+    GatherRepeatParams,
+    create_vec_index,
+    gather,
+    gather_mask,
+    gatherb,
+    get_gather_mask_remain_count,
+)
 from npulab.ops.masks import reset_mask, set_mask_count, set_mask_norm, set_vector_mask
 from npulab.ops.params import (
     BinaryRepeatParams,
@@ -92,6 +102,16 @@ from npulab.ops.reductions import (
     whole_reduce_sum,
 )
 from npulab.ops.scalars import ceildiv, number
+from npulab.ops.shapes import DataFormat, ShapeInfo, array, get_shape_size
+from npulab.ops.sorting import (
+    MrgSort4Info,
+    MrgSortSrcList,
+    get_mrg_sort_result,
+    get_sort_len,
+    get_sort_offset,
+    mrg_sort,
+    sort32,
+)
 from npulab.ops.system import (
     DEFAULT_C0_SIZE,
     ONE_BLK_SIZE,
@@ -108,5 +128,12 @@ from npulab.ops.system import (
 )
 from npulab.ops.system import get_property as property
 from npulab.ops.tensors import GlobalTensor, LocalTensor, LocalTensorAuto
-from npulab.ops.vector import brcb, cast, copy, duplicate, set_deq_scale, transpose
+from npulab.ops.transposes import (
+    TransDataTo5HDParams,
+    TransposeParamsExt,
+    TransposeType,
+    trans_data_to_5hd,
+    transpose,
+)
+from npulab.ops.vector import brcb, cast, copy, duplicate, set_deq_scale
 from npulab.runtime.launcher import KernelType

@@ -17,6 +17,7 @@ from npulab.ops.buffers import Declared, GlobalAddress, Region, declare, memory_
 from npulab.ops.dtypes import DataType, as_dtype
 from npulab.ops.enums import CacheMode, CacheRwMode, TPosition
 from npulab.ops.scalars import Int, Number, Scalar, Skipped, integer, number
+from npulab.ops.shapes import ShapeInfo
 from npulab.runtime import explain
 from npulab.runtime.core import Core, current_core
 
@@ -56,7 +57,18 @@ class NotAnArray:
         raise TypeError("a tensor is an address, not a sequence: read elements with get_value")
 
 
-class LocalTensor(NotAnArray):
+class Shaped:
+    __slots__ = ("_shape_info",)
+
+    def set_shape_info(self, shape_info: ShapeInfo) -> None:
+        current_core().expect("set_shape_info", "shape_info", shape_info, ShapeInfo)
+        self._shape_info = shape_info
+
+    def get_shape_info(self) -> ShapeInfo:
+        return getattr(self, "_shape_info", ShapeInfo())
+
+
+class LocalTensor(NotAnArray, Shaped):
     """Elements in UB, L1 or an L0, from a byte address on. `t[k:]` starts k elements later."""
 
     __slots__ = ("address", "dtype", "lease", "region", "stop", "where")
@@ -267,7 +279,7 @@ def LocalTensorAuto(dtype: DataType, shape: Any) -> LocalTensor:
     return tensor_in(region, dtype, region.start, count)
 
 
-class GlobalTensor(NotAnArray):
+class GlobalTensor(NotAnArray, Shaped):
     """Elements in GM. It is empty until `set_global_buffer`. `t[k:]` starts k elements later."""
 
     __slots__ = ("address", "argument", "bypass", "dtype", "size")

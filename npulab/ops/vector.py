@@ -361,20 +361,3 @@ def brcb(
         lanes = Lanes.counted(repeats * REPEAT_BYTES // size, REPEAT_BYTES // size)
         operands = vector_unit.lay_out(core, op, lanes, [(dst, block, repeat)])
         vector_unit.move(core, op, [*operands, (src0, _broadcast_source(repeats, size))])
-
-
-_SQUARE = np.arange(256).reshape(16, 16)
-_BY_ROWS, _BY_COLUMNS = (
-    Layout(s.reshape(1, -1), np.ones((1, 256), np.bool_), 2) for s in (_SQUARE, _SQUARE.T)
-)
-
-
-def transpose(dst: LocalTensor, src: LocalTensor, *extended: Any) -> None:
-    """Transpose one 16 × 16 block of 16-bit elements."""
-    core, op = current_core(), "transpose"
-    if extended:
-        core.fail("parameter", "npulab has only the 16 × 16 form of transpose: see docs/api.md.")
-    vector_unit.check_types(core, op, (dst, src), (float16, *BITS))
-    vector_unit.move(
-        core, op, [(dst, _BY_ROWS), (src, _BY_COLUMNS)], core.device.transpose_cycles_per_block
-    )

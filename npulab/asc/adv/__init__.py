@@ -1,11 +1,13 @@
-"""The high-level Matmul, under pyasc's names. docs/matmul.md describes it."""
+"""The high-level functions, under pyasc's names. See docs/library.md and docs/matmul.md."""
 
-# ruff: noqa: F401
+# ruff: noqa: F403
 from typing import Any as _Any
 
 from npulab.asc.unsupported import missing as _missing
-from npulab.library import Matmul, MatmulConfig, MatmulType, TCubeTiling, register_matmul
+from npulab.library import *
+from npulab.library import MatmulConfig, SoftMaxTiling
 
+SoftmaxTiling = SoftMaxTiling
 get_normal_config = get_mdl_config = get_special_mdl_config = MatmulConfig
 get_basic_config = get_special_basic_config = get_ib_share_norm_config = MatmulConfig
 

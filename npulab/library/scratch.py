@@ -1,0 +1,83 @@
+"""Room for a high-level function's intermediate results, and how much of it to ask for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from npulab import ops
+from npulab.machine.device import BLOCK_BYTES
+from npulab.ops import DataType, LocalTensor, vector_unit
+from npulab.ops.buffers import Region, claimed_ub_bytes, round_up
+from npulab.ops.tensors import tensor_in
+from npulab.runtime.core import current_core
+
+
+class _Stacks(dict[int, Region]):
+    """The regions borrowed from the unclaimed end of UB, by their size."""
+
+
+def spare_bytes() -> int:
+    core = current_core()
+    return core.device.ub_bytes - round_up(claimed_ub_bytes(core), BLOCK_BYTES)
+
+
+def borrow(size_bytes: int) -> LocalTensor:
+    """The last bytes of UB."""
+    core = current_core()
+    stacks, start = core.state[_Stacks], core.device.ub_bytes - size_bytes
+    if size_bytes not in stacks:
+        stacks[size_bytes] = Region(core, ops.TPosition.VECCALC, start, size_bytes, "stack")
+    return tensor_in(stacks[size_bytes], ops.uint8, start)
+
+
+class Scratch:
+    """Bytes for as many `units` of work at a time as fit, up to `most`. Cut them up with `take`.
+
+    They are the caller's buffer, or else UB that no buffer has claimed. That also serves if the
+    caller's is too small for one unit, as it may have been sized for the vendor's kernel.
+    """
+
+    def __init__(
+        self, op: str, given: LocalTensor | None, bytes_for: Callable[[int], int], most: int = 1
+    ) -> None:
+        core, least = current_core(), bytes_for(1)
+        if given is not None:
+            vector_unit.check_types(core, op, (given,))
+        own = 0 if given is None else given.get_length()
+        room = own if own >= least else spare_bytes()
+        if room < least:
+            core.fail(
+                "capacity",
+                f"{op} needs {least:,} B of scratch, but its temp_buffer has {own:,} B and UB has "
+                f"{room:,} B unclaimed. Give it a larger temp_buffer, or use smaller tiles.",
+            )
+        self.units = most
+        while bytes_for(self.units) > room:
+            self.units = min(self.units - 1, self.units * room // bytes_for(self.units) + 1)
+        rest = given if given is not None and own >= least else borrow(bytes_for(self.units))
+        self._rest = rest.reinterpret_cast(ops.uint8)
+        ops.set_mask_norm()
+
+    def take(self, count: int, dtype: DataType = ops.float32) -> LocalTensor:
+        tensor = self._rest.reinterpret_cast(dtype)
+        self._rest = self._rest[round_up(count * dtype.size_bytes, BLOCK_BYTES) :]
+        return tensor
+
+
+def check_floats(op: str, *tensors: Any) -> None:
+    vector_unit.check_types(current_core(), op, tensors, (ops.float16, ops.float32))
+
+
+def size(op: str, name: str, value: Any) -> int:
+    """A count that the caller gave, as a plain integer."""
+    return current_core().field(op, name, value, 32)
+
+
+def convert(dst: LocalTensor, src: LocalTensor, count: int) -> None:
+    """Copy between float types, or within one."""
+    if dst.dtype is src.dtype:
+        ops.muls(dst, src, 1, count)
+    else:
+        widens = dst.dtype.size_bytes > src.dtype.size_bytes
+        ops.cast(dst, src, ops.RoundMode.CAST_NONE if widens else ops.RoundMode.CAST_RINT, count)

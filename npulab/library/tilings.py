@@ -1,0 +1,163 @@
+"""The host's helpers for the high-level functions: their tilings, and the size of their scratch.
+
+A tiling here carries only the shape. The function itself cuts its work to fit the scratch.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from npulab import ops
+from npulab.library.rows import group_bytes
+from npulab.library.structs import Field, Struct
+from npulab.machine.device import KIB, REPEAT_BYTES
+from npulab.ops.buffers import round_up
+
+
+def _tiling(name: str, fields: str) -> Any:
+    """A Struct with the vendor's fields, which programs read, write and copy by size."""
+    members = {
+        field: Field(ops.float32 if field.startswith(("recip", "last_dim")) else ops.uint32, 0)
+        for field in fields.split()
+    }
+    return type(name, (Struct,), {"__module__": __name__, **members})
+
+
+_BSH = "b_length s_length h_length original_h_length"
+SoftMaxTiling = _tiling(
+    "SoftMaxTiling",
+    "src_m src_k src_size out_max_m out_max_k out_max_size split_m split_k split_size reduce_m "
+    "reduce_k reduce_size range_m tail_m tail_split_size tail_reduce_size",
+)
+RmsNormTiling = _tiling(
+    "RmsNormTiling",
+    f"{_BSH} reciprocal_of_h_length main_bsh_length main_bs_length main_bs_length_align "
+    "loop_round input_tail_pos tail_bsh_length tail_bs_length",
+)
+LayerNormTiling = _tiling("LayerNormTiling", _BSH)
+TopkTiling = _tiling("TopkTiling", "tmp_local_size")
+
+
+@dataclass
+class QuantConfig:
+    """Counts known at compile time. They save only scalar work, so `quant` ignores them."""
+
+    calc_count: int = 0
+    offset_count: int = 0
+    scale_count: int = 0
+    work_local_size: int = 0
+
+
+def _tiling_in(args: Sequence[Any], kind: type) -> Any:
+    for each in args:
+        if isinstance(each, kind):
+            return each
+    raise TypeError(f"this helper needs a {kind.__name__} to fill")
+
+
+def softmax_tiling_func(src_shape: Sequence[int], *rest: Any) -> None:
+    """Write the shape into the SoftMaxTiling among the other arguments."""
+    tiling = _tiling_in(rest, SoftMaxTiling)
+    tiling.src_m, tiling.src_k = math.prod(src_shape[:-1]), src_shape[-1]
+    tiling.src_size = math.prod(src_shape)
+
+
+softmax_flash_v2_tiling_func = softmax_tiling_func
+
+
+def _fill_bsh(tiling: Any, padded: Sequence[int], original: Sequence[int]) -> bool:
+    tiling.b_length = math.prod(padded[:-2])
+    tiling.s_length, tiling.h_length = (1, *padded)[-2:]
+    tiling.original_h_length = original[-1]
+    return True
+
+
+def get_rms_norm_tiling_info(
+    src_shape: Sequence[int], origin_src_shape: Sequence[int], *rest: Any
+) -> bool:
+    """Write the padded and the true shape into the RmsNormTiling among the other arguments."""
+    return _fill_bsh(_tiling_in(rest, RmsNormTiling), src_shape, origin_src_shape)
+
+
+def get_layer_norm_nd_tiling_info(
+    src_shape: Sequence[int], stack_bytes: int, type_size: int, *rest: Any
+) -> bool:
+    """Write the shape into the LayerNormTiling among the other arguments."""
+    padded = [*src_shape[:-1], round_up(src_shape[-1], 32 // type_size)]
+    return _fill_bsh(_tiling_in(rest, LayerNormTiling), padded, src_shape)
+
+
+def topk_tiling_func(*_: Any) -> bool:
+    """`topk` finds all that it needs in its TopKInfo."""
+    return True
+
+
+_MOST_SLOTS = 5  # tensors of scratch for any elementwise function
+_AMPLE_BYTES = 16 * KIB  # by then an instruction's start-up is a small part of its time
+_ELEMENTWISE = (
+    "sigmoid gelu geglu swiglu tanh erf sin cos sinh cosh log log2 log10 power sign floor ceil "
+    "trunc round frac clamp exp axpy ascend_quant broadcast"
+)
+_BY_ROWS = (
+    "softmax softmax_flash_v2 rms_norm layer_norm ascend_dequant reduce_sum reduce_max reduce_min "
+    "sum"
+)
+
+
+def _sizes(name: str, args: Sequence[Any]) -> tuple[int, int]:
+    """The one rule. The least is for one repeat or one row at a time, and the most is for all."""
+    shape = next((each for each in args if isinstance(each, list | tuple)), args[:1])
+    if name in _BY_ROWS.split():
+        pitch = round_up(shape[-1], 16)
+        least, most = group_bytes(1, pitch), group_bytes(math.prod(shape[:-1]), pitch)
+    else:
+        least = _MOST_SLOTS * REPEAT_BYTES
+        most = least * -(-math.prod(shape) // 64)
+    return max(least, min(most, _AMPLE_BYTES)), least
+
+
+def _helpers(name: str) -> dict[str, Callable[..., Any]]:
+    def both(*args: Any) -> tuple[int, int]:
+        """The most bytes of scratch that are worth giving for this shape, and the least."""
+        return _sizes(name, args)
+
+    def most(*args: Any) -> int:
+        return _sizes(name, args)[0]
+
+    def least(*args: Any) -> int:
+        return _sizes(name, args)[1]
+
+    if name in ("silu", "swish"):
+        return {f"get_{name}_tmp_size": both}
+    found: dict[str, Callable[..., Any]] = {f"get_{name}_max_min_tmp_size": both}
+    if name == "gelu" or name.startswith("softmax"):
+        found |= {f"get_{name}_max_tmp_size": most, f"get_{name}_min_tmp_size": least}
+    return found
+
+
+def get_topk_max_min_tmp_size(platform: Any, inner: int, *_: Any) -> tuple[int, int]:
+    """A score, an index and two records for each element of a row."""
+    return 24 * inner, 24 * inner
+
+
+def get_sort_max_min_tmp_size(src_shape: Sequence[int], *_: Any) -> tuple[int, int]:
+    """A record for each element."""
+    return (get_sort_tmp_size(None, math.prod(src_shape)),) * 2
+
+
+def get_sort_tmp_size(platform: Any, elem_count: int, *_: Any) -> int:
+    return 8 * round_up(elem_count, 32)
+
+
+def get_concat_tmp_size(*_: Any) -> int:
+    return 0
+
+
+SIZE_HELPERS = {
+    helper: function
+    for name in f"{_ELEMENTWISE} {_BY_ROWS} silu swish".split()
+    for helper, function in _helpers(name).items()
+}
