@@ -71,6 +71,7 @@ UNARY = {
     "cos": (np.cos, -30000, 30000),
     "sinh": (np.sinh, -10, 10),
     "cosh": (np.cosh, -10, 10),
+    "acosh": (np.arccosh, 1, 100),
     "log": (np.log, 0.01, 100),
     "log2": (np.log2, 0.01, 100),
     "log10": (np.log10, 0.01, 100),

@@ -2,6 +2,7 @@
 
 # ruff: noqa: F401
 from npulab.library.maths import (
+    acosh,
     arange,
     axpy,
     ceil,
@@ -13,6 +14,7 @@ from npulab.library.maths import (
     exp,
     faster_gelu,
     floor,
+    fmod,
     frac,
     geglu,
     gelu,
@@ -31,6 +33,7 @@ from npulab.library.maths import (
     swish,
     tanh,
     trunc,
+    xor,
 )
 from npulab.library.matmul.api import Matmul, register_matmul
 from npulab.library.matmul.host import (
@@ -48,7 +51,14 @@ from npulab.library.matmul.tiling import (
     ScheduleType,
     TCubeTiling,
 )
-from npulab.library.normalise import SoftMaxShapeInfo, layernorm, rmsnorm, softmax, softmax_flash_v2
+from npulab.library.normalise import (
+    SoftMaxShapeInfo,
+    adjust_softmax_res,
+    layernorm,
+    rmsnorm,
+    softmax,
+    softmax_flash_v2,
+)
 from npulab.library.rows import (
     DequantParams,
     ReducePattern,
@@ -60,6 +70,7 @@ from npulab.library.rows import (
     reduce_sum,
     sum,
 )
+from npulab.library.scratch import fill
 from npulab.library.sorts import TopKInfo, TopKMode, concat, extract, sort, topk
 from npulab.library.structs import Field, Struct, StructField
 from npulab.library.tilings import SIZE_HELPERS as _SIZE_HELPERS

@@ -1,19 +1,19 @@
 """Elementwise functions that the chip has no instruction for: activations, sin, power and so on.
 
-Each is a body over n float32 elements, `body(n, y, x, ..., temporaries)`, which writes y last and
-leaves x alone. `apply` cuts the work into pieces that fit the scratch, and widens float16.
+Each is a body over n float32 elements, `body(n, y, x, ..., temporaries)`, which is done with x
+before it writes y. `apply` cuts the work into pieces that fit the scratch, and widens float16.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from inspect import signature
 from typing import Any
 
 from npulab import ops
-from npulab.library.scratch import Scratch, check_floats, convert, size
+from npulab.library.scratch import Scratch, check_floats, convert, one_call, size
 from npulab.ops import LocalTensor as Tensor
 from npulab.ops import RoundMode, vector_unit
 from npulab.ops.scalars import Int, Number
@@ -29,6 +29,7 @@ _SINE = [(-1) ** k / math.factorial(2 * k + 1) for k in range(7)]
 _ERF = (0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429)
 
 
+@one_call
 def apply(
     op: str, body: _Function, dst: Tensor, sources: Sequence[Any], count: Any, temp: Tensor | None
 ) -> None:
@@ -248,6 +249,21 @@ def _power(n: int, y: Tensor, a: Tensor, b: Tensor, t: Tensor, u: Tensor, v: Ten
     ops.add(y, t, v, n)
 
 
+def _acosh(n: int, y: Tensor, x: Tensor, t: Tensor, u: Tensor) -> None:
+    for root, shift in ((t, 1), (u, -1)):  # apart, as x * x could overflow
+        ops.adds(root, x, shift, n)
+        ops.sqrt(root, root, n)
+    ops.fused_mul_add(t, u, x, n)
+    ops.ln(y, t, n)
+
+
+def _fmod(n: int, y: Tensor, a: Tensor, b: Tensor, t: Tensor) -> None:
+    ops.div(t, a, b, n)
+    ops.cast(t, t, RoundMode.CAST_TRUNC, n)
+    ops.mul(t, t, b, n)
+    ops.sub(y, a, t, n)
+
+
 def _whole(n: int, y: Tensor, x: Tensor, *, mode: RoundMode) -> None:
     ops.cast(y, x, mode, n)
 
@@ -268,6 +284,8 @@ sin = _unary("sin", "sin(src)", _sin)
 cos = _unary("cos", "cos(src)", partial(_sin, turn=0.5))
 sinh = _unary("sinh", "sinh(src)", partial(_hyperbolic, sign=-1))
 cosh = _unary("cosh", "cosh(src)", partial(_hyperbolic, sign=1))
+acosh = _unary("acosh", "acosh(src)", _acosh)
+fmod = _binary("fmod", "src0 - trunc(src0 / src1) * src1", _fmod)
 log = _unary("log", "ln(src)", lambda n, y, x: ops.ln(y, x, n))
 log2 = _unary("log2", "log2(src)", partial(_log, base=2))
 log10 = _unary("log10", "log10(src)", partial(_log, base=10))
@@ -323,6 +341,38 @@ def axpy(
     ops.axpy(dst, src, scalar, src.get_size() if count is None else count)
 
 
+@one_call
+def xor(
+    dst: Tensor,
+    src0: Tensor,
+    src1: Tensor,
+    count: Int | None = None,
+    temp_buffer: Tensor | None = None,
+    is_reuse_source: bool = False,
+) -> None:
+    """dst = src0 ^ src1, for int16 and uint16."""
+    vector_unit.check_types(current_core(), "xor", (dst, src0, src1), (ops.int16, ops.uint16))
+    for start, n, t in _pieces("xor", src0, count, temp_buffer, dst.dtype):
+        y, a, b = dst[start:], src0[start:], src1[start:]
+        ops.bitwise_and(t, a, b, n)
+        ops.bitwise_not(t, t, n)
+        ops.bitwise_or(y, a, b, n)
+        ops.bitwise_and(y, y, t, n)
+
+
+def _pieces(
+    op: str, src: Tensor, count: Int | None, temp: Tensor | None, dtype: ops.DataType
+) -> Iterator[tuple[int, int, Tensor]]:
+    """Each piece's start and length, and one temporary of a 16-bit type."""
+    count = size(op, "count", src.get_size() if count is None else count)
+    scratch = Scratch(op, temp, lambda repeats: repeats * 256, count // 128 + 1)
+    piece = scratch.units * 128
+    temporary = scratch.take(piece, dtype)
+    for start in range(0, count, piece):
+        yield start, min(piece, count - start), temporary
+
+
+@one_call
 def arange(dst: Tensor, first_value: Number, diff_value: Number, count: Int) -> None:
     """dst[i] = first_value + i * diff_value."""
     ops.create_vec_index(dst, 0, count)
@@ -330,6 +380,7 @@ def arange(dst: Tensor, first_value: Number, diff_value: Number, count: Int) -> 
     ops.adds(dst, dst, first_value, count)
 
 
+@one_call
 def quant(
     dst: Tensor,
     src: Tensor,
@@ -345,12 +396,8 @@ def quant(
     vector_unit.check_types(current_core(), "quant", (dst,), (ops.int8,))
     if isinstance(scale, Tensor):
         current_core().fail("parameter", "npulab does not model quant with a tensor of scales.")
-    count = size("quant", "count", src.get_size() if count is None else count)
-    scratch = Scratch("quant", temp_buffer, lambda repeats: repeats * 256, count // 128 + 1)
-    piece = scratch.units * 128
-    t = scratch.take(piece, ops.float16)
-    for start in range(0, count, piece):
-        n, x = min(piece, count - start), src[start:]
+    for start, n, t in _pieces("quant", src, count, temp_buffer, ops.float16):
+        x = src[start:]
         if x.dtype is ops.float32:
             convert(t, x, n)
             x = t

@@ -8,7 +8,7 @@ from typing import Any
 
 from npulab import ops
 from npulab.library.rows import Group, Tile, groups
-from npulab.library.scratch import check_floats, convert
+from npulab.library.scratch import check_floats, convert, one_call
 from npulab.library.tilings import LayerNormTiling, RmsNormTiling, SoftMaxTiling
 from npulab.ops import LocalTensor as Tensor
 from npulab.ops.scalars import Int, Number
@@ -41,6 +41,7 @@ def _exponentials(group: Group, y: Tile, x: Tile, largest: Tensor, total: Tensor
     group.reduce("sum", total, y)
 
 
+@one_call
 def softmax(
     dst: Tensor,
     sum: Tensor | None,
@@ -68,6 +69,7 @@ def softmax(
                 group.store_blocks(tensor, column)
 
 
+@one_call
 def softmax_flash_v2(
     dst: Tensor,
     exp_sum: Tensor,
@@ -111,6 +113,20 @@ def softmax_flash_v2(
         group.store_blocks(exp_sum, total)
 
 
+def adjust_softmax_res(
+    result: Tensor, max: Tensor, from_bits: Int, to: Number, shape: SoftMaxShapeInfo
+) -> bool:
+    """Fill each row whose maximum has these bits with `to`. True if there was one."""
+    check_floats("adjust_softmax_res", result)
+    size_bytes, found = max.dtype.size_bytes, False
+    bits = max.reinterpret_cast(ops.uint16 if size_bytes == 2 else ops.uint32)
+    for row in range(shape.src_m):
+        if bits.get_value(row * 32 // size_bytes) == from_bits:
+            ops.duplicate(result[row * shape.src_k :], to, shape.src_k)
+            found = True
+    return found
+
+
 def _mean(group: Group, column: Tensor, tile: Tile) -> Tensor:
     ops.muls(column, group.reduce("sum", column, tile), 1 / group.columns, group.rows)
     return column
@@ -142,6 +158,7 @@ def _rows_of(op: str, tiling: Any, kind: type) -> tuple[int, int, int]:
     return rows, tiling.h_length, tiling.original_h_length or tiling.h_length
 
 
+@one_call
 def rmsnorm(
     dst: Tensor,
     src: Tensor,
@@ -159,6 +176,7 @@ def rmsnorm(
         group.store(dst)
 
 
+@one_call
 def layernorm(
     dst: Tensor,
     mean: Tensor,

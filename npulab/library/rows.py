@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from npulab import ops
-from npulab.library.scratch import Scratch, check_floats, convert, size
+from npulab.library.scratch import Scratch, check_floats, convert, one_call, size
 from npulab.machine.device import BLOCK_BYTES, REPEAT_BYTES
 from npulab.ops import LocalTensor as Tensor
 from npulab.ops.buffers import round_up
@@ -174,6 +174,7 @@ class ReducePattern(IntEnum):
 def _reduction(kind: str) -> Callable[..., None]:
     op = f"reduce_{kind}"
 
+    @one_call
     def function(
         dst: Tensor,
         src: Tensor,
@@ -211,6 +212,7 @@ class SumParams:
     n: Int = 0
 
 
+@one_call
 def sum(dst: Tensor, src: Tensor, params: SumParams, temp_buffer: Tensor | None = None) -> None:
     """dst[i] = the sum of row i."""
     check_floats("sum", dst, src)
@@ -218,6 +220,7 @@ def sum(dst: Tensor, src: Tensor, params: SumParams, temp_buffer: Tensor | None 
         group.store_column(dst, group.reduce("sum", group.a, group.load(src)))
 
 
+@one_call
 def broadcast(
     dst: Tensor,
     src: Tensor,
@@ -277,6 +280,7 @@ class DequantParams:
     cal_count: Int = 0
 
 
+@one_call
 def dequant(
     dst: Tensor,
     src: Tensor,

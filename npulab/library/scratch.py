@@ -3,18 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from functools import wraps
+from typing import Any, ParamSpec
 
 from npulab import ops
 from npulab.machine.device import BLOCK_BYTES
+from npulab.machine.trace import MTE3, V
 from npulab.ops import DataType, LocalTensor, vector_unit
 from npulab.ops.buffers import Region, claimed_ub_bytes, round_up
+from npulab.ops.scalars import Int, Number
 from npulab.ops.tensors import tensor_in
 from npulab.runtime.core import current_core
+
+_P = ParamSpec("_P")
 
 
 class _Stacks(dict[int, Region]):
     """The regions borrowed from the unclaimed end of UB, by their size."""
+
+
+def one_call(function: Callable[_P, None]) -> Callable[_P, None]:
+    """Put all of a function's instructions down to its caller's line. That also orders them."""
+
+    @wraps(function)
+    def pinned(*args: _P.args, **kwargs: _P.kwargs) -> None:
+        core = current_core()
+        outer, core.pinned_site = core.pinned_site, core.site()
+        try:
+            function(*args, **kwargs)
+        finally:
+            core.pinned_site = outer
+
+    return pinned
 
 
 def spare_bytes() -> int:
@@ -81,3 +101,19 @@ def convert(dst: LocalTensor, src: LocalTensor, count: int) -> None:
     else:
         widens = dst.dtype.size_bytes > src.dtype.size_bytes
         ops.cast(dst, src, ops.RoundMode.CAST_NONE if widens else ops.RoundMode.CAST_RINT, count)
+
+
+@one_call
+def fill(dst: ops.GlobalTensor, count: Int, value: Number = 0) -> None:
+    """Write `count` copies of a value to GM, and wait until they are there."""
+    count, size_bytes = size("fill", "count", count), dst.dtype.size_bytes
+    repeats = min(count * size_bytes // 256 + 1, 64)
+    scratch = Scratch("fill", None, lambda units: units * 256, repeats)
+    piece = scratch.units * 256 // size_bytes
+    values = scratch.take(piece, dst.dtype)
+    ops.duplicate(values, value, piece)
+    current_core().order(V, MTE3, "fill")
+    for start in range(0, count, piece):
+        params = ops.DataCopyExtParams(1, min(piece, count - start) * size_bytes)
+        ops.data_copy_pad(dst[start:], values, params)
+    ops.pipe_barrier(ops.PipeID.PIPE_ALL)

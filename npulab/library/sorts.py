@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from npulab import ops
-from npulab.library.scratch import Scratch, check_floats, size
+from npulab.library.scratch import Scratch, check_floats, one_call, size
 from npulab.library.tilings import TopkTiling, get_topk_max_min_tmp_size
 from npulab.machine.device import BLOCK_BYTES
 from npulab.ops import LocalTensor as Tensor
@@ -23,6 +23,7 @@ def concat(dst: Tensor, src: Tensor, tmp: Tensor, repeat_time: Int) -> None:
         setattr(dst, slot, getattr(src, slot))
 
 
+@one_call
 def sort(
     dst: Tensor,
     concat: Tensor,
@@ -70,6 +71,7 @@ def _indices(dst: Tensor, records: Tensor, count: int) -> None:
     ops.gather_mask(dst, words, 2, True, count * 2, ops.GatherMaskParams())
 
 
+@one_call
 def extract(dst_value: Tensor, dst_index: Tensor, src: Tensor, repeat_time: Int) -> None:
     """Split 32 × repeat_time records into their scores and their indices."""
     check_floats("extract", dst_value, src)
@@ -91,6 +93,7 @@ class TopKInfo:
     n: Int = 0
 
 
+@one_call
 def topk(
     dst_value: Tensor,
     dst_index: Tensor,

@@ -99,7 +99,7 @@ _MOST_SLOTS = 5  # tensors of scratch for any elementwise function
 _AMPLE_BYTES = 16 * KIB  # by then an instruction's start-up is a small part of its time
 _ELEMENTWISE = (
     "sigmoid gelu geglu swiglu tanh erf sin cos sinh cosh log log2 log10 power sign floor ceil "
-    "trunc round frac clamp exp axpy ascend_quant broadcast"
+    "trunc round frac acosh fmod xor clamp exp axpy ascend_quant broadcast"
 )
 _BY_ROWS = (
     "softmax softmax_flash_v2 rms_norm layer_norm ascend_dequant reduce_sum reduce_max reduce_min "

@@ -8,6 +8,14 @@ is the Python caller's, or `core.pinned_site`. A family's file has its checks, b
 from npulab.ops.atomics import set_atomic_add, set_atomic_max, set_atomic_min, set_atomic_none
 from npulab.ops.buffers import GlobalAddress
 from npulab.ops.choose import compare, compare_scalar, select
+from npulab.ops.compound import (
+    add_relu_cast,
+    fused_mul_add,
+    fused_mul_add_relu,
+    mul_add_dst,
+    mul_cast,
+    sub_relu_cast,
+)
 from npulab.ops.copies import data_copy, data_copy_pad, set_pad_value
 from npulab.ops.cube import fixpipe, mmad
 from npulab.ops.cube_params import (
@@ -94,9 +102,11 @@ from npulab.ops.reductions import (
     block_reduce_max,
     block_reduce_min,
     block_reduce_sum,
+    pair_reduce_sum,
     reduce_max,
     reduce_min,
     reduce_sum,
+    repeat_reduce_sum,
     whole_reduce_max,
     whole_reduce_min,
     whole_reduce_sum,

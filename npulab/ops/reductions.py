@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from npulab.machine.device import BLOCK_BYTES, REPEAT_BYTES
+from npulab.machine.layout import Layout
 from npulab.machine.memory import NEVER_WRITTEN
 from npulab.machine.trace import Record, S, Span, V
 from npulab.ops import numerics, vector_unit
@@ -275,3 +276,48 @@ def _write(
 block_reduce_sum, block_reduce_max, block_reduce_min = map(_block_reduction, _NEUTRAL)
 whole_reduce_sum, whole_reduce_max, whole_reduce_min = map(_whole_reduction, _NEUTRAL)
 reduce_sum, reduce_max, reduce_min = map(_full_reduction, _NEUTRAL)
+
+
+def pair_reduce_sum(
+    dst: LocalTensor,
+    src: LocalTensor,
+    repeat_time: Int,
+    mask: Mask,
+    dst_rep_stride: Int,
+    src_blk_stride: Int,
+    src_rep_stride: Int,
+    is_set_mask: bool = True,
+) -> None:
+    """The sum of each two neighbours. dst_rep_stride counts the 128 B that a repeat gives."""
+    core, op = current_core(), "pair_reduce_sum"
+    vector_unit.check_types(core, op, (dst, src), FLOATS)
+    strides = (src_blk_stride, src_rep_stride)
+    lanes, sources = _source(core, op, src, mask, repeat_time, *strides, is_set_mask)
+    if not sources:
+        return
+    results, live = lanes.width // 2, sources[0][1].active.reshape(-1, 2).any(axis=1)
+    step = results * core.field(op, "dst_rep_stride", dst_rep_stride, 16)
+    offsets = np.arange(lanes.repeats)[:, None] * step + np.arange(results)
+    target = (dst, Layout(offsets, np.reshape(live, offsets.shape), dst.dtype.size_bytes))
+    record = vector_unit.issue(core, op, [target, *sources], 1)
+    vector_unit.check_overlap(core, op, record, [target, *sources], shrinks=True)
+    if core.compute:
+        values, rows, tainted = _rows(core, record, "sum", sources[0], 2)
+        tainted = None if tainted is None else tainted[live]
+        vector_unit.write(core, op, target, rows[live].sum(axis=1), [values], tainted)
+
+
+def repeat_reduce_sum(
+    dst: LocalTensor,
+    src: LocalTensor,
+    repeat_time: Int,
+    mask: Mask,
+    dst_blk_stride: Int,
+    src_blk_stride: Int,
+    dst_rep_stride: Int,
+    src_rep_stride: Int,
+    is_set_mask: bool = True,
+) -> None:
+    """`whole_reduce_sum`, with its arguments in an older order."""
+    strides = (dst_rep_stride, src_blk_stride, src_rep_stride)
+    whole_reduce_sum(dst, src, mask, repeat_time, *strides, is_set_mask=is_set_mask)

@@ -88,7 +88,7 @@ def test_a_wrong_argument_is_never_an_obscure_error(wrong):
         (lambda x, t: asc.subs, "there is no asc.subs"),
         (lambda x, t: asc.DataCopy, "did you mean asc.data_copy"),
         (lambda x, t: asc.TQue().enqueue(t), "did you mean asc.TQue.enque"),
-        (lambda x, t: asc.gather, "pyasc has asc.gather, .* docs/api.md"),
+        (lambda x, t: asc.scatter, "pyasc has asc.scatter, .* docs/api.md"),
         (lambda x, t: t.to_file("t.bin"), "pyasc has asc.LocalTensor.to_file"),
         (lambda x, t: gm(x).get_shape_info(), "pyasc has asc.GlobalTensor.get_shape_info"),
     ],
