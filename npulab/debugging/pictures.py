@@ -17,7 +17,7 @@ from npulab.machine.trace import PIPES, Site
 from npulab.views import markup
 from npulab.views.style import GREEN, MARGIN, MUTED, RED, WIDTH, plural, tint
 
-SHOWN = 6  # elements at each end of an operand
+SHOWN = 5  # elements at each end of an operand
 SOURCE_LINES = 9
 _MARKS = {
     "masked": "opacity:0.45;text-decoration:line-through",
@@ -79,9 +79,9 @@ def history(links: Sequence[Link], values: Sequence[Values], title: str) -> view
         takes = list(map(_part, call.reads, seen.reads, link.read))
         takes += [f"the scalar **{call.scalar:.5g}**"] if call.scalar is not None else []
         gives = _part(call.writes[0], seen.after[0], link.written) if call.writes else "a scalar"
-        called = [f"called from {each.place}" for each in site.callers[:1]]
-        where = ", ".join([site.place, *called])
-        rows.append([f"`{site.text}`\n{where}", "\n".join(takes), gives])
+        where = f"`{site.text}`\n{site.place}"
+        where += "".join(f", called from {each.place}:\n`{each.text}`" for each in site.callers[:1])
+        rows.append([where, "\n".join(takes), gives])
     return views.table(rows, ["line", "takes", "gives"], title=title)
 
 
@@ -131,7 +131,7 @@ def _operand_rows(
         for n, column in enumerate(columns):
             unwritten = snapshot.unwritten[column]
             mark = "padding" if pads[n] and when == "after" else "never written" * bool(unwritten)
-            words = "?" if unwritten else f"{float(snapshot.values[column]):.4g}"
+            words = "?" if unwritten else _number(snapshot.values[column])
             cells.append((words, mark if touched[n] else "masked"))
         rows.append(_row(f"{operand.dtype} {when}".strip(), cells, columns))
     return rows
@@ -145,9 +145,9 @@ def step(call: Call, values: Values, heading: str, first: int) -> views.View:
     for operand, before, after in zip(call.writes, values.before, values.after, strict=True):
         both = {"before": before, "after": after}
         rows += _operand_rows("writes", operand, both, padding(call), first)
-    calls = "".join(f", called from {each.place}" for each in record.site.callers)
+    calls = "".join(f"\nCalled from {each.place}: `{each.text}`" for each in record.site.callers)
     scalar = "" if call.scalar is None else f" Its scalar is {call.scalar:.5g}."
-    words = f"**{heading}: {record.op}** on {PIPES[record.pipe]}, {record.site.place}{calls}."
+    words = f"**{heading}: {record.op}** on {PIPES[record.pipe]}, {record.site.place}."
     legend = " ".join(f'<span style="{s};padding:0 4px">{m}</span>' for m, s in _MARKS.items())
     table = (
         f'<table style="{_CODE};margin:6px 0;table-layout:auto">'
@@ -157,7 +157,7 @@ def step(call: Call, values: Values, heading: str, first: int) -> views.View:
     plain = "\n".join([f"{record.site.line} | {record.site.text}", *(text for _, text in rows)])
     height_px = 17 * SOURCE_LINES + 22 * len(rows) + 30
     body = markup.Html(_listing(record.site) + table, plain, height_px)
-    return views.stack(views.text(words + scalar), body)
+    return views.stack(views.text(words + scalar + calls), body)
 
 
 def count_of(wrong: int, total: int) -> str:

@@ -73,9 +73,9 @@ def test_a_wrong_element_leads_to_the_planted_line(found):
 
 def test_a_step_marks_padding_and_what_was_never_written(found):
     load = found.step(0, core=1).plain()
-    assert f"float32: {X[1, 0]:.4g} {X[1, 1]:.4g}" in load
+    assert f"float32: {X[1, 0]:.5g} {X[1, 1]:.5g}" in load
     assert "before: ? (never written)" in load and load.count("0 (padding)") == 4
-    assert f"after: {X[1, 50] ** 2:.4g}" in found.step(1, core=1, element=50).plain()
+    assert f"after: {X[1, 50] ** 2:.5g}" in found.step(1, core=1, element=50).plain()
 
 
 def test_the_stepper_goes_both_ways_and_runs_again_when_it_must(found, monkeypatch):

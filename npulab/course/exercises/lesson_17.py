@@ -1,0 +1,102 @@
+"""The exercises of lesson 17: test, debug, tune."""
+
+from collections.abc import Iterator
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from npulab.course import Budget, Case, Close, Exercise
+from npulab.language import _
+
+
+def missed_situation(cores: int, tile: int, per_block: int, lengths: Any) -> str | None:
+    most = 4 * cores * tile
+    listed = isinstance(lengths, list | tuple | set | np.ndarray) and 1 <= len(lengths) <= 6
+    if not listed or not all(isinstance(n, Integral) and 1 <= n <= most for n in lengths):
+        return _("it must return one to six whole numbers, from 1 to {most:,}.").format(most=most)
+    reached: set[int] = set()
+    for n in lengths:
+        share = -(-n // cores)
+        parts = np.clip(n - share * np.arange(cores), 0, share)
+        situations = (
+            (parts == 0).any(),
+            parts[parts > 0][-1] < share,
+            ((parts > tile) & (parts % tile % per_block != 0)).any(),
+            share % tile == 0,
+            share > 2 * tile,
+        )
+        reached |= {number for number, holds in enumerate(situations, 1) if holds}
+    if missed := sorted({1, 2, 3, 4, 5} - reached):
+        words = _("none of the lengths {lengths} reaches situation {number}.")
+        return words.format(lengths=[int(n) for n in lengths], number=missed[0])
+    return None
+
+
+def length_cases(rng: np.random.Generator) -> Iterator[Case]:
+    for sizes in ((4, 256, 16), (2, 16, 8), (48, 4096, 16), (int(rng.integers(3, 41)), 96, 8)):
+        name = "{} cores, tiles of {:,}, blocks of {}".format(*sizes)
+        yield Case(name, sizes, expected=partial(missed_situation, *sizes))
+
+
+def standardise_cases(rng: np.random.Generator) -> Iterator[Case]:
+    # Only a large mean shows a variance whose terms cancel.
+    for rows, cols, mean in ((3, 200, 1), (2, 8, 0), (4, 256, 1000), (2, 4096, 1000)):
+        x = (mean + rng.standard_normal((rows, cols))).astype(np.float32)
+        wide = x.astype(np.float64)
+        expected = (wide - wide.mean(axis=1, keepdims=True)) / wide.std(axis=1, keepdims=True)
+        yield Case(f"{rows} × {cols:,}, mean {mean:,}", (x,), expected)
+
+
+def adam_cases(rng: np.random.Generator) -> Iterator[Case]:
+    for n in (1024, 393216):
+        w, m, v = rng.uniform(0.1, 1, (3, n)).astype(np.float32)
+        expected = w - 0.01 * m.astype(np.float64) / (np.sqrt(v.astype(np.float64)) + 1e-8)
+        yield Case(f"n = {n:,}", (w, m, v), expected, timed=n > 1024)
+
+
+LENGTHS = Exercise(
+    id="17.1",
+    title="Lengths that bite",
+    answer="biting_lengths",
+    cases=length_cases,
+    host_only=True,
+    hints=(
+        "Choose the share that you want a core to have, and multiply it by `cores`.",
+        "A share of `tile + 1` has a ragged tail. Taking one element off the total shortens the "
+        "last core. One length can reach several situations.",
+        "Three are enough: a very short one, `cores * (tile + 1) - 1`, and one with three whole "
+        "tiles on each core.",
+    ),
+)
+
+STANDARDISE = Exercise(
+    id="17.2",
+    title="A wrong value with no finding",
+    answer="standardise",
+    cases=standardise_cases,
+    judge=Close(rtol=1e-3, atol=2e-3),
+    depends="ik->ij",
+    hints=(
+        "In the table, how many values does each sum take?",
+        "The mean needs the whole row. Then look at what the second sum adds up: can a square be "
+        "negative?",
+        "Sum `cols` values, and multiply `out` by `out`.",
+    ),
+)
+
+ADAM = Exercise(
+    id="17.3",
+    title="Tune an Adam step",
+    answer="adam_step",
+    cases=adam_cases,
+    judge=Close(rtol=1e-6, atol=1e-7),
+    budget=Budget("cycles", tiers=(1.3, 1.04)),
+    hints=(
+        "Make three fp32 arrays of that length, and call `npulab.tune` as the lesson does.",
+        "Offer it a few tiles from 1,024 up, 16 to 48 cores, and one or two buffers.",
+        'Try `{"tile": [1024, 2048, 4096], "cores": [16, 24, 32, 48], "buffers": [1, 2]}` with '
+        "`expected=None`, and copy its `.best`.",
+    ),
+)

@@ -1,0 +1,53 @@
+"""Lesson 17: its claims, and known-wrong answers to its exercises."""
+
+import numpy as np
+import pytest
+
+import npulab
+from npulab.course.testing import assert_fails, load_answer, load_lesson
+
+
+@pytest.fixture(scope="module")
+def lesson():
+    return load_lesson("17")
+
+
+def test_the_failure_shrinks_to_the_smallest_length_that_fails(lesson):
+    assert lesson.failure.sizes == {"n": 1025}
+    for n in (1, 257, 1023, 1024):
+        x, y = lesson.x[:n], lesson.y[:n]
+        assert np.allclose(lesson.inherited(x, y), lesson.reference(x, y), atol=1e-5)
+
+
+def test_only_the_tails_are_wrong_and_the_history_names_the_line(lesson):
+    assert lesson.found.wrong.reshape(4, 900).tolist() == [[False] * 768 + [True] * 132] * 4
+    history = lesson.found.origin().plain()
+    assert "x[768]" in history and "y[396]" in history and "i * count" in history
+    assert all("(padding)" in lesson.found.step(step).plain() for step in (18, 19))
+
+
+def test_the_mended_kernel_is_close_but_not_within_4_ulp(lesson):
+    assert lesson.failure_of(lesson.mended) is None
+    assert "4 ULP" in str(lesson.strict)
+
+
+def test_tuning_helps_the_long_input_and_not_the_shortest(lesson):
+    assert lesson.before.cycles > 3 * lesson.tuning.run.cycles
+    assert {each.kind for each in lesson.tuning.dropped} == {"capacity"}
+    with npulab.simulate() as run:
+        for setting in ({}, lesson.tuning.best):
+            lesson.mended(lesson.x[:256], lesson.y[:256], **setting)
+    assert run.launches[0].cycles < run.launches[1].cycles
+
+
+@pytest.mark.parametrize(
+    ("exercise", "edit", "mark", "words"),
+    [
+        ("17.1", ("cores * (tile + 1) - 1", "tile + 1"), "right", "situation 3"),
+        ("17.1", ("[1, ", "[0, "), "right", "one to six whole numbers"),
+        ("17.2", ("asc.mul(row, out, out", "asc.mul(row, out, row"), "right", "mean 1,000"),
+        ("17.3", ("cores or 48", "cores or 8"), "fast", "against a budget"),
+    ],
+)
+def test_a_wrong_answer_fails_for_its_reason(exercise, edit, mark, words):
+    assert_fails(exercise, load_answer(exercise, edit), mark, words)
