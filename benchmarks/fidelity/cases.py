@@ -2,25 +2,25 @@
 
 import csv
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 import npulab
 from benchmarks.fidelity.copy_cases import same_matrix, stream
 from benchmarks.fidelity.matmul_cases import grid, swizzled
-from benchmarks.fidelity.vector_cases import add, banks, to_nz
+from benchmarks.fidelity.vector_cases import add, banks, reduce, to_nz
 from npulab.machine import timeline
-from npulab.machine.l2 import L2
-from npulab.machine.scheduler import schedule
 from npulab.machine.trace import PIPES, Launch
 
 # A case is judged on the first of these that was published. "core" is the slowest core's time.
 MEASURES = ("task", "core", "MTE2", "V")
-UNFITTED = ("mmbasic", "mdl", "unitflag")  # the cases from which no constant was taken
+# No constant was ever taken from these.
+UNFITTED = ("mmbasic", "mdl", "unitflag", "red-", "red256-mixed")
 
 with Path(__file__).with_name("published.csv").open(encoding="utf-8") as file:
     PUBLISHED = {row["case"]: row for row in csv.DictReader(file)}
+SET_ASIDE = list(PUBLISHED)[2::3]  # the fit never sees them
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Case:
     options: dict[str, object]
     device: str = "910B1"
     part: int = 1  # above 1 only where the whole would take over 5 million records
-    fit_part: int = 1  # the fit times each case about a hundred times
+    fit_part: int = 1  # the fit times each case a dozen times
 
     @property
     def family(self) -> str:
@@ -54,21 +54,17 @@ class Case:
         return run.launches[0]
 
 
-def retime(launch: Launch, **constants: float) -> None:
-    launch.device = replace(launch.device, **constants)
-    schedule(launch, L2(launch.device))
-
-
-def task_us(launch: Launch, part: int) -> float:
-    device = launch.device
-    return device.launch_us + (launch.time_us - device.launch_us) * part
-
-
 def model_us(launch: Launch, part: int) -> dict[str, float]:
     """The model's figures, under the column names of published.csv."""
-    slowest = max(core.end - core.start for core in launch.cores) / launch.device.clock_mhz
-    times = {"core": slowest, **timeline.pipe_time_us([launch])}
-    return {"task": task_us(launch, part)} | {key: time * part for key, time in times.items()}
+    device = launch.device
+    cold_us = device.cold_start_us(launch.cores[0].kind)  # msprof counts it as the core's time
+    fixed_us = device.launch_us + cold_us
+    slowest_us = max(core.end - core.start for core in launch.cores) / device.clock_mhz
+    return {
+        "task": fixed_us + (launch.time_us - fixed_us) * part,
+        "core": cold_us + slowest_us * part,
+        **{pipe: time * part for pipe, time in timeline.pipe_time_us([launch]).items()},
+    }
 
 
 def case(name: str, host: Callable[..., None], *args: object, **options: object) -> Case:
@@ -157,5 +153,10 @@ CASES = {
         fp32("catlass-3b", swizzled, THIN, 24, (16, 32, 256)),
         twenty("catlass-4a", swizzled, FLAT, 20, BASE, b="nz"),
         twenty("catlass-4b", swizzled, FLAT, 20, BASE, b="nz", width=4),
+        case("red-whole", reduce, 30000, "www"),
+        case("red-binary", reduce, 30000, "a" * 9 + "w"),
+        case("red256-2whole", reduce, 256, "ww", 100),
+        case("red256-3block", reduce, 256, "bbb", 100),
+        case("red256-mixed", reduce, 256, "bw", 100),
     )
 }

@@ -5,7 +5,7 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-from benchmarks.fidelity.cases import CASES, PUBLISHED, UNFITTED, Case
+from benchmarks.fidelity.cases import CASES, PUBLISHED, SET_ASIDE, UNFITTED, Case
 from npulab.views.charts.fidelity import TABLE, Row, error, plot
 
 ROOT = Path(__file__).parents[2]
@@ -30,6 +30,8 @@ STEPS = (
     "unitflag-off unitflag-on",
     "catlass-2c catlass-2a catlass-2b catlass-2d catlass-2c",
     *(f"catlass-{n}a catlass-{n}b" for n in (1, 3, 4)),
+    "red-whole red-binary",
+    "red256-2whole red256-mixed red256-3block",
 )
 
 
@@ -71,13 +73,18 @@ def changes(rows: dict[str, Row]) -> dict[str, tuple[float, float]]:
 
 
 def summary(rows: dict[str, Row]) -> str:
-    tasks = [row for row in rows.values() if row["measure"] == "task"]
-    groups = {"task durations": tasks, "all cases": list(rows.values())}
+    groups = {
+        "fitted": [row for row in rows.values() if row["fitted"] == "yes"],
+        "never fitted": [row for row in rows.values() if row["fitted"] == "no"],
+        "set aside": [row for name, row in rows.items() if name in SET_ASIDE],
+    }
     lines = []
     for name, group in groups.items():
         if errors := [abs(error(row)) for row in group]:
             close = f"{sum(each <= 0.25 for each in errors)} of {len(errors)} within 25%"
-            lines.append(f"{name}: median error {median(errors):.1%}, {close}")
+            lines.append(
+                f"{name}: median error {median(errors):.1%}, {close}, worst {max(errors):.0%}"
+            )
     steps = changes(rows)
     same_way = sum((chip - 1) * (model - 1) > 0 for chip, model in steps.values())
     lines.append(f"steps of over 10% that go the same way: {same_way} of {len(steps)}")

@@ -117,3 +117,28 @@ def to_nz_kernel(x: asc.GlobalAddress, z: asc.GlobalAddress, rows: int, column_b
 def to_nz(part, column_blocks):
     x, z = (np.zeros((SIDE // part, SIDE), np.float16) for _ in "xz")
     to_nz_kernel[48](x, z, len(x), column_blocks)
+
+
+@asc.jit
+def reduce_kernel(count: asc.ConstExpr[int], steps: asc.ConstExpr[str], turns: int):
+    """Sum `count` floats. Each letter is a step: halve by Add, sum blocks, or sum whole repeats."""
+    z = asc.LocalTensor(asc.float32, TPosition.VECCALC, 0x20000, 16384)
+    x = asc.LocalTensor(asc.float32, TPosition.VECCALC, 0, -(-count // 64) * 64)
+    for _ in range(turns):
+        source, left = x, count
+        for step in steps:
+            half, repeats, mask = -(-left // 16) * 8, -(-left // 64), min(left, 64)
+            if step == "a":
+                asc.add(z, source, source[half:], left - half)
+            elif step == "b":
+                asc.block_reduce_sum(z, source, repeats, mask, 1, 1, 8)
+            else:
+                for first in asc.static_range(0, repeats, 248):  # one instruction has at most 255
+                    some = min(248, repeats - first)
+                    asc.whole_reduce_sum(z[first:], source[first * 64 :], mask, some, 1, 1, 8)
+            asc.pipe_barrier(asc.PipeID.PIPE_V)
+            source, left = z, {"a": half, "b": -(-left // 8), "w": repeats}[step]
+
+
+def reduce(part, count, steps, turns=1):
+    reduce_kernel[1](count, steps, turns)

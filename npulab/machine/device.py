@@ -50,10 +50,10 @@ class Device:
     hbm_burst_bytes: float = 192  # a shorter burst that bypasses L2 costs as much as this
 
     # One core's copies.
-    ub_load_bytes_per_cycle: float = 119
-    l1_load_bytes_per_cycle: float = 143
+    ub_load_bytes_per_cycle: float = 128
+    l1_load_bytes_per_cycle: float = 153
     store_bytes_per_cycle: float = 64
-    fixpipe_bytes_per_cycle: float = 113
+    fixpipe_bytes_per_cycle: float = 121
     copy_cycles: float = 20  # the least time from one queued copy to the next
     burst_cycles: float = 3.3  # the least time for a burst's part in one L2 line
     miss_cycles: float = 4.5  # more for each line that comes from HBM
@@ -97,6 +97,12 @@ class Device:
     mmad_k_bytes_per_cycle: float = 32  # along K, for a 16 × 16 step; float32 gets half as far
     fixpipe_elements_per_cycle: float = 32
 
+    # What has to wait. These come last, so that the fields above keep their positions.
+    vector_cold_start_us: float = 1  # a core fetches its code before it can run its first block
+    cube_cold_start_us: float = 2.5
+    reduce_latency_cycles: float = 63  # until a reduction's result can be read
+    store_wait_share: float = 0.3  # of HBM's backlog, which a store to new lines has to sit out
+
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
@@ -106,6 +112,10 @@ class Device:
     def cores_of(self, kind: str) -> int:
         """How many "cube" or "vector" cores it has."""
         return self.cube_cores if kind == "cube" else self.vector_cores
+
+    def cold_start_us(self, kind: str) -> float:
+        """How long a "cube" or "vector" core takes to fetch a kernel's code."""
+        return self.cube_cold_start_us if kind == "cube" else self.vector_cold_start_us
 
     def bytes_of(self, memory: str) -> int:
         """The size of a core's "UB", "L1", "L0A", "L0B", "L0C" or "BT"."""
@@ -135,6 +145,8 @@ def _unmet_rule(name: str, kind: str, value: Any) -> str | None:
         return None if number > 0 and not number % BLOCK_BYTES else "above 0 and a multiple of 32"
     if name.endswith("_efficiency"):
         return None if 0 < number <= 1 else "above 0 and at most 1"
+    if name.endswith("_share"):
+        return None if 0 <= number <= 1 else "from 0 to 1"
     if name.endswith("_cost"):
         return None if 1 <= number < math.inf else "finite and at least 1"
     if name.endswith(("_cycles", "_us")) or name in ("l2_bytes", "hbm_copy_bytes"):

@@ -61,6 +61,7 @@ class Scheduler:
             blocks, n = [core for core in cores if core.kind == kind], device.cores_of(kind)
             for i in range(min(n, len(blocks))):
                 start_us = device.launch_us + device.start_spread_us * i / n
+                start_us += device.cold_start_us(kind)
                 self.ready.append(self.core(blocks[i::n], start_us * device.clock_mhz))
 
         ready, waiting = self.ready, self.waiting
@@ -139,6 +140,7 @@ class Scheduler:
         free = done = now
         free_after: Record | None = None
         done_after: Record | None = None
+        reductions: list[Record] = []  # whose results may still be on their way
         for record in records:
             while record.issued < 0:
                 yield record
@@ -151,12 +153,22 @@ class Scheduler:
                 for flag in record.after:
                     while flag.end < 0:
                         yield flag
-                    if flag.end > free:
-                        free, cause, free_after = flag.end, flag, record
+                    if flag.end - record.cycles > free:
+                        free, cause, free_after = flag.end - record.cycles, flag, record
                 end = free if free > start else start
             elif kind == WORK:
+                if reductions:
+                    for earlier in reductions:
+                        if earlier.end > free and _feeds(earlier, record):
+                            free, cause = earlier.end, earlier
+                    reductions = [earlier for earlier in reductions if earlier.end > free]
                 free, free_after = free + startup + record.cycles, record
                 end = free + latency
+                if record.detail.reduces:
+                    end += device.reduce_latency_cycles
+                    reductions.append(record)
+                elif end < done:  # instructions finish in order
+                    end = done
             elif kind == TRANSFER:
                 yield free
                 port_cycles, free, end = self.memory.move(record, free)
@@ -185,6 +197,11 @@ class Scheduler:
             if flag.end + delay > now:
                 now, cause = flag.end + delay, flag
         return now, cause
+
+
+def _feeds(earlier: Record, later: Record) -> bool:
+    result = earlier.writes[0]
+    return any(span.start < result.stop and result.start < span.stop for span in later.reads)
 
 
 def latest(

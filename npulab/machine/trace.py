@@ -145,6 +145,7 @@ class Detail(NamedTuple):
     atomic: bool = False
     l2_hit_bytes: int = 0  # of a TRANSFER, filled in by the scheduler
     hbm_bytes: int = 0  # likewise: the lines that it fetched from HBM or pushed out to it
+    reduces: bool = False  # a reduction, whose result comes some time after its last repeat
 
 
 NO_DETAIL = Detail()
@@ -164,7 +165,9 @@ class Record:
     after: tuple[Record, ...] = ()  # WAIT: the SET records that it waits for, of any core
     buffer: Buffer | None = None  # of a queue call: what it hands over
     flag: str = ""  # of any other SET or WAIT: its name, such as "MTE2_V 0"
-    cycles: float = 0  # WORK: cycles that grow with the data; the scheduler adds start-up
+    # WORK: cycles that grow with the data; the scheduler adds start-up.
+    # WAIT: how long before its flag it may end, as a unit flag lets two pipes overlap.
+    cycles: float = 0
     reads: tuple[Span, ...] = ()
     writes: tuple[Span, ...] = ()
     detail: Detail = NO_DETAIL

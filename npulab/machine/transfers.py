@@ -88,7 +88,7 @@ class MemorySystem:
 
         # Which bytes have to come from HBM, or go to it?
         fetches = load or detail.atomic
-        stamp, on_its_way = l2.filled, 0.0
+        stamp, on_its_way, absent = l2.filled, 0.0, 0
         if detail.bypass_l2:
             record.detail = _with_traffic(detail, 0, size_bytes)
             hbm_bytes = max(charged_bytes, pieces * device.hbm_burst_bytes)
@@ -120,6 +120,8 @@ class MemorySystem:
         turn = begin if begin > self.l2_free else self.l2_free
         self.l2_free = turn + cost * charged_bytes / self.l2_rate
         free = begin + port_cycles if begin + port_cycles > self.l2_free else self.l2_free
+        if absent and not fetches:  # a store's new lines queue with those that loads ask for
+            free = max(free, begin + device.store_wait_share * (self.hbm_free - begin))
         if hbm_bytes or evicted_bytes:
             hbm_bytes = cost * hbm_bytes + device.write_back_cost * evicted_bytes
             turn = begin if begin > self.hbm_free else self.hbm_free

@@ -10,7 +10,7 @@ import numpy as np
 from npulab.machine.device import BLOCK_BYTES, Device
 from npulab.machine.memory import NEVER_WRITTEN, Bytes
 from npulab.machine.races import Flag
-from npulab.machine.trace import FIX, TRANSFER, WORK, Detail, M, Span, strided_span
+from npulab.machine.trace import FIX, TRANSFER, WORK, Detail, M, Record, Span, strided_span
 from npulab.ops import numerics
 from npulab.ops.buffers import round_up
 from npulab.ops.cube_params import (
@@ -52,6 +52,14 @@ def needs_barrier(m: int, n: int) -> bool:
 
 class _UnitFlags(dict[tuple[int, int], Flag]):
     """The ranges of L0C that a fixpipe with a unit flag is handing back to the cube."""
+
+
+def _overlap(wait: Record, cycles: float, size_bytes: int) -> None:
+    """A unit flag hands L0C over 512 B at a time, so work of `cycles` can trail that before it."""
+    flag = wait.after[0]
+    earlier = (flag.core.records[index] for index in range(flag.index, -1, -1))
+    ahead = next((r for r in earlier if r.pipe == flag.pipe and r.writes), flag)
+    wait.cycles = min(ahead.cycles, cycles) * max(1 - FRACTAL_BYTES / size_bytes, 0)
 
 
 def mmad(
@@ -99,11 +107,11 @@ def padded_mmad(
         bias = LocalTensor(dst.dtype, TPosition.C2, 0, n)
     if bias is not None:
         reads += (_bias_span(core, bias, dst.dtype, n, adds),)
+    cycles = height // SIDE * (width // SIDE) * b_depth / k_per_cycle(core.device, fm.dtype)
     if params.unit_flag:
         flags = core.state[_UnitFlags]
         for key in [key for key in flags if key[0] < written.stop and written.start < key[1]]:
-            core.wait(M, op, flags.pop(key), "unit flag")
-    cycles = height // SIDE * (width // SIDE) * b_depth / k_per_cycle(core.device, fm.dtype)
+            _overlap(core.wait(M, op, flags.pop(key), "unit flag"), cycles, written.size_bytes)
     detail = Detail(multiply_adds=(useful_results or m * n) * k, needs_barrier=needs_barrier(m, n))
     record = core.record(WORK, M, op, cycles, reads, (written,), detail)
     if not core.compute:
@@ -239,9 +247,9 @@ def fixpipe(
         read = strided_span(memory.space, src.address, columns, m * _ROW_BYTES, across)
         src.span(core, op, read.stop - read.start, _ROW_BYTES)
         written = dst.span(core, op, bursts, length, pitch, True)
-        if params.unit_flag:
-            core.order(M, FIX, op)
         cycles = m * columns * SIDE / core.device.fixpipe_elements_per_cycle
+        if params.unit_flag:
+            _overlap(core.wait(FIX, op, core.set(M, op, "M_FIX"), "M_FIX"), cycles, read.size_bytes)
         core.record(TRANSFER, FIX, op, cycles, (read,), (written,), dst.detail(core, True))
         if params.unit_flag:
             core.state[_UnitFlags][read.start, read.stop] = core.set(FIX, op, "unit flag")

@@ -120,6 +120,8 @@ def issue(
     """Check and record an instruction. Operands start on 32 B unless `grains` says otherwise."""
     cycles, reads, writes, detail = priced(core, op, operands, cycles_per_repeat, grains)
     reads, writes = reads + also_reads, writes + also_writes
+    if "reduce" in op:
+        detail = detail._replace(reduces=True)
     return core.record(WORK, V, op, cycles + extra_cycles, reads, writes, detail)
 
 

@@ -29,7 +29,7 @@ UB = Space("UB", "UB", 192 * 1024)
 # Every fixed cost is 0 until a test sets it. A core copies one 512 B line in 4 cycles; HBM
 # serves one in 2 cycles and L2 in 1.
 ROUND = Device(
-    **{name: 0 for name in vars(Device()) if name.endswith(("_cycles", "_us"))},
+    **{name: 0 for name in vars(Device()) if name.endswith(("_cycles", "_us", "_share"))},
     **{name: 1 for name in vars(Device()) if name.endswith(("_cost", "_efficiency"))},
     hbm_copy_bytes=0,
     clock_mhz=1000,

@@ -214,7 +214,8 @@ def estimate(p: Problem, grid: Shape, share: Shape, plan: Plan, order: int) -> C
     cycles = _overlapped(*on_core, start / 2 + hbm, start / 2 + cold * l2)
     cycles += (1 - cold) * _overlapped(work, again, l2) + (cube + split) / steps
     cycles += max(last, shares * store.charged_bytes / d.l2_bytes_per_cycle - spread)
-    cycles += d.launch_us * d.clock_mhz + d.hbm_latency_cycles + d.store_latency_cycles
+    cycles += (d.launch_us + d.cube_cold_start_us) * d.clock_mhz
+    cycles += d.hbm_latency_cycles + d.store_latency_cycles
     loads = {"the cube": cube, "MTE1": split, "MTE2": once + again, "fixpipe": fixpipe}
     loads |= {"the scalar unit": scalar, "L2": l2, "HBM": hbm}
     return Choice(cycles, grid, share, plan, order, loads)

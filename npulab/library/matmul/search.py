@@ -113,9 +113,12 @@ def _splits(problem: Problem) -> Iterator[tuple[Shape, Shape]]:
         counts = range(1, 1 + (problem.cores if axis < 2 or problem.split_k else 1))
         sizes = {min(round_up(parts(size, n), max(g, SIDE)), size) for n in counts for g in grains}
         cuts.append([min(share, size)] if share > 0 else sorted(sizes))
+    square = problem.shape[0] == problem.shape[1]
     for m, n, k in product(*cuts):
         x, y, z = map(parts, problem.shape, (m, n, k))
-        if x * y * z <= problem.cores:
+        # Of two mirrored splits, kernels often handle only the one that cuts M more.
+        mirrored = square and m > n and n in cuts[0] and m in cuts[1]
+        if x * y * z <= problem.cores and not mirrored:
             yield (x, y, z), (m, n, k)
 
 

@@ -91,7 +91,7 @@ def _core_rows(core: CoreUsage, clock_mhz: float) -> dict[str, Row]:
     prefix = MSPROF_PREFIXES[core.kind]
 
     def gb_per_s(size_bytes: int, cycles: float) -> float:
-        return share(size_bytes, cycles) * clock_mhz / 1e3
+        return share(size_bytes, cycles) * clock_mhz * 1e6 / 2**30  # msprof's GB is 2³⁰ B
 
     pipes: Row = {}
     memory: Row = {
