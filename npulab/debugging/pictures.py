@@ -63,7 +63,7 @@ def _part(operand: Operand, snapshot: Snapshot, offsets: Offsets) -> str:
     shown = ["?" if snapshot.unwritten[n] else _number(snapshot.values[n]) for n in places[:3]]
     first, last = places[[0, -1]] + (operand.span.start - operand.origin) // size
     if places.size == 1:
-        return f"{_name(operand)}[{first}] = **{shown[0]}**"
+        return f"{_name(operand)}[{first}]\xa0=\xa0**{shown[0]}**"
     listed = ", ".join(shown + ["…"] * (places.size > 3))
     return f"{_name(operand)}[{first}:{last + 1}], **{places.size:,} values**: {listed}"
 

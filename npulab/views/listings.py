@@ -3,27 +3,23 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from html import escape
 from os import PathLike
 from pathlib import Path
 
+from npulab.views import markup
+from npulab.views.style import WIDTH
+from npulab.views.view import View
 
-@dataclass(frozen=True, repr=False)
-class Listing:
-    title: str
-    language: str
-    text: str
-
-    def __repr__(self) -> str:
-        return f"{self.title}\n{self.text}"
-
-    def _repr_markdown_(self) -> str:
-        """Markdown is highlighted in either theme, and survives in an untrusted notebook."""
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", self.text))])
-        return f"`{self.title.replace('`', '')}`\n{fence}{self.language}\n{self.text}\n{fence}"
+_COMMENT = {".py": "#"}
 
 
-def source(path: str | PathLike[str], *names: str) -> Listing:
+def _line(text: str, comment: str) -> str:
+    code, mark, words = text.partition(comment)
+    return escape(code) + f'<i style="color:#7d8790">{escape(mark + words)}</i>' * bool(mark)
+
+
+def source(path: str | PathLike[str], *names: str) -> View:
     """A Python or C++ file. With names, only the paragraphs that define them at its top level."""
     file = Path(path)
     text = file.read_text("utf-8-sig", "replace").strip()
@@ -35,5 +31,13 @@ def source(path: str | PathLike[str], *names: str) -> Listing:
         if (part := next(filter(defines.search, parts), None)) is None:
             raise ValueError(f"{file} does not define {name}")
         chosen.append(part)
-    language = "python" if file.suffix == ".py" else "cpp"
-    return Listing(file.as_posix(), language, "\n\n".join(chosen) or text)
+    text = "\n\n".join(chosen) or text
+    lines = [_line(line, _COMMENT.get(file.suffix, "//")) for line in text.split("\n")]
+    style = (
+        f"max-width:{WIDTH - 16}px;margin:0;padding:8px;font-size:12px;line-height:17px;"
+        f"white-space:pre;overflow-x:auto;background-color:{markup.SHADE}"
+    )
+    listing = markup.Html(
+        f'<pre style="{style}">' + "\n".join(lines) + "</pre>", text, 17 * len(lines) + 16
+    )
+    return markup.Stack([markup.text(f"`{file.as_posix()}`"), listing], gap_px=2)

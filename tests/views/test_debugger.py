@@ -64,7 +64,7 @@ def found(request):
 def test_a_wrong_element_leads_to_the_planted_line(found):
     assert found.wrong.all(axis=1).tolist() == [False, False, True, False]
     assert "100 of 400 elements are wrong" in found.where().plain()
-    history = found.origin(2, 7).plain()
+    history = found.origin(2, 7).plain().replace("\xa0", " ")
     planted = history.lower().replace("_", "").partition("reducesum(")[2].partition("muls(")[0]
     assert "work[0:64], 64 values" in planted and f"{(X[2, :64] ** 2).sum():.5g}" in planted
     assert f"z[207] = {found.result[2, 7]:.5g}" in history and "x[200:264]" in history

@@ -187,3 +187,13 @@ def test_a_table_lines_up_in_a_terminal():
 def test_bad_input_is_named(call, words):
     with pytest.raises((TypeError, ValueError), match=words):
         call(run_stream(n=4096))
+
+
+def test_a_listing_shows_the_named_definitions_as_text(tmp_path):
+    file = tmp_path / "k.asc"
+    file.write_text("// Both\nint a;\n\nclass Both {\n    T<b> x;\n\nprivate:\n};\n\nint z;")
+    listing = views.source(file, "Both")
+    assert listing.plain().endswith("\nclass Both {\n    T<b> x;\n\nprivate:\n};")
+    assert "T&lt;b&gt;" in listing.html() and "int a;" in views.source(file).plain()
+    with pytest.raises(ValueError, match="does not define Neither"):
+        views.source(file, "Neither")
