@@ -43,9 +43,9 @@ if __name__ == "__main__":
     size = 2 * BLOCKS * 128
     shapes = dict(m=size, n=512, k_a=256, k_b=256, used_core_num=2 * BLOCKS)
     share = dict(single_core_m=128, single_core_n=512, single_core_k=256)
-    blocks = dict(base_m=128, base_n=256, base_k=64, db_l0a=2, db_l0b=2)
+    blocks = dict(base_m=128, base_n=256, base_k=64, db_l0a=2, db_l0b=2, db_l0c=1)
     l1 = dict(step_k_a=4, depth_a1=4, step_k_b=2, depth_b1=4)  # A whole, B in two buffers
-    tiling = asc.adv.TCubeTiling(**shapes, **share, **blocks, **l1)
+    tiling = asc.adv.TCubeTiling(**shapes, **share, **blocks, **l1, step_m=1, step_n=1)
 
     rng = np.random.default_rng(0)
     a, b = (rng.integers(-8, 8, shape).astype(np.float16) for shape in ((size, 256), (256, 512)))

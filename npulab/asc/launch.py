@@ -18,10 +18,10 @@ from npulab.runtime.launcher import checked_blocks
 from npulab.runtime.sites import learner_frame, site_of
 
 _CUBE_NAMES = {"mmad", "load_data", "fixpipe", "A1", "B1"}
-_OPTIONS = {"kernel_type", "matmul_cube_only", "insert_sync"}
+_OPTIONS = {"kernel_type", "matmul_cube_only", "insert_sync", "auto_sync"}
 # These steer pyasc's compiler, and change nothing here.
 _COMPILER_OPTIONS = {
-    "always_compile", "auto_sync", "auto_sync_log", "bisheng_options", "capture_exceptions",
+    "always_compile", "auto_sync_log", "bisheng_options", "capture_exceptions",
     "debug", "ir_multithreading", "opt_level", "print_ir_before_all", "run_passes", "strip_loc",
     "verify_sync",
 }  # fmt: skip
@@ -86,11 +86,15 @@ class Kernel:
             except AttributeError as error:
                 unsupported.reword(error)
                 raise
+            except TypeError as error:
+                unsupported.reword_call(error)
+                raise
 
         callees = [each for each in call.arguments.values() if callable(each)]
         modes: dict[str, Any] = {
             m: bool(options.get(m)) for m in ("insert_sync", "matmul_cube_only")
         }
+        modes["auto_sync"] = bool(options.get("auto_sync", True))
         return launch(name, self._kernel_type(options, callees), blocks, arrays, on_core, **modes)
 
     def _kernel_type(self, options: dict[str, Any], callees: list[Any]) -> KernelType:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Iterable
 from importlib import resources
 
+from npulab.ops import elementwise
 from npulab.runtime.sites import SIMULATOR_PACKAGES
 
 
@@ -19,6 +21,17 @@ def reword(error: AttributeError) -> None:
     if error.name in ("shape", "size", "ndim"):
         message = f"a {kind.__name__} has no {error.name}: pass lengths to the kernel as arguments"
     error.args, error.name = (message,), ""
+
+
+def reword_call(error: TypeError) -> None:
+    """For a vector instruction that is called like a function of numbers, `y = asc.sqrt(x)`."""
+    found = re.match(r"(\w+)\(\) missing \d+ required positional", str(error))
+    if found and hasattr(elementwise, found[1]):
+        error.args = (
+            f"{error}. asc.{found[1]} is a vector instruction: it returns nothing, and works on "
+            f"tensors in UB, as in asc.{found[1]}(dst, src, ..., count). For one number, put it "
+            "in a tensor, use a count of 1, and read the result with get_value",
+        )
 
 
 def missing(module: str, name: str, available: Iterable[str]) -> AttributeError:

@@ -12,6 +12,8 @@ from enum import IntEnum
 from typing import Any
 
 from npulab import library, ops
+from npulab.library.matmul.tiling import COUNTS
+from npulab.ops.flags import drop_cached
 from npulab.runtime import current_core
 
 
@@ -32,7 +34,11 @@ def data_sync_barrier() -> None:
 
 
 def read_gm_by_pass_dcache(address: ops.GlobalAddress, dtype: ops.DataType) -> Any:
-    return _tensor(address, dtype).get_value(0)
+    tensor = _tensor(address, dtype)
+    drop_cached(current_core(), tensor)
+    value = tensor.get_value(0)
+    drop_cached(current_core(), tensor)
+    return value
 
 
 def write_gm_by_pass_dcache(address: ops.GlobalAddress, value: Any, dtype: ops.DataType) -> None:
@@ -55,6 +61,7 @@ def changed(tensor: ops.LocalTensor, method: str, value: Any) -> ops.LocalTensor
 
 
 def alloc_in_place(queue: ops.TQueBind, dtype: ops.DataType) -> ops.LocalTensor:
+    queue.in_place = False  # the header has seen to it that the form fits the depth
     return queue.alloc_tensor(dtype)
 
 
@@ -121,6 +128,7 @@ def reduce_data_block(
 
 class Matmul(library.Matmul):
     _loop: Iterator[object] | None = None
+    _registers_first = False  # two of the vendor's own samples call InitBuffer before it
 
     def __init__(self, a: Any, b: Any, c: Any, bias: Any, unmodelled: str, fixed: Any) -> None:
         if unmodelled:
@@ -133,8 +141,7 @@ class Matmul(library.Matmul):
         if self._pipe is None:
             library.register_matmul(pipe, workspace, self)
         if self._fixed:
-            ones = "step_m step_n step_k_a step_k_b depth_a1 depth_b1 is_bias"
-            given = vars(tiling) if tiling else dict.fromkeys(ones.split(), 1)
+            given = vars(tiling) if tiling else dict.fromkeys((*COUNTS, "is_bias"), 1)
             tiling = library.TCubeTiling(**given | self._fixed)
         if tiling is not None:
             super().init(tiling)

@@ -100,7 +100,7 @@ class Bridge:
             arguments = {number: placed[label] for number, label in labels.items()}
             self._run_core(core, gm.Placed(self.allocations, arguments), workspace)
 
-        kind, self._kernel = KernelType[cores or self._infer_cores()], name
+        kind, self._kernel = KernelType[self._cores(cores)], name
         try:
             return launch(
                 name or "kernel",
@@ -115,12 +115,16 @@ class Bridge:
             self._kernel = ""
             self.allocations.pop(gm.split(workspace)[0], None)
 
-    def _infer_cores(self) -> str:
+    def _cores(self, declared: str) -> str:
         """For a kernel that does not say, as the vendor's compiler goes by its instructions."""
 
         def uses(words: str) -> bool:
             return not self.program.names.isdisjoint(words.split())
 
+        if declared == "vector":  # the vendor's own samples call SyncAll under __vector__
+            return "MIX_AIV_1_0" if uses("SyncAll") else "AIV_ONLY"
+        if declared:
+            return declared
         if uses("Mmad Fixpipe LoadData MatmulImpl") or (uses("Matmul") and self.program.cube_only):
             return "MIX_AIC_1_2" if uses("VECIN VECOUT VECCALC UB") else "AIC_ONLY"
         if uses("Matmul"):

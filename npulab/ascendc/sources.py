@@ -32,7 +32,7 @@ _CORES = {
     r"KERNEL_TYPE_(\w+)": r"\1",
     r"__mix__\s*\(\s*0\s*,\s*1\s*\)": "MIX_AIV_1_0",
     r"__mix__\s*\(\s*1\s*,\s*(\d)\s*\)": r"MIX_AIC_1_\1",
-    r"__vector__": "AIV_ONLY",
+    r"__vector__": "vector",
     r"__cube__": "AIC_ONLY",
 }
 Edit = tuple[int, int, str]

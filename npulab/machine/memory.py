@@ -77,6 +77,10 @@ class LocalMemory:
             self._taint[start:stop] = bytes(stop - start)
             self._clean.add((start, stop))
 
+    def forget(self, start: int, stop: int) -> None:
+        """Count the range as never written again. Its bytes stay, as on the chip."""
+        self.taint[start:stop] = NEVER_WRITTEN
+
     def release(self) -> None:
         """Let go of the bytes when the core has finished, whoever still holds its tensors."""
         self._views.clear()

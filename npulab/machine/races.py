@@ -69,15 +69,22 @@ def shared_bytes(first: Span, second: Span) -> NDArray[np.intp]:
     return offsets[first.touches(offsets) & second.touches(offsets)]
 
 
-def pipe_keeps_order(earlier: Record, pipe: int) -> bool:
+def pipe_keeps_order(earlier: Record, pipe: int, auto_sync: bool = True) -> bool:
     """Vector instructions, and all but the smallest Mmads, finish in order. Copies do not."""
     if earlier.pipe != pipe:
         return False
-    return pipe == V or (pipe == M and not earlier.detail.needs_barrier)
+    if pipe == V:
+        return auto_sync
+    return pipe == S or (pipe == M and not earlier.detail.needs_barrier)
 
 
 def _racing(
-    intervals: list[dict[Hashable, Access]], span: Span, writes: bool, pipe: int, clock: Clock
+    intervals: list[dict[Hashable, Access]],
+    span: Span,
+    writes: bool,
+    pipe: int,
+    clock: Clock,
+    auto_sync: bool,
 ) -> list[Access]:
     found = []
     for interval in intervals:
@@ -86,7 +93,7 @@ def _racing(
             if (
                 earlier.index >= clock[earlier.pipe]
                 and (writes or wrote)
-                and not pipe_keeps_order(earlier, pipe)
+                and not pipe_keeps_order(earlier, pipe, auto_sync)
                 and shared_bytes(earlier_span, span).size
             ):
                 found.append(access)
@@ -101,7 +108,8 @@ class History:
     ones that they replaced.
     """
 
-    def __init__(self, size_bytes: int) -> None:
+    def __init__(self, size_bytes: int, auto_sync: bool = True) -> None:
+        self.auto_sync = auto_sync
         self.bounds = [0, size_bytes]
         self.intervals: list[dict[Hashable, Access]] = [{}]
 
@@ -109,7 +117,7 @@ class History:
         """The earlier accesses that this one would race with."""
         first = bisect_right(self.bounds, span.start) - 1
         intervals = self.intervals[first : bisect_left(self.bounds, span.stop, first)]
-        return _racing(intervals, span, writes, pipe, clock)
+        return _racing(intervals, span, writes, pipe, clock, self.auto_sync)
 
     def add(self, access: Access, clock: Clock | None) -> Access | None:
         """Remember an access. Given its pipe's clock, return an earlier one that it races with."""
@@ -120,7 +128,7 @@ class History:
         if bounds[first] != span.start or bounds[last] != span.stop:  # rare: tiles repeat
             first, last = self._cut(span.start), self._cut(span.stop)
         intervals = self.intervals[first:last]
-        rivals = _racing(intervals, span, writes, record.pipe, clock) if clock else None
+        rivals = clock and _racing(intervals, span, writes, record.pipe, clock, self.auto_sync)
         key: Hashable = record.pipe
         if span.burst_bytes or (span.layout and span.layout.byte_mask is not None):
             # A patterned access replaces only its own like, as it leaves other bytes alone.

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from npulab.machine.memory import Combine
+from npulab.machine.memory import Bytes, Combine
 from npulab.machine.trace import Site
+from npulab.ops import numerics
 from npulab.ops.dtypes import DataType, as_dtype, bfloat16, float16, float32, int8, int16, int32
 from npulab.runtime.core import Core, current_core
 
@@ -19,11 +20,16 @@ class Atomics:
     dtype: DataType | None = None
     site: Site | None = None
 
-    def combiner(self, dtype: DataType) -> Combine | None:
+    def combiner(self, core: Core, dtype: DataType) -> Combine | None:
         combine = self.combine
         if combine is None:
             return None
-        return lambda old, new: combine(old.view(dtype.numpy), new.view(dtype.numpy)).view(np.uint8)
+
+        def combined(old: Bytes, new: Bytes) -> Bytes:
+            values = combine(old.view(dtype.numpy), new.view(dtype.numpy))
+            return numerics.apply_modes(core.device, values, dtype).view(np.uint8)
+
+        return combined
 
     def applies(self, core: Core, dtype: DataType) -> bool:
         """Whether a copy of this type is atomic. The mode's type has to be the copy's."""

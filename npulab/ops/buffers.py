@@ -12,6 +12,8 @@ from npulab.machine.races import Flag
 from npulab.machine.trace import Buffer, Site, Span
 from npulab.ops.dtypes import DataType, of_numpy
 from npulab.ops.enums import TPosition
+from npulab.ops.events import Pool
+from npulab.ops.placement import check_placement
 from npulab.ops.scalars import Int, integer
 from npulab.runtime import explain
 from npulab.runtime.core import Core, current_core
@@ -43,7 +45,18 @@ def memory_at(core: Core, position: TPosition) -> LocalMemory:
 class Region:
     """A buffer while the kernel runs. Freeing it ends the lease that its tensors were given."""
 
-    __slots__ = ("buffer", "flag", "lease", "memory", "site", "spans", "start", "state", "stop")
+    __slots__ = (
+        "buffer",
+        "event",
+        "flag",
+        "lease",
+        "memory",
+        "site",
+        "spans",
+        "start",
+        "state",
+        "stop",
+    )
 
     def __init__(
         self,
@@ -75,6 +88,7 @@ class Region:
         self.lease = 0
         self.state = "free"
         self.flag: Flag | None = None  # the last one that its queue raised for it
+        self.event: tuple[Pool, int] | None = None  # the id that this flag holds while it is up
         self.site: Site | None = None  # where its state last changed
         self.spans: dict[object, Span] = {}  # a loop touches the same ones, so records share them
 
@@ -83,6 +97,10 @@ class Declared(dict[object, Region]):
     """The regions of tensors declared without a TPipe, so that a loop declares each only once."""
 
     ub_reach = 0  # the end of the last tensor in UB that has an address and a size
+
+    def leave(self, core: Core) -> None:
+        if core.compute:
+            check_placement(core, self.values())
 
 
 def claimed_ub_bytes(core: Core) -> int:

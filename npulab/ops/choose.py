@@ -44,7 +44,7 @@ def _compare(
 ) -> None:
     core = current_core()
     core.expect(op, "cmp_mode", mode, CMPMODE)
-    vector_unit.check_types(core, op, (dst,), (uint8, int8))
+    vector_unit.check_types(core, op, (dst,), (uint8, int8)[: len(sources)])
     vector_unit.check_types(
         core, op, sources, (float16, float32, int32) if mode == CMPMODE.EQ else FLOATS
     )

@@ -172,6 +172,12 @@ def _move(
     if not bursts or not length:
         return
     source, target = path = src.where, dst.where
+    if path == ("UB", "L1"):
+        core.fail(
+            "parameter",
+            f"the chip can {op} from UB to L1, by way of GM, but npulab does not model that path. "
+            "Store to GM, and let the cube core load from there after a cross-core flag.",
+        )
     if path not in _PATHS:
         mend = "L0A and L0B take load_data, and L0C leaves by fixpipe."
         mend = "Go through UB." if path == ("GM", "GM") else mend

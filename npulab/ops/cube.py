@@ -25,6 +25,7 @@ from npulab.ops.enums import TPosition
 from npulab.ops.fractals import BIAS_GRAIN_BYTES, FRACTAL_BYTES, SIDE, fractal_view, require
 from npulab.ops.numerics import Values
 from npulab.ops.tensors import GlobalTensor, LocalTensor
+from npulab.ops.unit_flags import pass_unit_flags
 from npulab.runtime.core import Core, current_core
 
 # For each input type, the type of C.
@@ -109,6 +110,7 @@ def padded_mmad(
         reads += (_bias_span(core, bias, dst.dtype, n, adds),)
     cycles = height // SIDE * (width // SIDE) * b_depth / k_per_cycle(core.device, fm.dtype)
     if params.unit_flag:
+        pass_unit_flags(core, op, params.unit_flag, written)
         flags = core.state[_UnitFlags]
         for key in [key for key in flags if key[0] < written.stop and written.start < key[1]]:
             _overlap(core.wait(M, op, flags.pop(key), "unit flag"), cycles, written.size_bytes)
@@ -234,6 +236,12 @@ def fixpipe(
         core.fail("parameter", f"{op} has dst_stride = 0. Give it the width of the matrix in GM.")
     columns = -(-n // SIDE)
     bursts, length = (columns, m * SIDE * size) if nz else (m, n * size)
+    if bursts > 1 and pitch < length:
+        core.report(
+            "overlap",
+            f"{op} stores runs of {length:,} B only {pitch:,} B apart, and the chip writes them in "
+            "no fixed order. Raise dst_stride to the width of the matrix in GM.",
+        )
 
     def gather(plane: Bytes, dtype: np.dtype[Any]) -> Values:
         view = np.ndarray((columns, m, SIDE), dtype, plane, src.address, (across, _ROW_BYTES, 4))
@@ -249,6 +257,7 @@ def fixpipe(
         written = dst.span(core, op, bursts, length, pitch, True)
         cycles = m * columns * SIDE / core.device.fixpipe_elements_per_cycle
         if params.unit_flag:
+            pass_unit_flags(core, op, params.unit_flag, read)
             _overlap(core.wait(FIX, op, core.set(M, op, "M_FIX"), "M_FIX"), cycles, read.size_bytes)
         core.record(TRANSFER, FIX, op, cycles, (read,), (written,), dst.detail(core, True))
         if params.unit_flag:

@@ -6,15 +6,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from npulab.machine.data_cache import line_of
 from npulab.machine.races import Flag
 from npulab.machine.trace import PIPES, Record, S
 from npulab.ops.enums import CacheLine, DcciDst, HardEvent, PipeID
+from npulab.ops.events import EVENT_IDS, Pool, Pools
 from npulab.ops.scalars import Int
 from npulab.ops.tensors import GlobalTensor, LocalTensor
 from npulab.runtime.chip import Chip
 from npulab.runtime.core import Core, Signal, current_core
 
-EVENT_IDS = 8
 CROSS_CORE_COUNT = 15  # the sets that one cross-core flag can count
 _EVENT_PIPES = {event: tuple(map(PIPES.index, event.name.split("_"))) for event in HardEvent}
 _NAMES = {event: [f"{event.name} {n}" for n in range(EVENT_IDS)] for event in HardEvent}
@@ -33,15 +34,24 @@ class _Raised(dict[str, Flag]):
             )
 
 
-def _flag_name(core: Core, op: str, event: HardEvent, event_id: Int) -> str:
+def pool_of(core: Core, op: str, event: HardEvent) -> Pool:
     core.expect(op, "event", event, HardEvent)
-    return _NAMES[event][core.field(op, "event_id", event_id, 3, "Reuse ids, such as i % 2.")]
+    return core.state[Pools][_EVENT_PIPES[event]]
+
+
+def _flag(core: Core, op: str, event: HardEvent, event_id: Int) -> tuple[str, Pool, int]:
+    """The flag's name, its pool, and its bit there."""
+    pool = pool_of(core, op, event)
+    number = core.field(op, "event_id", event_id, 3, "Reuse ids, such as i % 2.")
+    return _NAMES[event][number], pool, 1 << number
 
 
 def set_flag(event: HardEvent, event_id: Int = 0) -> None:
     """Raise a flag once the event's source pipe has finished what it has been given so far."""
     core = current_core()
-    name, raised = _flag_name(core, "set_flag", event, event_id), core.state[_Raised]
+    (name, pool, bit), raised = _flag(core, "set_flag", event, event_id), core.state[_Raised]
+    if pool.taken & ~pool.reserved & bit:
+        pool.clash(core, bit, "set_flag", pool.holders[bit], None)
     if name in raised:
         core.report(
             "race",
@@ -50,12 +60,14 @@ def set_flag(event: HardEvent, event_id: Int = 0) -> None:
             other=raised[name][0].site,
         )
     raised[name] = core.set(_EVENT_PIPES[event][0], "set_flag", name)
+    pool.by_hand[bit] = raised[name][0].site
 
 
 def wait_flag(event: HardEvent, event_id: Int = 0) -> None:
     """Hold the event's target pipe until the flag is up, and take it down."""
     core = current_core()
-    name = _flag_name(core, "wait_flag", event, event_id)
+    name, pool, bit = _flag(core, "wait_flag", event, event_id)
+    pool.by_hand.pop(bit, None)
     flag = core.state[_Raised].pop(name, None)
     if flag is None:
         core.fail(
@@ -85,9 +97,18 @@ def pipe_barrier(pipe: PipeID) -> None:
 def data_cache_clean_and_invalid(
     entire_type: CacheLine, dst: GlobalTensor | LocalTensor, dcci_dst: DcciDst | None = None
 ) -> None:
-    """Write the scalar unit's cache back. Here stores reach GM at once, so this only costs."""
-    core = current_core()
-    core.scalar_work("data_cache_clean_and_invalid", core.device.scalar_gm_cycles)
+    """Write the scalar unit's cache back to GM and empty it: all of it, or the line at `dst`."""
+    core, op = current_core(), "data_cache_clean_and_invalid"
+    core.expect(op, "entire_type", entire_type, CacheLine)
+    core.scalar_work(op, core.device.scalar_gm_cycles)
+    if isinstance(dst, GlobalTensor) and dcci_dst is not DcciDst.CACHELINE_UB:
+        drop_cached(core, dst if entire_type is CacheLine.SINGLE_CACHE_LINE else None)
+
+
+def drop_cached(core: Core, at: GlobalTensor | None) -> None:
+    """Note that one line, or with None every line, has left the scalar unit's cache."""
+    line = None if at is None else line_of(at.argument.memory.space, at.address)
+    core.chip.flushes[core.number, line].append(len(core.trace.records))
 
 
 class _Counter:
@@ -155,6 +176,18 @@ def _send(
             )
 
 
+def _check_kernel_type(core: Core, op: str) -> None:
+    if core.chip.cores_apart:
+        unit = "AIV" if core.kind == "vector" else "AIC"
+        core.report(
+            "portability",
+            f"{op} runs in a kernel of type {unit}_ONLY, for which the chip leaves off the "
+            f"hardware that joins cores. Give the kernel the type MIX_{unit}_1_0: "
+            f"@asc.jit(kernel_type=asc.KernelType.MIX_{unit}_1_0), or in C++ "
+            f"__mix__({'0, 1' if core.kind == 'vector' else '1, 0'}).",
+        )
+
+
 def _receive(core: Core, op: str, name: str) -> None:
     counter = core.chip.state[_Counters][core, name]
     if not core.chip.turns.wait_until(counter.ready):
@@ -198,6 +231,7 @@ def cross_core_set_flag(flag_id: Int, mode_id: int, pipe: PipeID) -> None:
             "and 2 the cube and vector cores of a mixed launch "
             "(kernel_type=KernelType.MIX_AIC_1_2).",
         )
+    _check_kernel_type(core, op)
     _send(core, op, _pipe(core, op, pipe), _cross_core_name(core, op, flag_id), sources, targets)
 
 
@@ -235,7 +269,15 @@ def sync_all(
         if core.kind == "cube":
             return
         cores = [each for each in cores if each.kind == "vector"]
-    if gm_workspace is not None:
+    if gm_workspace is None:
+        _check_kernel_type(core, "sync_all")
+        if not is_aiv_only and not core.chip.mixed:
+            core.fail(
+                "deadlock",
+                "sync_all with is_aiv_only=False waits for cube and vector cores, but the launch "
+                f"has only {core.kind} cores. Leave is_aiv_only=True, or launch both kinds.",
+            )
+    else:
         # The software form counts in GM, a block for each core. Here it is only looked at.
         cores = cores[: core.field("sync_all", "used_cores", used_cores, 32) or None]
         core.expect("sync_all", "gm_workspace", gm_workspace, GlobalTensor)

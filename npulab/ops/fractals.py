@@ -26,7 +26,7 @@ from npulab.ops.cube_params import (
     Nd2NzParams,
 )
 from npulab.ops.decoding import decoded
-from npulab.ops.dtypes import float16, float32, int32
+from npulab.ops.dtypes import DataType, float16, float32, int32
 from npulab.ops.params import DataCopyParams
 from npulab.ops.scalars import number
 from npulab.ops.tensors import GlobalTensor, LocalTensor, check_operands
@@ -163,6 +163,12 @@ def _to_l0(
 
 
 def _check_path(core: Core, op: str, dst: LocalTensor, src: LocalTensor) -> str:
+    if op == "load_data" and isinstance(src, GlobalTensor):
+        core.fail(
+            "parameter",
+            f"the chip can {op} straight from GM, but npulab does not model that path. Bring the "
+            "matrix into L1 with data_copy first.",
+        )
     require(core, op, "src", src, "L1")
     memory = require(core, op, "dst", dst, "L0A", "L0B")
     check_operands(core, op, dst, src)
@@ -275,8 +281,32 @@ def _load_block(
             f"{op} asks for {height} × {width} elements from row {top}, column {left} of a matrix "
             f"of {all_rows} × {all_columns} (l1_h * l1_w by channel_size).",
         )
+    _check_block(core, src.dtype, (all_rows, top, height), (all_columns, left, width))
     block = (all_rows, top, left, height, width, bool(transpose))
     _to_l0(core, op, *decoded(core, _block_move, (dst, src), *block))
+
+
+def _check_block(
+    core: Core, dtype: DataType, down: tuple[int, int, int], across: tuple[int, int, int]
+) -> None:
+    """Each triple is the matrix's size, and the block's start and size, along one axis."""
+    c0 = BLOCK_BYTES // dtype.size_bytes
+    if dtype.is_int() and dtype.size_bytes == 2:
+        core.fail("parameter", f"a 3D load_data takes no {dtype}: reinterpret_cast it to float16.")
+    if across[0] % c0 not in (0, 4, 8, 16):
+        core.report(
+            "parameter",
+            f"load_data has channel_size = {across[0]}, which the chip does not take for {dtype}. "
+            f"Round it up to a multiple of {c0}.",
+        )
+    rows_grain = 1 if dtype.size_bytes == 4 else SIDE
+    for name, (whole, start, size), grain in (("m", down, rows_grain), ("k", across, c0)):
+        if size % grain and round_up(start + size, grain) < whole:
+            core.report(
+                "misaligned",
+                f"load_data has {name}_extension = {size}. A block that ends before the matrix's "
+                f"last fractal needs a multiple of {grain}.",
+            )
 
 
 def _block_move(

@@ -66,8 +66,11 @@ def packed(
     return Layout(np.arange(repeats)[:, None] * step + np.arange(per_repeat), active, size_bytes)
 
 
-class _MaskRegister:
+class MaskRegister:
+    """A count resets it: such an instruction just drops this object from the core's state."""
+
     bits = _ALL_LANES
+    mask_site: Site | None = None  # of a set_vector_mask that is still in force
     counter_site: Site | None = None  # where counter mode was switched on
 
     def leave(self, core: Core) -> None:
@@ -78,12 +81,19 @@ class _MaskRegister:
                 "as counts. Call set_mask_norm() after the last counted instruction.",
                 self.counter_site,
             )
+        elif self.mask_site is not None and self.bits != _ALL_LANES:
+            core.report(
+                "leftover-state",
+                "this mask is still set when the kernel ends, and would reach instructions with "
+                "is_set_mask=False in the next. Call reset_mask() after its last use.",
+                self.mask_site,
+            )
 
 
-def _register() -> _MaskRegister:
+def _register() -> MaskRegister:
     core = current_core()
     core.scalar_ops += 1
-    return core.state[_MaskRegister]
+    return core.state[MaskRegister]
 
 
 def set_mask_count() -> None:
@@ -98,7 +108,8 @@ def set_mask_norm() -> None:
 
 def reset_mask() -> None:
     """Switch all lanes on."""
-    _register().bits = _ALL_LANES
+    register = _register()
+    register.bits, register.mask_site = _ALL_LANES, None
 
 
 def set_vector_mask(
@@ -111,6 +122,7 @@ def set_vector_mask(
 ) -> None:
     """The mask for instructions with `is_set_mask=False`: a length, or (mask_high, mask_low)."""
     register = _register()
+    register.mask_site = current_core().site()
     mode = next((word for word in words if isinstance(word, MaskMode)), mode)
     current_core().expect("set_vector_mask", "mode", mode, MaskMode, NoneType)
     values = [
@@ -126,15 +138,29 @@ def set_vector_mask(
         register.bits = lanes if counts else (1 << min(lanes, 128)) - 1
 
 
-def counted_lanes(core: Core, op: str, count: Any, width: int) -> Lanes:
+def counted_lanes(core: Core, op: str, count: Any, width: int, is_set_mask: bool = True) -> Lanes:
+    """The lanes of the form with a count, which is one instruction in counter mode.
+
+    It leaves the register in normal mode with all lanes on. Without `is_set_mask` it obeys the
+    register instead, and the count means nothing.
+    """
+    if not is_set_mask:
+        return masked_lanes(core, op, None, 1, width, False)
+    core.state.pop(MaskRegister, None)
     return Lanes.counted(core.field(op, "count", count, 64), width)
 
 
 def masked_lanes(
-    core: Core, op: str, mask: Any, repeat_times: Any, width: int, is_set_mask: bool = True
+    core: Core,
+    op: str,
+    mask: Any,
+    repeat_times: Any,
+    width: int,
+    is_set_mask: bool = True,
+    repeat_bits: int = 8,
 ) -> Lanes:
     """The lanes of the mask-and-repeat form, under the core's mask mode."""
-    register = core.state[_MaskRegister]
+    register = core.state[MaskRegister]
     counter = register.counter_site
     if is_set_mask and isinstance(mask, list | tuple):
         if len(mask) not in (1, 2):
@@ -169,6 +195,6 @@ def masked_lanes(
             )
         return Lanes.counted(count, width)
     mend = "Do 255 repeats at a time and move the tensors on, or use the form with a count."
-    repeats = core.field(op, "repeat_times", repeat_times, 8, mend)
+    repeats = core.field(op, "repeat_times", repeat_times, repeat_bits, mend)
     bits = register.bits & (1 << width) - 1
     return Lanes(repeats, width, bits, repeats * bits.bit_count())

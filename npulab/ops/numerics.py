@@ -14,7 +14,7 @@ from npulab.ops.enums import RoundMode
 from npulab.runtime.core import Core
 
 Values = NDArray[Any]
-APPROXIMATE_BITS = 10  # assumed: Rsqrt and Reciprocal are good to about 2^-10
+APPROXIMATE_BITS = 9  # of the results of rsqrt and reciprocal
 # The largest and the smallest normal value of each float type.
 _RANGE = {
     float16: (65504.0, 2.0**-14),
@@ -34,9 +34,50 @@ def via_float64(function: Callable[..., Values]) -> Callable[..., Values]:
     return lambda x, *rest: function(x.astype(np.float64), *rest).astype(x.dtype)
 
 
-def approximate(exact: Values) -> Values:
-    fraction, exponent = np.frexp(exact)
-    return np.ldexp(np.rint(fraction * 2**APPROXIMATE_BITS), exponent - APPROXIMATE_BITS)
+def looked_up(function: Callable[[Values], Values], index_bits: int) -> Callable[..., Values]:
+    """An estimate from a table, which the input's leading bits index.
+
+    Each entry is the function at the middle of its interval. The vendor documents no table, but
+    this one gives all ten values of the samples in Rsqrt.md and Reciprocal.md.
+    """
+
+    def estimate(x: Values) -> Values:
+        fraction, exponent = np.frexp(x)
+        middle = np.trunc(fraction * 2**index_bits) + np.sign(fraction) / 2
+        x = np.where(x == 0, x, np.ldexp(middle, exponent - index_bits))
+        fraction, exponent = np.frexp(function(x))
+        return np.ldexp(np.rint(fraction * 2**APPROXIMATE_BITS), exponent - APPROXIMATE_BITS)
+
+    return via_float64(estimate)
+
+
+def saturating(function: Callable[..., Values]) -> Callable[..., Values]:
+    """Integer arithmetic that stops at the ends of its type."""
+
+    def clamped(*sources: Values) -> Values:
+        limits = np.iinfo(sources[0].dtype)
+        exact = function(*(source.astype(np.int64) for source in sources))
+        return exact.clip(limits.min, limits.max).astype(sources[0].dtype)
+
+    return clamped
+
+
+def maximum(a: Values, b: Values) -> Values:
+    """As NumPy's, but 0.0 is above -0.0."""
+    return _ordering_zeros(np.maximum(a, b), a, b, np.bitwise_and)
+
+
+def minimum(a: Values, b: Values) -> Values:
+    return _ordering_zeros(np.minimum(a, b), a, b, np.bitwise_or)
+
+
+def _ordering_zeros(result: Values, a: Values, b: Values, join_signs: np.ufunc) -> Values:
+    """The result's sign bit follows from its operands' alone, which settles a tie of zeros."""
+    if result.dtype.kind == "f":
+        raw = f"u{result.itemsize}"
+        sign, bits = 1 << 8 * result.itemsize - 1, result.view(raw)
+        bits[...] = bits & (sign - 1) | join_signs(a.view(raw), b.view(raw)) & sign
+    return result
 
 
 def has_modes(device: Device) -> bool:
@@ -100,7 +141,7 @@ def convert(values: Values, source: DataType, target: DataType, mode: RoundMode)
     if target.is_int() or target is source:
         whole = _TO_WHOLE.get(mode, np.rint)(values.astype(np.float64))
         if target is source:
-            return whole.astype(target.numpy)
+            return (whole + 0.0).astype(target.numpy)  # the chip turns -0.0 into 0.0
         limits = np.iinfo(target.numpy)
         high = whole >= limits.max  # apart, as float64 cannot hold int64's largest value
         inside = np.where(high | np.isnan(whole), 0, np.maximum(whole, limits.min))

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
+from collections import deque
 from typing import Any, NoReturn
 
 from npulab.machine.trace import FIX, MTE1, MTE2, MTE3, M, S, V
 from npulab.ops.buffers import Region, memory_at
 from npulab.ops.dtypes import DataType, as_dtype
 from npulab.ops.enums import HardEvent, TPosition
-from npulab.ops.flags import EVENT_IDS
+from npulab.ops.events import Pools
+from npulab.ops.flags import pool_of
 from npulab.ops.scalars import Int, integer
 from npulab.ops.tensors import LocalTensor, tensor_in
 from npulab.runtime.core import Core, current_core
@@ -58,8 +59,6 @@ class _Ledger:
         self.pipe: TPipe | None = None
         self.queues: list[TQueBind] = []
         self.regions: list[Region] = []
-        self.in_use: dict[int, int] = defaultdict(int)  # allocated tensors, by position
-        self.event_ids: set[tuple[HardEvent, int]] = set()
 
     def leave(self, core: Core) -> None:
         self.pipe = None  # it holds this ledger, and no collector runs during a launch
@@ -74,6 +73,13 @@ class _Ledger:
                     )
 
 
+def _release_id(region: Region) -> None:
+    if region.event is not None:
+        pool, bit = region.event
+        pool.taken &= ~bit
+        region.event = None
+
+
 class TQueBind:
     """A queue between any two positions. (VECIN, VECOUT) goes from a load straight to a store."""
 
@@ -84,13 +90,15 @@ class TQueBind:
         route = _route(core, src, dst)
         self.producer, self.consumer = _ROUTES[route]
         self.position = _home(route)
-        self.depth = max(core.field("a queue", "depth", depth, 16), 1)
+        self.in_place = not core.field("a queue", "depth", depth, 16)
+        self.depth = max(int(depth), 1)
         self.name = "the queue"
         self.regions: list[Region] = []
         self._waiting: deque[LocalTensor] = deque()
         self._next = 0
-        self._in_use: dict[int, int] = core.state[_Ledger].in_use
-        self._key = int(self.position)
+        # The vendor's Matmul manages its own flags and bytes, so ours switches these two off.
+        self.pools: Pools | None = core.state[Pools]
+        self.forgets = core.compute
 
     def alloc_tensor(self, dtype: DataType) -> LocalTensor:
         """The next free buffer. The producer pipe waits until the consumer is done with it."""
@@ -106,9 +114,13 @@ class TQueBind:
                     "queue", "alloc_tensor on a queue without buffers. Call init_buffer first."
                 )
             self._refuse_full()
-        self._in_use[self._key] += 1
-        if self._in_use[self._key] > EVENT_IDS:
-            self._refuse_ninth()
+        if self.in_place:
+            core.report(
+                "portability",
+                f"{self.name} has depth 0, for which the chip's alloc_tensor takes no dtype and "
+                "does not compile. Give the queue a depth of 1.",
+            )
+        _release_id(region)
         region.state = "allocated"
         region.site = core.wait(self.producer, "alloc_tensor", region.flag, "", region.buffer).site
         return tensor_in(region, as_dtype(dtype), region.start)
@@ -124,9 +136,9 @@ class TQueBind:
         Two positions, here and in `deque`, choose other pipes for this hand-over. So a TQueBind
         can pass one tensor from a load to the vector unit, and then on to a store.
         """
-        pipe = self.producer
+        pipe, target = self.producer, self.consumer
         if src_user_pos is not None:
-            pipe = _ROUTES[_route(self.core, src_user_pos, dst_user_pos)][0]
+            pipe, target = _ROUTES[_route(self.core, src_user_pos, dst_user_pos)]
         region = self._own("enque", tensor)
         if region.state == "enqueued" or tensor.lease != region.lease:
             self._refuse("enque", tensor, "Enqueue each tile once, between its alloc and its free.")
@@ -137,6 +149,7 @@ class TQueBind:
                 f"enque puts tensor {len(self._waiting) + 1} into {self.name}, whose depth is "
                 f"{self.depth}. Dequeue first, or make the queue deeper.",
             )
+        self._take_id("enque", region, pipe, target)
         region.flag = self.core.set(pipe, "enque", "", region.buffer)
         region.state, region.site = "enqueued", region.flag[0].site
         self._waiting.append(tensor)
@@ -156,6 +169,7 @@ class TQueBind:
                 "queue", f"deque on {self.name}, which is empty. Enqueue a tensor first."
             )
         region = self._waiting.popleft().region
+        _release_id(region)
         region.state = "dequeued"
         region.site = self.core.wait(pipe, "deque", region.flag, "", region.buffer).site
         return tensor_in(region, as_dtype(dtype), region.start)
@@ -166,10 +180,12 @@ class TQueBind:
         if region.state == "enqueued" or tensor.lease != region.lease:
             self._refuse("free_tensor", tensor, "Free each tile once, after its deque.")
             return
+        self._take_id("free_tensor", region, self.consumer, self.producer)
         region.flag = self.core.set(self.consumer, "free_tensor", "", region.buffer)
         region.state, region.site = "free", region.flag[0].site
         region.lease += 1
-        self._in_use[self._key] -= 1
+        if self.forgets:
+            region.memory.forget(region.start, region.stop)
 
     def free_all_event(self) -> None:
         """Wait for the flags of all freed buffers, so that their event ids can be reused."""
@@ -177,6 +193,7 @@ class TQueBind:
             if region.state == "free" and region.flag is not None:
                 self.core.wait(self.producer, "free_all_event", region.flag, "", region.buffer)
                 region.flag = None
+                _release_id(region)
 
     def has_idle_buffer(self) -> bool:
         for region in self.regions:  # noqa: SIM110 (Matmul asks at every step, and any() is slow)
@@ -192,6 +209,11 @@ class TQueBind:
 
     def vacant_in_que(self) -> bool:
         return len(self._waiting) < self.depth
+
+    def _take_id(self, op: str, region: Region, source: int, target: int) -> None:
+        if self.pools is not None and source != target:  # within a pipe, a barrier does it
+            pool = self.pools[source, target]
+            region.event = pool, pool.take(self.core, op, region.buffer.name)
 
     def _own(self, op: str, tensor: LocalTensor) -> Region:
         if type(tensor) is not LocalTensor:
@@ -227,16 +249,6 @@ class TQueBind:
             other=oldest.site,
         )
 
-    def _refuse_ninth(self) -> None:
-        queues = [q for q in self.core.state[_Ledger].queues if q.position == self.position]
-        held = [r.buffer.name for q in queues for r in q.regions if r.state != "free"]
-        self.core.fail(
-            "capacity",
-            f"alloc_tensor asks for tensor {EVENT_IDS + 1} at {self.position.name}, but each holds "
-            f"one of {EVENT_IDS} event ids, and the chip would hang. In use: {', '.join(held)}. "
-            "Free some first, or pack several inputs into one buffer.",
-        )
-
 
 class TQue(TQueBind):
     """A queue at one position. `depth` limits enqueued tensors; it is not the buffer count."""
@@ -269,11 +281,6 @@ class TBuf:
         if count is not None and tensor.stop > region.stop:
             tensor.span(core, "get", tensor.get_length())
         return tensor
-
-
-def _event(core: Core, event: HardEvent) -> HardEvent:
-    core.expect("an event id", "event", event, HardEvent)
-    return event
 
 
 class TPipe:
@@ -351,8 +358,10 @@ class TPipe:
             queue.regions, queue._waiting, queue._next = [], deque(), 0
         for memory in self.core.memories.values():
             memory.allocated_bytes = 0
-        for collection in (ledger.queues, ledger.regions, ledger.in_use, ledger.event_ids):
-            collection.clear()
+        for pool in self.core.state[Pools].values():
+            pool.taken = pool.reserved = 0
+        ledger.queues.clear()
+        ledger.regions.clear()
 
     def destroy(self) -> None:
         """Let all pipes finish and give everything back, so that a new TPipe can be made."""
@@ -362,19 +371,22 @@ class TPipe:
 
     def fetch_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
         """A free id for the event, which stays free: for a set and a wait back to back."""
-        for event_id in range(EVENT_IDS):
-            if (_event(self.core, event), event_id) not in self._ledger.event_ids:
-                return event_id
-        self.core.fail("capacity", f"all {EVENT_IDS} ids of {event.name} are taken. Release one.")
+        op = "fetch_event_id"
+        return pool_of(self.core, op, event).lowest_free(self.core, op).bit_length() - 1
 
     def alloc_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
         """A free id for the event, which is yours until `release_event_id`."""
-        event_id = self.fetch_event_id(event)
-        self._ledger.event_ids.add((event, event_id))
-        return event_id
+        op = "alloc_event_id"
+        pool = pool_of(self.core, op, event)
+        bit = pool.take(self.core, op, op)
+        pool.reserved |= bit
+        return bit.bit_length() - 1
 
     def release_event_id(self, id: Int, event: HardEvent = HardEvent.V_S) -> None:
-        self._ledger.event_ids.discard((_event(self.core, event), integer(id, "id")))
+        op = "release_event_id"
+        pool = pool_of(self.core, op, event)
+        bit = pool.reserved & 1 << self.core.field(op, "id", id, 3)
+        pool.taken, pool.reserved = pool.taken & ~bit, pool.reserved & ~bit
 
     def _count(self) -> int:
         return len(self._ledger.regions)

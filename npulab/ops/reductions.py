@@ -49,7 +49,14 @@ def _serial_sum(core: Core, values: Values, dtype: DataType) -> Values:
 def _reduce(core: Core, kind: str, rows: Values, dtype: DataType) -> Values:
     if kind == "sum":
         return _tree_sum(core, rows, dtype)
-    return rows.max(axis=1) if kind == "max" else rows.min(axis=1)
+    extremes = rows.max(axis=1) if kind == "max" else rows.min(axis=1)
+    if not extremes.all():  # 0.0 is above -0.0
+        signs = np.signbit(rows)
+        negative = signs.all(axis=1) if kind == "max" else signs.any(axis=1)
+        extremes = np.where(negative, -np.abs(extremes), np.abs(extremes))
+    if numerics.has_modes(core.device):
+        return numerics.apply_modes(core.device, extremes, dtype)
+    return extremes
 
 
 def _index_bits(kind: str, rows: Values, as_type: np.dtype[Any]) -> Values:
@@ -67,8 +74,10 @@ def _source(
     block: Int,
     repeat: Int,
     is_set_mask: bool = True,
+    repeat_bits: int = 8,
 ) -> tuple[Lanes, list[Operand]]:
-    lanes = masked_lanes(core, op, mask, repeats, REPEAT_BYTES // src.dtype.size_bytes, is_set_mask)
+    width = REPEAT_BYTES // src.dtype.size_bytes
+    lanes = masked_lanes(core, op, mask, repeats, width, is_set_mask, repeat_bits)
     strides = (
         core.field(op, "src_blk_stride", block, 16),
         core.field(op, "src_rep_stride", repeat, 16),
@@ -169,7 +178,7 @@ def _whole_reduction(kind: str) -> _Instruction:
         step = len(parts) * core.field(op, "dst_rep_stride", dst_rep_stride, 16)
         target = (dst, packed(lanes.repeats, len(parts), size, step))
         record = vector_unit.issue(
-            core, op, [target, *sources], core.device.reduce_cycles_per_repeat, [size]
+            core, op, [target, *sources], core.device.reduce_cycles_per_repeat, [len(parts) * size]
         )
         vector_unit.check_overlap(core, op, record, [target, *sources], shrinks=True)
         if core.compute:
@@ -185,6 +194,13 @@ def _whole_reduction(kind: str) -> _Instruction:
 
     instruction.__name__ = instruction.__qualname__ = op
     return instruction
+
+
+def _scratch(core: Core, op: str, tensor: LocalTensor, repeats: int, kind: str) -> tuple[Span, ...]:
+    """What the first pass writes: a sum for each repeat, or an extreme and its index."""
+    size_bytes = repeats * tensor.dtype.size_bytes * (1 if kind == "sum" else 2)
+    span = tensor.span(core, f"the scratch of {op}", round_up(size_bytes, BLOCK_BYTES))
+    return (span,) if repeats else ()
 
 
 def _full_reduction(kind: str) -> _Instruction:
@@ -216,14 +232,11 @@ def _full_reduction(kind: str) -> _Instruction:
             lanes = counted_lanes(core, op, count, REPEAT_BYTES // size)
             sources = vector_unit.lay_out(core, op, lanes, [(src, 1, None)])
         else:
-            lanes, sources = _source(core, op, src, count, repeat_time, 1, src_rep_stride)
+            lanes, sources = _source(core, op, src, count, repeat_time, 1, src_rep_stride, True, 31)
         if not sources:
             return
         serial, results = kind == "sum" and repeat_time is None, 1 + (cal_index and kind != "sum")
-        scratch: tuple[Span, ...] = ()
-        if results == 2 or (kind == "sum" and not serial):
-            scratch_bytes = round_up(lanes.repeats * results * size, BLOCK_BYTES)
-            scratch = (shared_tmp_buffer.span(core, f"the scratch of {op}", scratch_bytes),)
+        scratch = _scratch(core, op, shared_tmp_buffer, 0 if serial else lanes.repeats, kind)
         target = (dst, packed(1, results, size, 0))
         second_pass = 0.0
         if not serial and lanes.repeats > 1:
@@ -236,7 +249,7 @@ def _full_reduction(kind: str) -> _Instruction:
             op,
             [target, *sources],
             core.device.reduce_cycles_per_repeat,
-            [size],
+            [results * size],
             second_pass,
             also_writes=scratch,
         )

@@ -101,6 +101,16 @@ def _divide_floats(left: float, right: float) -> float:
     return left / right if right else float(np.float64(left) / right)
 
 
+def _floor_divide_floats(left: float, right: float) -> float:
+    if core := active.core:
+        core.report(
+            "portability",
+            "// on a run-time float does not round down: pyasc compiles it as /. Write /, and "
+            "for a whole number add .cast(asc.int32), which rounds toward zero.",
+        )
+    return _divide_floats(left, right)
+
+
 class Scalar:
     """A number that is known only when the kernel runs."""
 
@@ -114,7 +124,8 @@ class Scalar:
     __add__, __radd__ = _arithmetic(operator.add, operator.add)
     __sub__, __rsub__ = _arithmetic(operator.sub, operator.sub)
     __mul__, __rmul__ = _arithmetic(operator.mul, operator.mul)
-    __truediv__, __rtruediv__ = __floordiv__, __rfloordiv__ = _arithmetic(_divide, _divide_floats)
+    __truediv__, __rtruediv__ = _arithmetic(_divide, _divide_floats)
+    __floordiv__, __rfloordiv__ = _arithmetic(_divide, _floor_divide_floats)
     __mod__, __rmod__ = _arithmetic(lambda a, b: a - b * _divide(a, b), None)
     __lshift__, __rlshift__ = _arithmetic(operator.lshift, None)
     __rshift__, __rrshift__ = _arithmetic(operator.rshift, None)

@@ -388,7 +388,8 @@ class GlobalTensor(NotAnArray, Shaped):
 
     def store(self, core: Core, values: Bytes, pitch: int) -> None:
         """Write rows of bytes, under the core's atomic mode."""
-        self.argument.store(self.address, pitch, values, core.state[Atomics].combiner(self.dtype))
+        combine = core.state[Atomics].combiner(core, self.dtype)
+        self.argument.store(self.address, pitch, values, combine)
 
     def _overrun(self, core: Core, op: str, span: Span, writes: bool) -> None:
         argument, size = self.argument, self.dtype.size_bytes
@@ -409,10 +410,13 @@ class GlobalTensor(NotAnArray, Shaped):
         excess = (
             f"{-start:,} B before its start" if start < 0 else f"{stop - length:,} B past its end"
         )
-        message = (
-            f"{what}: {excess}. "
-            f"Check this core's offset, and shorten the last tile to what is left.{core.note}"
-        )
+        mend = "Check this core's offset, and shorten the last tile to what is left"
+        if not 0 <= start < length:
+            mend = (
+                "All of it lies outside, so the offset is wrong. Check the loop's bounds, this "
+                "core's share, and any index that was read from data"
+            )
+        message = f"{what}: {excess}. {mend}.{core.note}"
         if not 0 <= start < length or stop > length + _PAGE_BYTES:
             core.fail("out-of-bounds", message)
         core.report("out-of-bounds", message)

@@ -30,7 +30,7 @@ from npulab.ops.dtypes import (
     uint32,
 )
 from npulab.ops.enums import RoundMode
-from npulab.ops.masks import Lanes, Mask
+from npulab.ops.masks import Lanes, Mask, MaskRegister
 from npulab.ops.numerics import Values
 from npulab.ops.params import (
     BinaryRepeatParams,
@@ -38,7 +38,7 @@ from npulab.ops.params import (
     CopyRepeatParams,
     UnaryRepeatParams,
 )
-from npulab.ops.scalars import Int, Number, Scalar, number
+from npulab.ops.scalars import Int, Number, Scalar, Skipped, number
 from npulab.ops.tensors import LocalTensor
 from npulab.ops.vector_unit import Operand
 from npulab.runtime.core import Core, current_core
@@ -47,6 +47,7 @@ FLOATS = (float16, float32)
 NUMBERS = (*FLOATS, int16, int32)
 MOVABLE = (*NUMBERS, bfloat16, uint16, uint32)
 BITS = (int16, uint16)
+_SATURATING = ("add", "sub", "mul", "adds", "muls", "add_relu", "sub_relu")
 _Instruction = Callable[..., None]
 
 
@@ -124,17 +125,20 @@ def _run(
     reads_dst: bool = False,
 ) -> None:
     """`form` is the count or the mask, repeat_times, repeat_params and is_set_mask."""
-    core, (count, repeat_times, params, _) = current_core(), form
+    core, (count, repeat_times, params, is_set_mask) = current_core(), form
     count = count.value if type(count) is Scalar else count
     plain: _Plain | bool = False
     counted = repeat_times is None and params is None and type(count) is int and 0 < count < 2**32
-    if counted and not reads_dst:
+    if counted and is_set_mask and not reads_dst:
+        core.state.pop(MaskRegister, None)
         plain = decoded(core, _plain, tensors, op, tuple(types), count, slow)
     if isinstance(plain, bool):
         vector_unit.check_types(core, op, tensors, types)
         dst, (_, operands) = tensors[0], vector_unit.shape(core, op, tensors, *form)
         accumulates = reads_dst or (len(tensors) == 3 and not slow and dst.dtype not in BITS)
         operands += operands[:reads_dst]
+        if core.device.saturate and op in _SATURATING and dst.dtype.is_int():
+            function = numerics.saturating(function)
         cycles = _cycles_per_repeat(core, dst, slow)
         vector_unit.elementwise(core, op, function, operands, cycles, accumulates)
         return
@@ -200,6 +204,15 @@ def binary(
     return _named(instruction, op, formula, types)
 
 
+def _check_shift(op: str, src: LocalTensor, places: Number) -> None:
+    if type(src) is LocalTensor and isinstance(places, Scalar | int | np.integer):
+        bits = 8 * src.dtype.size_bytes
+        if not isinstance(places, Skipped) and not 0 <= int(places) <= bits:
+            current_core().report(
+                "parameter", f"{op} shifts {src.dtype} by {places}, but takes 0 to {bits}."
+            )
+
+
 def with_scalar(
     op: str,
     formula: str,
@@ -221,6 +234,8 @@ def with_scalar(
         def compute(*values: Values) -> Values:
             return function(*values, scalar_operand(current_core(), op, scalar, src.dtype))
 
+        if op.startswith("shift"):
+            _check_shift(op, src, scalar)
         widens = reads_dst and [getattr(t, "dtype", None) for t in (dst, src)] == [float32, float16]
         form = (mask if count is None else count, repeat_times, repeat_params, is_set_mask)
         _run(op, compute, (dst, src), () if widens else types, form, reads_dst=reads_dst)
@@ -357,6 +372,8 @@ def brcb(
     repeats, size = core.field(op, "repeat_times", repeat_times, 8), dst.dtype.size_bytes
     block = core.field(op, "dst_blk_stride", repeat_params.dst_blk_stride, 16)
     repeat = core.field(op, "dst_rep_stride", repeat_params.dst_rep_stride, 16)
+    if repeats and not block:
+        core.report("parameter", f"{op} has a destination block stride of 0, which is undefined.")
     if repeats:
         lanes = Lanes.counted(repeats * REPEAT_BYTES // size, REPEAT_BYTES // size)
         operands = vector_unit.lay_out(core, op, lanes, [(dst, block, repeat)])

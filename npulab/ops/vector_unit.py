@@ -25,6 +25,10 @@ from npulab.runtime.core import Core
 Operand = tuple[LocalTensor, Layout]
 Taint = NDArray[np.uint8]  # a row of bytes for each element
 _BIT_FOR_BIT: tuple[Any, ...] = (np.copy, np.invert, np.bitwise_and, np.bitwise_or)
+_TYPE_MENDS = {
+    "transpose": "A cast would lose bits: for 32-bit elements use trans_data_to_5hd or gather.",
+    "compare_scalar": "Give dst the type uint8, and the sources a float type.",
+}
 
 
 def check_types(
@@ -46,7 +50,7 @@ def check_types(
             core.fail(
                 "parameter",
                 f"{op} is given {given}, but takes operands of one type out of "
-                f"{', '.join(map(str, allowed))}. Use cast first.",
+                f"{', '.join(map(str, allowed))}. {_TYPE_MENDS.get(op, 'Use cast first.')}",
             )
 
 
@@ -63,7 +67,7 @@ def shape(
     sizes = [tensor.dtype.size_bytes for tensor in tensors]
     width = REPEAT_BYTES // max(sizes)
     if params is None and (repeat_times is None or isinstance(repeat_times, bool)):
-        lanes = counted_lanes(core, op, count, width)
+        lanes = counted_lanes(core, op, count, width, is_set_mask and repeat_times is not False)
         return lanes, lay_out(core, op, lanes, [(tensor, 1, None) for tensor in tensors])
     lanes = masked_lanes(core, op, count, repeat_times, width, is_set_mask)
     if not isinstance(params, tuple):
@@ -302,7 +306,12 @@ def check_overlap(
         trails = (
             shrinks
             or (growth < 0 and written.start <= span.start)
-            or (growth > 0 and written.stop <= span.stop and written.start < span.start)
+            or (
+                growth > 0
+                and op != "axpy"  # which reads its wider operand too
+                and written.stop <= span.stop
+                and written.start < span.start
+            )
         )
         accumulates = may_accumulate and n == 1 and (layout.stands_still or dst_layout.stands_still)
         if (across and not accumulates) or (partly and not trails):

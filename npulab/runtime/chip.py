@@ -8,7 +8,7 @@ from operator import itemgetter
 from types import CodeType
 from typing import Any
 
-from npulab.machine import gm_races, scheduler, timeline
+from npulab.machine import data_cache, gm_races, scheduler, timeline
 from npulab.machine.memory import GlobalMemory
 from npulab.machine.races import shared_bytes
 from npulab.machine.trace import CoreKind, CoreTrace, Launch, Record, Site, Space, V
@@ -50,6 +50,9 @@ class Chip:
         self.mixed = len(set(kinds)) > 1
         self.resident_blocks = min(self.device.cores_of(k) // kinds.count(k) for k in kinds)
         self.matmul_cube_only = False  # a cube core drives its own Matmul, and serves nobody
+        self.cores_apart = False  # the kernel's type leaves the hardware that joins cores off
+        self.auto_sync = True  # the compiler orders vector instructions, and the scalar unit
+        self.flushes = data_cache.Flushes()
         self.wording: Callable[[str], str] = str  # puts a finding in the front end's terms
         self.launch = Launch(name, self.device, [])
         self.memories: dict[Space, GlobalMemory] = {}
@@ -118,6 +121,11 @@ class Chip:
                 self.report(
                     "core-overlap", explain.shared_line(first, second), second.record.core, *sites
                 )
+            for first, second, stale in data_cache.incoherent_pairs(log, self.flushes):
+                kind = "race" if first.core_number == second.core_number else "core-overlap"
+                sites = (second.record.site, first.record.site)
+                message = explain.data_cache(first, second, stale)
+                self.report(kind, message, second.record.core, *sites)
 
     def _check_bank_conflicts(self) -> None:
         """Warn of conflicts that hold the launch back, and of severe ones wherever they are."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from npulab.machine.gm_races import Knowledge
 from npulab.machine.memory import NEVER_WRITTEN, LocalMemory
-from npulab.machine.races import Clocks, Flag, History
+from npulab.machine.races import Access, Clocks, Flag, History
 from npulab.machine.trace import (
     BARRIER,
     FIX,
@@ -74,6 +74,7 @@ class Core:
         self.scalar_ops = 0  # since the last record
         self.pinned_site: Site | None = None  # if set, the line that all records are put down to
         self.insert_sync = False  # order all hazards with flags, as the compiler can on request
+        self.auto_sync = chip.auto_sync
         self.float_trouble = False  # set by NumPy when a result overflows or is invalid
         self.reports = 0  # findings so far, repeated ones included
         self.note = ""  # something seen earlier that may explain a wild address
@@ -98,7 +99,7 @@ class Core:
             space = Space(kind, kind, self.device.bytes_of(kind))
             reachable = (kind == "UB") == (self.kind == "vector")
             self.memories[kind] = LocalMemory(space, self.device.garbage_byte, reachable)
-            self._histories[space] = History(space.size_bytes)
+            self._histories[space] = History(space.size_bytes, self.auto_sync)
         return self.memories[kind]
 
     def finish(self) -> None:
@@ -186,7 +187,8 @@ class Core:
         detail: Detail = NO_DETAIL,
     ) -> Record:
         """Record an instruction that touches memory, and check it for races."""
-        if pipe == S or self.insert_sync:
+        # A library, which pins its caller's line, brings its own barriers in any case.
+        if self.insert_sync or (pipe == S if self.auto_sync else self.pinned_site):
             self._synchronise(pipe, reads, writes)
         record = self._append(kind, pipe, op, (), None, "")
         record.cycles, record.reads, record.writes, record.detail = cycles, reads, writes, detail
@@ -204,6 +206,8 @@ class Core:
                     if earlier is not None:
                         message = explain.race(self.trace, earlier, (record, span, writing))
                         self.report("race", message, record.site, earlier[0].site)
+                elif self.compute and not self.auto_sync:
+                    self._check_scalar(history, (record, span, writing))
             writing = True
         return record
 
@@ -267,6 +271,15 @@ class Core:
         self.scalar_ops = 0
         trace.records.append(record)
         return record
+
+    def _check_scalar(self, history: History, access: Access) -> None:
+        """Without the compiler's flags. A load has ended before anything later is issued."""
+        record, span, writing = access
+        for earlier in history.unordered(span, writing, S, self.clocks.of[S])[-1:]:
+            message = explain.race(self.trace, earlier, access)
+            self.report("race", message, record.site, earlier[0].site)
+        if writing and not self.pinned_site:
+            history.add(access, None)
 
     def _synchronise(self, pipe: int, reads: tuple[Span, ...], writes: tuple[Span, ...]) -> None:
         """Insert the flags that the compiler would, ahead of an access from this pipe."""

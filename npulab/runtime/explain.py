@@ -59,7 +59,10 @@ def holdings(buffers: Sequence[Buffer], space: Space) -> str:
 
 def race(core: CoreTrace, earlier: Access, later: Access) -> str:
     (first, first_span, _), (second, second_span, _) = earlier, later
-    if first.pipe == second.pipe:
+    if first.pipe == second.pipe == V:
+        rule = "With auto_sync=False the compiler puts no barrier between vector instructions"
+        mend = "Put pipe_barrier(PipeID.PIPE_V) between them"
+    elif first.pipe == second.pipe:
         rule = "An instruction may start before the one ahead of it on its pipe has ended"
         mend = f"Put pipe_barrier(PipeID.PIPE_{PIPES[first.pipe]}) between them"
     else:
@@ -92,10 +95,21 @@ def core_overlap(first: GlobalAccess, second: GlobalAccess, same_values: bool) -
     )
     if same_values:
         return f"{what}. They store the same values, so only time is lost. Split the range."
+    if first.writes and second.writes and (first.atomic or second.atomic):
+        return (
+            f"{what}, so the plain store may wipe out what was added atomically. Put sync_all "
+            "between the clearing and the atomic copies, on every core."
+        )
     if first.writes and second.writes:
         return (
             f"{what}, so either may win. Give each core its own range (check the offset from "
             "get_block_idx and any rounded-up length), or accumulate with set_atomic_add."
+        )
+    if second.writes and second.known is not None:
+        return (
+            f"{what}, so the data may be overwritten before it is read. A flag that says a slot is "
+            "full is not enough to reuse it: send a second one from the reader back to the writer "
+            "once the slot is free, or put sync_all between them."
         )
     return (
         f"{what}, so the read may see old or new data. Put sync_all or a cross-core flag between "
@@ -110,6 +124,22 @@ def shared_line(first: GlobalAccess, second: GlobalAccess) -> str:
         f"{first.record.core.name} at {first.record.site.place}. A core writes scalar stores "
         "back a whole line at a time, so one undoes the other. Give each core its own "
         f"{SCALAR_LINE_BYTES} B, or store from UB with data_copy_pad."
+    )
+
+
+def data_cache(first: GlobalAccess, second: GlobalAccess, stale: bool) -> str:
+    where = place(second.record.core, second.span.space, second.span.start, second.span.stop)
+    what = f"{second.record.op} {_verb(second.writes)} {where}"
+    source = f"{first.record.op} of {first.record.core.name} at {first.record.site.place}"
+    if not stale:
+        return (
+            f"{what}, but the store by {source} may still be in that scalar unit's data cache, "
+            f"which writes whole {SCALAR_LINE_BYTES} B lines back when it likes. Call "
+            "data_cache_clean_and_invalid after the store, or store from UB with data_copy_pad."
+        )
+    return (
+        f"{what} through the scalar unit's data cache, which still holds that line as it was "
+        f"before {source} wrote it. Call data_cache_clean_and_invalid before this read."
     )
 
 
@@ -130,8 +160,9 @@ def uninitialized(
         source = place(core, space, offset, offset + 1).partition(" (")[0]
         message += f". It comes from {source}, which {origin.op} read at {origin.site.place}"
     return (
-        f"{message}. On-chip memory starts with whatever the last kernel left. Fill it first "
-        "(duplicate, or a padding value), or keep the count to the elements that were written.",
+        f"{message}. On-chip memory starts with whatever the last kernel left, and a buffer that "
+        "was freed holds nothing to rely on. Fill it first (duplicate, or a padding value), or "
+        "keep the count to the elements that were written.",
         origin.site if origin else None,
     )
 

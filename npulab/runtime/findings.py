@@ -9,7 +9,9 @@ from typing import Literal
 from npulab.machine.trace import Site
 
 Severity = Literal["error", "warning"]
-WARNING_KINDS = frozenset({"tail-overrun", "leftover-state", "overflow", "bank-conflict"})
+WARNING_KINDS = frozenset(
+    {"tail-overrun", "leftover-state", "overflow", "bank-conflict", "portability"}
+)
 
 
 @dataclass(frozen=True)

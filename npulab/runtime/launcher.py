@@ -59,6 +59,7 @@ def launch(
     kernel: Kernel,
     *,
     insert_sync: bool = False,
+    auto_sync: bool = True,
     matmul_cube_only: bool = False,
     wording: Callable[[str], str] = str,
 ) -> Run:
@@ -69,6 +70,7 @@ def launch(
     """
     if active.core is not None:
         raise RuntimeError(f"a kernel cannot launch another: call {name}(...) without [cores]")
+    cores_apart = kinds in (KernelType.AIV_ONLY, KernelType.AIC_ONLY)
     kinds = _CORES.get(kinds, ("vector",)) if isinstance(kinds, KernelType) else kinds
     session = current_session()
     chip = Chip(name, session, kinds, checked_blocks(blocks), _run_core.__code__)
@@ -80,6 +82,7 @@ def launch(
     memories = {each.memory.space: each.memory for each in placed.values()}
     chip.memories.update(memories)
     chip.matmul_cube_only, chip.wording = matmul_cube_only, wording
+    chip.auto_sync, chip.cores_apart = auto_sync or insert_sync, cores_apart
     with collector_paused():
         cores = _make_cores(chip, insert_sync)
         try:

@@ -66,10 +66,16 @@ public:
 
 template <TPosition from, TPosition to, int32_t depth, auto mask = 0> struct TQueBind : npulab::Object {
     TQueBind() : Object{npulab::make("TQueBind", {from, to, depth})} {}
-    template <class T> LocalTensor<T> AllocTensor() { return take<T>(".AllocTensor"); }
+    template <class T> LocalTensor<T> AllocTensor() {
+        static_assert(depth != 0, "a queue of depth 0 fills a tensor in place: AllocTensor(tensor). Or give it depth 1");
+        return take<T>(".AllocTensor");
+    }
     template <class T> LocalTensor<T> DeQue() { return take<T>(".DeQue"); }
     template <TPosition a, TPosition b, class T> LocalTensor<T> DeQue() { return take<T>(".DeQue", a, b); }
-    template <class T> void AllocTensor(LocalTensor<T>& tensor) { tensor = take<T>("alloc_in_place"); }
+    template <class T> void AllocTensor(LocalTensor<T>& tensor) {
+        static_assert(depth == 0, "only a queue of depth 0 fills a tensor in place. Use AllocTensor<T>()");
+        tensor = take<T>("alloc_in_place");
+    }
     template <class T> void DeQue(LocalTensor<T>& tensor) { tensor = DeQue<T>(); }
     template <class T> bool EnQue(const LocalTensor<T>& tensor) { return npulab::tell(".EnQue", {*this, tensor}), true; }
     template <TPosition a, TPosition b, class T> bool EnQue(const LocalTensor<T>& tensor) {

@@ -60,6 +60,8 @@ class Matmul(Operands):
     _pipe: TPipe | None = None
     _engine: Engine | None = None  # a vector core has none: it asks its cube core
     _deq_scalar = 0
+    _has_workspace = False
+    _registers_first = True
 
     def _register(self, pipe: TPipe, workspace: GlobalAddress) -> None:
         self._pipe, self._workspace = pipe, workspace
@@ -86,6 +88,7 @@ class Matmul(Operands):
     def set_workspace(self, addr: GlobalTensor | GlobalAddress, size: Int | None = None) -> None:
         """This core's own room for the blocks that `iterate(sync=False)` computes ahead."""
         at = addr.get_phy_addr() if isinstance(addr, GlobalTensor) else addr
+        self._has_workspace = True
         self._rooms["ahead"] = 2**63, server.tensor_at(at, self._types["c"].dtype)
 
     def iterate(
@@ -107,6 +110,13 @@ class Matmul(Operands):
             sync or self._engine or en_partial_sum or self._types["c"].position == TPosition.GM
         ):
             size = blocks[0].m * blocks[0].n
+            if not self._has_workspace:
+                self._core.report(
+                    "portability",
+                    "iterate(sync=False) keeps the blocks that it computes ahead in GM, and on a "
+                    "chip that room has to come from set_workspace. Call it first, with this "
+                    f"core's own {len(blocks) * size:,} elements of C's type.",
+                )
             room = self._room("ahead", len(blocks) * size)
             targets = [Target(room[i * size], block.n) for i, block in enumerate(blocks)]
             self._ahead = self._post("iterate", blocks, targets, answer_each=True)
@@ -368,7 +378,14 @@ def register_matmul(
     if core.chip.mixed and not core.chip.matmul_cube_only:
         if core.kind == "cube":
             server.serve(core, pipe)
-        core.chip.state[server.Exchange].requests.setdefault(core, deque())
+        requests = core.chip.state[server.Exchange].requests
+        if core not in requests and pipe._count() and matmul._registers_first:
+            core.report(
+                "portability",
+                "in a mixed launch Huawei's documents want register_matmul before any init_buffer. "
+                "Move this call up.",
+            )
+        requests.setdefault(core, deque())
     matmul._register(pipe, workspace)
     if tiling is not None:
         matmul.init(tiling)

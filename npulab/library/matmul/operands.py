@@ -5,7 +5,14 @@ from __future__ import annotations
 from operator import index
 
 from npulab.library.matmul.pipeline import Block, Matrix
-from npulab.library.matmul.tiling import LayoutMode, MatmulType, Plan, TCubeTiling, broken_rule
+from npulab.library.matmul.tiling import (
+    LayoutMode,
+    MatmulType,
+    Plan,
+    TCubeTiling,
+    broken_rule,
+    unportable,
+)
 from npulab.machine.device import BLOCK_BYTES
 from npulab.ops.buffers import round_up
 from npulab.ops.cube import CONVERSIONS, MMAD_TYPES, warn
@@ -50,6 +57,8 @@ class Operands:
         self._core.expect("Matmul", "tiling", t, TCubeTiling)
         if problem := broken_rule(t, dtype):
             self._core.fail("parameter", problem)
+        if problem := unportable(t):
+            self._core.report("portability", problem)
         self._tiling, self._plan = t, Plan.of(t, dtype)
         self._shape = int(t.single_core_m), int(t.single_core_n), int(t.single_core_k)
         self._whole = int(t.m), int(t.n), int(t.k_a), int(t.k_b or t.k_a), int(t.n)
@@ -63,6 +72,12 @@ class Operands:
 
     def set_bias(self, tensor: GlobalTensor) -> None:
         self._core.expect("set_bias", "tensor", tensor, GlobalTensor)
+        if self._tiling is not None and not int(self._tiling.is_bias):
+            self._core.report(
+                "portability",
+                "set_bias needs is_bias = 1 in the tiling, or the chip's Matmul keeps no room for "
+                "a bias. Set it, or call enable_bias(True) before get_tiling.",
+            )
         self._bias = tensor[0]
 
     def disable_bias(self) -> None:

@@ -228,7 +228,7 @@ class Engine:
             if len(queue.regions) == count and queue.regions[0].buffer.size_bytes >= size_bytes:
                 return queue
         queue = TQue(at, count)
-        queue.name = f"Matmul {at.name}"
+        queue.name, queue.pools, queue.forgets = f"Matmul {at.name}", None, False
         self.pipe.init_buffer(queue, count, size_bytes)
         earlier.append(queue)
         return queue

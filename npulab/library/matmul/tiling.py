@@ -12,7 +12,7 @@ from npulab.ops.buffers import round_up
 from npulab.ops.cube import MMAD_TYPES
 from npulab.ops.dtypes import DataType, int32
 from npulab.ops.enums import CubeFormat, TPosition
-from npulab.ops.flags import EVENT_IDS
+from npulab.ops.events import EVENT_IDS
 from npulab.ops.fractals import SIDE
 
 MAX_BASE = 4080  # the largest multiple of 16 that mmad's fields hold
@@ -63,6 +63,10 @@ _FIELDS = """
     b_layout_info_b b_layout_info_s b_layout_info_n b_layout_info_g b_layout_info_d
     c_layout_info_b c_layout_info_s1 c_layout_info_n c_layout_info_g c_layout_info_s2
 """
+
+
+_L1_FIELDS = (("depth_a1", "step_m", "step_k_a"), ("depth_b1", "step_n", "step_k_b"))
+COUNTS = (*_L1_FIELDS[0], *_L1_FIELDS[1], "db_l0a", "db_l0b", "db_l0c")  # the chip needs 1 or more
 
 
 class TCubeTiling(Struct):
@@ -143,6 +147,25 @@ class Plan(NamedTuple):
         return {"L1": a1 + b1, "L0A": a2, "L0B": b2, "L0C": c}
 
 
+def unportable(tiling: TCubeTiling) -> str | None:
+    """What runs here, but not in the vendor's Matmul."""
+    values = {name: int(getattr(tiling, name)) for name in COUNTS}
+    if zeros := [name for name in COUNTS if not values[name]]:
+        return (
+            f"the tiling leaves {', '.join(zeros)} at 0. Here that counts as 1, but the chip's "
+            "Matmul needs each above 0. Set them, or let MatmulApiTiling fill the tiling in."
+        )
+    for depth, step, step_k in _L1_FIELDS:
+        blocks = values[step] * values[step_k]
+        if values[depth] not in (blocks, 2 * blocks):
+            return (
+                f"the tiling has {depth} = {values[depth]}, but the chip's Matmul has one or two "
+                f"buffers of {step} × {step_k} = {blocks} base block(s). Make it {blocks} or "
+                f"{2 * blocks}, or raise {step_k}."
+            )
+    return None
+
+
 def broken_rule(tiling: TCubeTiling, dtype: DataType) -> str | None:
     """What is wrong with a tiling, apart from buffers that do not fit."""
     if dtype not in MMAD_TYPES:
@@ -160,10 +183,7 @@ def broken_rule(tiling: TCubeTiling, dtype: DataType) -> str | None:
     for name in ("db_l0a", "db_l0b", "db_l0c"):
         if values[name] > 2:
             return f"the tiling has {name} = {values[name]}, but it counts buffers: 1 or 2."
-    for depth, step, step_k in (
-        ("depth_a1", "step_m", "step_k_a"),
-        ("depth_b1", "step_n", "step_k_b"),
-    ):
+    for depth, step, step_k in _L1_FIELDS:
         blocks = (values[step] or 1) * (values[step_k] or 1)
         if 0 < values[depth] < blocks:
             return (

@@ -1,0 +1,66 @@
+"""The unit flags of L0C: a bit for each part, with which mmad and fixpipe hand it to and fro.
+
+With unit_flag 2 or 3, mmad waits for the bits to be down and fixpipe for them to be up. With 3,
+the instruction then turns them over.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from npulab.machine.trace import Site, Span
+from npulab.runtime.core import Core
+
+_FRACTAL_BYTES = 1024  # of L0C. The chip has a bit for each half, but an mmad writes both
+
+
+class _Full:
+    bits = 0
+    site: Site | None = None  # of the last mmad that raised any
+
+    def leave(self, core: Core) -> None:
+        if self.bits:
+            core.report(
+                "leftover-state",
+                "unit flags that this mmad raised are still up when the kernel ends, and would "
+                "hang the next kernel. Store the whole result by fixpipe with unit_flag=3.",
+                self.site,
+            )
+
+
+def _fractals(span: Span) -> Iterable[tuple[int, int]]:
+    for burst in range(span.bursts):
+        start = span.start + burst * span.pitch_bytes
+        stop = start + span.burst_bytes if span.burst_bytes else span.stop
+        yield start // _FRACTAL_BYTES, -(-stop // _FRACTAL_BYTES)
+
+
+def pass_unit_flags(core: Core, op: str, unit_flag: Any, span: Span) -> None:
+    """Check an mmad or a fixpipe whose unit_flag is not 0, on this part of L0C."""
+    if unit_flag not in (2, 3):
+        core.fail(
+            "parameter",
+            f"{op} has unit_flag = {unit_flag}, but takes 0 (off), 2 (wait for the block and keep "
+            "it) or 3 (wait for it and hand it over).",
+        )
+    full, bits = core.state[_Full], 0
+    for first, stop in _fractals(span):
+        bits |= (1 << stop) - (1 << first)
+    if op == "mmad" and full.bits & bits:
+        core.fail(
+            "deadlock",
+            "mmad waits for ever on L0C's unit flags, which an mmad with unit_flag=3 has raised "
+            "and no fixpipe has taken down. Give 3 only to the last mmad of a sum, 2 to the "
+            "others, and 3 to the fixpipe.",
+            full.site,
+        )
+    if op != "mmad" and bits & ~full.bits:
+        core.fail(
+            "deadlock",
+            f"{op} waits for ever on L0C's unit flags, which are down. Give unit_flag=3 to the "
+            "last mmad of the sum, and 2 to a fixpipe whose block will be read again.",
+        )
+    if unit_flag == 3:
+        full.bits ^= bits
+        full.site = core.site() if op == "mmad" else full.site
