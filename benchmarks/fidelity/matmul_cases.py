@@ -18,6 +18,7 @@ def matmul(shape, shares, base, steps=(1, 1), depths=None, b="plain", dtypes=("f
     tiling = asc.adv.TCubeTiling(m=m, n=n, k_a=k, k_b=k, db_l0a=2, db_l0b=2, db_l0c=1)
     tiling.single_core_m, tiling.single_core_n, tiling.single_core_k = *shares[0][0][2:], k
     tiling.base_m, tiling.base_n, tiling.base_k = base
+    tiling.step_m = tiling.step_n = 1
     tiling.step_k_a, tiling.step_k_b = steps
     tiling.depth_a1, tiling.depth_b1 = depths
 

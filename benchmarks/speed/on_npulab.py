@@ -111,6 +111,7 @@ def matmul(a: Array, b: Array) -> Job:
     tiling.single_core_m, tiling.single_core_n, tiling.single_core_k = BLOCK_M, n, k
     tiling.base_m, tiling.base_n, tiling.base_k = BLOCK_M, BLOCK_N, BLOCK_K
     tiling.depth_a1 = tiling.depth_b1 = tiling.db_l0a = tiling.db_l0b = 2
+    tiling.step_m = tiling.step_n = tiling.step_k_a = tiling.step_k_b = tiling.db_l0c = 1
     return lambda: matmul_kernel[cores](a, b, c, tiling, workspace) and c
 
 

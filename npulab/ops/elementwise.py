@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from npulab.ops import dtypes as _dtypes
 from npulab.ops import numerics, vector
-from npulab.ops.dtypes import int16, int32, of_numpy, uint32
+from npulab.ops.dtypes import int16, int32, uint32
 from npulab.runtime import current_core as _current_core
 
 _FLOATS, _BITS = vector.FLOATS, vector.BITS
@@ -17,7 +18,9 @@ def _relu(x: np.ndarray) -> np.ndarray:
 def _axpy(x: np.ndarray, total: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """The product is rounded, and may saturate, before it is added."""
     product = x.astype(total.dtype) * scale.astype(total.dtype)
-    return numerics.apply_modes(_current_core().device, product, of_numpy(total.dtype)) + total
+    return (
+        numerics.apply_modes(_current_core().device, product, _dtypes.of_numpy(total.dtype)) + total
+    )
 
 
 add = vector.binary("add", "src0 + src1", np.add)

@@ -34,6 +34,11 @@ def via_float64(function: Callable[..., Values]) -> Callable[..., Values]:
     return lambda x, *rest: function(x.astype(np.float64), *rest).astype(x.dtype)
 
 
+def approximate(exact: Values) -> Values:
+    fraction, exponent = np.frexp(exact)
+    return np.ldexp(np.rint(fraction * 2**APPROXIMATE_BITS), exponent - APPROXIMATE_BITS)
+
+
 def looked_up(function: Callable[[Values], Values], index_bits: int) -> Callable[..., Values]:
     """An estimate from a table, which the input's leading bits index.
 
@@ -44,9 +49,7 @@ def looked_up(function: Callable[[Values], Values], index_bits: int) -> Callable
     def estimate(x: Values) -> Values:
         fraction, exponent = np.frexp(x)
         middle = np.trunc(fraction * 2**index_bits) + np.sign(fraction) / 2
-        x = np.where(x == 0, x, np.ldexp(middle, exponent - index_bits))
-        fraction, exponent = np.frexp(function(x))
-        return np.ldexp(np.rint(fraction * 2**APPROXIMATE_BITS), exponent - APPROXIMATE_BITS)
+        return approximate(function(np.where(x == 0, x, np.ldexp(middle, exponent - index_bits))))
 
     return via_float64(estimate)
 

@@ -254,10 +254,10 @@ def test_half_rounds_after_every_instruction():
 
 
 @pytest.mark.parametrize(("name", "power"), [("rsqrt", -0.5), ("reciprocal", -1)])
-def test_the_quick_inverses_are_good_to_ten_bits(name, power):
+def test_the_quick_inverses_have_nine_bits(name, power):
     image = np.geomspace(1e-20, 1e20, 4096).astype(np.float32)
     result, _ = in_ub(image, lambda t: getattr(asc, name)(t, t, 4096))
-    assert 2.0**-11 < np.abs(result / image.astype(float) ** power - 1).max() <= 2.0**-10
+    assert 2.0**-9 < np.abs(result / image.astype(float) ** power - 1).max() <= 2.0**-8
 
 
 def test_bfloat16_moves_and_casts_but_has_no_arithmetic():

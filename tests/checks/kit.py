@@ -10,6 +10,7 @@ import npulab
 from npulab import asc
 
 P, E, PIPE, ROUND = asc.TPosition, asc.HardEvent, asc.PipeID, asc.RoundMode
+JOINED = {"kernel_type": asc.KernelType.MIX_AIV_1_0}  # vector cores that can wait for each other
 f16, f32, i32 = asc.float16, asc.float32, asc.int32
 
 

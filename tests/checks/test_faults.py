@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 from checks.kit import (
+    JOINED,
     PIPE,
     ROUND,
     E,
@@ -400,9 +401,9 @@ def test_a_fault_is_found_on_its_line(name):
     (kind,) = re.findall(r"  # ([a-z-]+)$", inspect.getsource(body), re.MULTILINE)
     data = np.arange(256, dtype=np.float32)
     if kind not in WARNING_KINDS:
-        error = refused(kind, as_kernel(body), data, cores=cores)
+        error = refused(kind, as_kernel(body), data, cores=cores, options=JOINED)
         assert data.tolist() == [*range(256)]
         assert error.line == line_of(body, f"# {kind}")
-    finding = launch(as_kernel(body), data, cores=cores, strict=False).findings[0]
+    finding = launch(as_kernel(body), data, cores=cores, options=JOINED, strict=False).findings[0]
     assert (finding.kind, finding.line) == (kind, line_of(body, f"# {kind}"))
     assert [word for word in (*words, "core") if word not in finding.message] == []

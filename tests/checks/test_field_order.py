@@ -114,7 +114,7 @@ def test_f15_too_many_live_buffers_at_one_position():
         for each in queues:
             each.free_tensor(each.deque(f32))
 
-    assert says(both(kernel, full(72, 1))[1], "capacity", "tensor 9", "VECIN")
+    assert says(both(kernel, full(72, 1))[1], "capacity", "all 8 are taken", "MTE2_V")
 
 
 def test_f16_enqueued_twice_and_freed_twice():

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from checks.kit import (
+    JOINED,
     PIPE,
     ROUND,
     E,
@@ -324,7 +325,7 @@ def an_address_out_of_range_that_is_never_used(x, z):
 def test_a_correct_idiom_runs_clean(name):
     kernel, expected, size, cores, warnings = IDIOMS[name]
     x, z = np.arange(size, dtype=np.float32), np.zeros(size, np.float32)
-    run = launch(kernel, x, z, cores=cores)
+    run = launch(kernel, x, z, cores=cores, options=JOINED)
     assert not errors(run)
     assert kinds(run) == warnings
     assert z[: len(expected(x))].tolist() == list(expected(x))

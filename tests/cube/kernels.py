@@ -53,6 +53,10 @@ def tensor(address):
 def tiling(m, n, k, base=(32, 32, 32), **fields):
     sizes = dict(m=m, n=n, k_a=k, k_b=k, single_core_m=m, single_core_n=n, single_core_k=k)
     sizes |= dict(zip(("base_m", "base_n", "base_k"), base, strict=True), used_core_num=1)
+    counts = "step_m step_n step_k_a step_k_b db_l0a db_l0b db_l0c"
+    fields = dict.fromkeys(counts.split(), 1) | fields
+    fields.setdefault("depth_a1", fields["step_m"] * fields["step_k_a"])
+    fields.setdefault("depth_b1", fields["step_n"] * fields["step_k_b"])
     return asc.adv.TCubeTiling(**sizes | fields)
 
 

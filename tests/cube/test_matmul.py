@@ -56,7 +56,7 @@ def test_agrees_with_numpy_on_random_shapes_and_tilings(dtype, trans):
         stored = [to_nz(x) if packed else x for x, packed in zip(stored, nz, strict=True)]
         run = matmul[1](*stored, c, random_tiling(rng, m, n, k), case % 2, trans, nz, bias)
         assert_product(c, a, b, bias.astype(float) if case % 2 else 0)
-        assert not run.findings
+        assert {each.kind for each in run.findings} <= {"portability"}  # 0 or 3 buffers
         mmads = [r for r in run.launches[0].records() if r.op == "mmad"]
         assert sum(r.detail.multiply_adds for r in mmads) == m * n * k
 

@@ -33,6 +33,9 @@ def doubled(a, b, c, workspace, t, sync: asc.ConstExpr, position: asc.ConstExpr,
     results, outputs = asc.TQue(position, 1), asc.TQue(TPosition.VECOUT, 1)
     pipe.init_buffer(results, 2, count * 4)
     pipe.init_buffer(outputs, 1, count * 4)
+    if not sync:  # each core's room lies in the upper half, clear of Matmul's own
+        room_bytes = t.single_core_m * t.single_core_n * 4
+        mm.set_workspace(workspace + (1 << 20) + asc.get_block_idx() * room_bytes)
     with mm.iterate(sync=sync) as i:
         block = results.alloc_tensor(c.dtype)
         mm.get_tensor_c(block, en_sequential_write=True)

@@ -195,7 +195,7 @@ class Stream:
                 load_data_with_transpose(l0[to * fractal], corner[source], turn)
         elif k_down or is_a:
             block = LoadData3DParamsV2(l1_w=height, en_transpose=k_down)
-            block.channel_size = tile.outer if k_down else tile.k
+            block.channel_size = round_up(tile.outer if k_down else tile.k, c0)
             block.m_start_pt, block.m_extension = (k_start, k) if k_down else (start, outer)
             block.k_start_pt, block.k_extension = (start, outer) if k_down else (k_start, k)
             load_data(l0, l1, block)
