@@ -9,11 +9,13 @@ import copy
 import re
 from collections.abc import Callable, Iterator
 from enum import IntEnum
+from functools import wraps
 from typing import Any
 
 from npulab import library, ops
 from npulab.library.matmul.tiling import COUNTS
 from npulab.ops.flags import drop_cached
+from npulab.library.scratch import borrow, spare_bytes
 from npulab.runtime import current_core
 
 
@@ -55,6 +57,9 @@ def _tensor(address: ops.GlobalAddress, dtype: ops.DataType) -> ops.GlobalTensor
 
 def changed(tensor: ops.LocalTensor, method: str, value: Any) -> ops.LocalTensor:
     """A C++ tensor is a value, so changing one leaves its copies as they were."""
+    if method == "set_shape_info":
+        dims, padded, original_dims, original, data_format = value
+        value = ops.ShapeInfo(padded[:dims], original[:original_dims], data_format)
     tensor = copy.copy(tensor)
     getattr(tensor, method)(value)
     return tensor
@@ -94,18 +99,80 @@ class TPipe(ops.TPipe):
         self.in_use = False
 
 
-def _extreme(instruction: Callable[..., None]) -> Callable[..., None]:
-    def either_form(*args: Any) -> None:
-        """With five arguments it has a count, and the fifth is calIndex."""
-        if len(args) == 5:
-            instruction(*args[:4], cal_index=bool(args[4]))
-        else:
-            instruction(*args)
+def _is_scratch(value: Any) -> bool:
+    return type(value) is ops.LocalTensor and value.dtype is ops.uint8
+
+
+def scratch_anywhere(function: Callable[..., Any]) -> Callable[..., Any]:
+    """C++ has the optional sharedTmpBuffer amid the arguments, as the only uint8 tensor."""
+    if "temp_buffer" not in getattr(function, "__annotations__", ()):
+        return function
+
+    @wraps(function)
+    def either_form(*args: Any, **options: Any) -> Any:
+        scratch = next(filter(_is_scratch, args[2:]), None)
+        rest = [each for each in args if each is not scratch]
+        return function(*rest, temp_buffer=scratch, **options)
 
     return either_form
 
 
-reduce_max, reduce_min = _extreme(ops.reduce_max), _extreme(ops.reduce_min)
+@wraps(ops.exp)
+def exp(*args: Any, is_set_mask: Any = True) -> None:
+    """The instruction's template takes isSetMask, and the high-level function's a level."""
+    if isinstance(is_set_mask, bool):
+        ops.exp(*args, is_set_mask=is_set_mask)
+    else:
+        scratch_anywhere(library.exp)(*args)
+
+
+@wraps(ops.axpy)
+def axpy(*args: Any, **options: Any) -> None:
+    if any(map(_is_scratch, args[3:])):
+        scratch_anywhere(library.axpy)(*args)
+    else:
+        ops.axpy(*args, **options)
+
+
+def softmax(
+    *args: Any, temp_buffer: Any = None, reuse: bool = False, basic: bool = False, nz: bool = False
+) -> None:
+    """The statistics are optional, and so is the shape."""
+    dst, *statistics, src = (each for each in args if isinstance(each, ops.LocalTensor))
+    tiling, *shape = args[len(statistics) + 2 :]
+    shape = [library.SoftMaxShapeInfo(*s) if isinstance(s, list) else s for s in shape]
+    total, largest = statistics or (None, None)
+    library.softmax(dst, total, largest, src, tiling, temp_buffer, reuse, basic, nz, *shape)
+
+
+def reduce_pair_elem(dst: Any, src: Any, mask: Any, repeat: int, *rest: int, **named: Any) -> None:
+    ops.pair_reduce_sum(dst, src, repeat, mask, *rest, **named)
+
+
+def pop_stack_buffer() -> ops.LocalTensor:
+    return borrow(spare_bytes())
+
+
+def merged_count(number: int) -> Any:
+    return ops.get_mrg_sort_result()[number]
+
+
+def _reduce(kind: str) -> Callable[..., None]:
+    instruction, of_axis = (getattr(module, f"reduce_{kind}") for module in (ops, library))
+
+    def any_form(*args: Any, pattern: Any = None) -> None:
+        """With five arguments an extreme has a count, and the fifth is calIndex."""
+        if isinstance(pattern, library.ReducePattern):
+            scratch_anywhere(of_axis)(*args, pattern=pattern)
+        elif len(args) == 5 and kind != "sum":
+            instruction(*args[:4], cal_index=bool(args[4]))
+        else:
+            instruction(*args)
+
+    return any_form
+
+
+reduce_sum, reduce_max, reduce_min = map(_reduce, ("sum", "max", "min"))
 
 
 class ReduceType(IntEnum):

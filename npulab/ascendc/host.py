@@ -77,7 +77,10 @@ class Host:
         try:
             owner = type(values[0]) if line.name.startswith(".") else None
             found = language.find(line.name, owner)
-            given = len(values) - (language.result_count(found) if found else 0)
+            results = language.result_count(found) if found else 0
+            if results and isinstance(values[-1], bool):  # an option, after the results
+                args, values = args[:-1], values[:-1]
+            given = len(values) - results
             templates = self._decoder.each(line.templates)
             function: Callable[..., Any] = calls.prepare(line.name, templates, values[:given])
             result = function(*values[:given])

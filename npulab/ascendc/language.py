@@ -27,6 +27,19 @@ Or = bitwise_or
 Not = bitwise_not
 Compares = compare_scalar
 DisableDmaAtomic = set_atomic_none
+MulAddRelu = fused_mul_add_relu
+AscendQuant = quant
+AscendDequant = dequant
+ArithProgression = arange
+Rint = round
+InitOutput = fill
+InitGlobalMemory = fill
+ReducePairElem<_, _, _, is_set_mask>
+TransDataTo5HD<dtype>
+SoftMax<_, reuse, basic, nz>
+Sort<_, is_full_sort>
+GetSortLen<dtype>
+GetSortOffset<dtype>
 SetFlag<event>
 WaitFlag<event>
 PipeBarrier<pipe>
@@ -61,6 +74,7 @@ STRUCTS = {
     "DataCopyPadExtParams<T>": "isPad leftPadding rightPadding paddingValue",
     "InitConstValueParams<T>": "repeatTimes blockNum dstGap initValue",
     "FixpipeConfig": "format",
+    "MrgSortSrcList<T>": "src1 src2 src3 src4",
     "FixpipeParamsV220": "nSize mSize srcStride dstStride reluEn quantPre deqScalar ndNum "
     "srcNdStride dstNdStride unitFlag isChannelSplit",
     "LoadData3DParamsV2<T>": "padList l1H l1W channelSize kExtension mExtension kStartPt mStartPt "
@@ -139,7 +153,8 @@ ENUMS: dict[str, type[IntEnum]] = {n: t for n, t in TYPES.items() if issubclass(
 @cache
 def _functions(owner: type | None) -> dict[str, Callable[..., Any]]:
     members = _public([owner] if owner else _MODULES)
-    return {fold(name): each for name, each in members.items() if inspect.isroutine(each)}
+    routines = {name: each for name, each in members.items() if inspect.isroutine(each)}
+    return {fold(name): adapters.scratch_anywhere(each) for name, each in routines.items()}
 
 
 def find(name: str, owner: type | None = None) -> Callable[..., Any] | None:

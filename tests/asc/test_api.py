@@ -19,6 +19,7 @@ from npulab.compat import runtime
 from npulab.runtime.sites import SIMULATOR_DIRS
 
 PAGE = (Path(__file__).parents[2] / "docs" / "api.md").read_text("utf-8")
+LIBRARY = (Path(__file__).parents[2] / "docs" / "library.md").read_text("utf-8")
 PYASC_ONLY = (resources.files(asc) / "pyasc_only.txt").read_text("utf-8").split()
 EXACT, NO_DTYPE = asc.DataCopyExtParams(1, 20), asc.DataCopyPadExtParams(True, 0, 3, 0)
 # Python's and NumPy's own complaints, which name nothing that a learner wrote.
@@ -90,7 +91,7 @@ def test_a_wrong_argument_is_never_an_obscure_error(wrong):
         (lambda x, t: asc.TQue().enqueue(t), "did you mean asc.TQue.enque"),
         (lambda x, t: asc.scatter, "pyasc has asc.scatter, .* docs/api.md"),
         (lambda x, t: t.to_file("t.bin"), "pyasc has asc.LocalTensor.to_file"),
-        (lambda x, t: gm(x).get_shape_info(), "pyasc has asc.GlobalTensor.get_shape_info"),
+        (lambda x, t: t.get_user_tag(), "pyasc has asc.LocalTensor.get_user_tag"),
     ],
 )
 def test_a_slip_is_explained_on_the_learners_line(slip, words):
@@ -116,7 +117,10 @@ def test_the_page_names_everything_that_exists(module, prefix):
         for name, value in vars(module).items()
         if not name.startswith("_") and not isinstance(value, ModuleType)
     ]
-    assert [name for name in public if f"`{prefix}{name}`" not in PAGE] == []
+    missing = [name for name in public if f"`{prefix}{name}`" not in PAGE]
+    if prefix:  # one rule there stands for all the size helpers
+        missing = [n for n in missing if f"`{n}`" not in LIBRARY and not n.endswith("_tmp_size")]
+    assert missing == []
 
 
 def test_everything_that_the_page_lists_exists():

@@ -70,7 +70,7 @@ template <class T, class... Any> constexpr bool SupportType() { return (std::is_
 constexpr int32_t MIX = 0, AIC = 1, AIV = 2;
 constexpr int32_t ONE_BLK_SIZE = 32, DEFAULT_C0_SIZE = 32, BLOCK_CUBE = 16, ONE_REPEAT_BYTE_SIZE = 256;
 constexpr int32_t DEFAULT_BLK_NUM = 8, DEFAULT_BLK_STRIDE = 1, DEFAULT_REPEAT_STRIDE = 8;
-constexpr int32_t MAX_REPEAT_TIMES = 255, PAD_SIZE = 4, K_MAX_DIM = 8;
+constexpr int32_t MAX_REPEAT_TIMES = 255, PAD_SIZE = 4, NCHW_CONV_ADDR_LIST_SIZE = 16, MRG_SORT_ELEMENT_LEN = 4, K_MAX_DIM = 8;
 constexpr uint32_t TOTAL_UB_SIZE = 192 << 10, TOTAL_VEC_LOCAL_SIZE = 184 << 10;
 constexpr uint32_t TOTAL_L1_SIZE = (512 << 10) - 128, TOTAL_L0C_SIZE = 128 << 10;
 constexpr uint64_t MASK_PLACEHOLDER = 0, MASK_PLACEHOLDER_LIST[2] = {}, RESERVED_WORKSPACE = 16 << 20;
@@ -93,6 +93,10 @@ constexpr auto DivCeil(T size, U part) { return part ? (size + part - 1) / part 
 template <class T, class U> constexpr auto Ceil(T size, U part) -> decltype(DivCeil(size, part)) { return DivCeil(size, part); }
 template <class T, class U> constexpr auto CeilDivision(T size, U part) { return DivCeil(size, part); }
 template <class T, class U> constexpr auto AlignUp(T size, U grain) { return DivCeil(size, grain) * grain; }
+template <class... T> void GatherMask(npulab::Arg dst, npulab::Arg src, npulab::Arg pattern, bool reduceMode, uint32_t mask, npulab::Arg params, uint64_t& kept) {
+    npulab::tell("GatherMask", {dst, src, pattern, reduceMode, mask, params});
+    kept = npulab::ask<uint64_t>("get_gather_mask_remain_count", {}, {});
+}
 inline float ToFloat(bfloat16_t value) { return value; }
 inline bfloat16_t ToBfloat16(float value) { return value; }
 }  // namespace AscendC

@@ -5,7 +5,22 @@ namespace AscendC {
 using QuePosition = TPosition;
 enum class Hardware { GM, UB, L1, L0A, L0B, L0C, BIAS };
 
+struct ShapeInfo {
+    uint8_t shapeDim = 0, originalShapeDim = 0;
+    uint32_t shape[K_MAX_DIM] = {}, originalShape[K_MAX_DIM] = {};
+    DataFormat dataFormat = DataFormat::ND;
+    ShapeInfo() {}
+    ShapeInfo(uint8_t dims, const uint32_t* padded, uint8_t originalDims, const uint32_t* original, DataFormat format)
+        : shapeDim(dims), originalShapeDim(originalDims), dataFormat(format) {
+        ascendc_assert(dims <= K_MAX_DIM && originalDims <= K_MAX_DIM);
+        memcpy(shape, padded, dims * sizeof *shape), memcpy(originalShape, original, originalDims * sizeof *shape);
+    }
+    ShapeInfo(uint8_t dims, const uint32_t* padded, DataFormat format = DataFormat::ND) : ShapeInfo(dims, padded, dims, padded, format) {}
+    void send() const { npulab::put("list", {shapeDim, shape, originalShapeDim, originalShape, dataFormat}); }
+};
+
 template <class T> class GlobalTensor {
+    ShapeInfo info;
     T* start = nullptr;
     uint64_t size = 0;
     int bypass = 0;  // the CacheRwMode bits of the accesses that go round L2
@@ -19,6 +34,8 @@ public:
     }
     T* GetPhyAddr(uint64_t offset = 0) const { return start + offset; }
     uint64_t GetSize() const { return size; }
+    void SetShapeInfo(const ShapeInfo& shape) { info = shape; }
+    ShapeInfo GetShapeInfo() const { return info; }
     template <class U> GlobalTensor<U> ReinterpretCast() const {
         GlobalTensor<U> view;
         return view.SetGlobalBuffer((U*)start, size * sizeof(T) / sizeof(U)), view;
@@ -37,7 +54,8 @@ template <class T> class LocalTensor {
     template <class> friend class LocalTensor;
     uint32_t id = 0;
     int64_t offset_bytes = 0;
-    void change(const char* how, npulab::Arg value) { *this = numbered(npulab::make("changed", {*this, how, value})); }
+    ShapeInfo info;
+    void change(const char* how, npulab::Arg value) { id = npulab::make("changed", {*this, how, value}), offset_bytes = 0; }
 
 public:
     using PrimType = T;
@@ -58,6 +76,8 @@ public:
     uint32_t GetLength() const { return npulab::ask<uint32_t>(".GetLength", {}, {*this}); }
     int32_t GetPosition() const { return npulab::ask<int32_t>(".GetPosition", {}, {*this}); }
     uint64_t GetPhyAddr(uint32_t offset = 0) const { return npulab::ask<uint64_t>(".GetPhyAddr", {}, {*this, offset}); }
+    void SetShapeInfo(const ShapeInfo& shape) { change("set_shape_info", info = shape); }
+    ShapeInfo GetShapeInfo() const { return info; }
     void SetSize(uint32_t size) { change("set_size", size); }
     void SetBufferLen(uint32_t bytes) { change("set_buffer_len", bytes); }
     void send() const { npulab::put("local", {id, offset_bytes, npulab::dtype<T>()}); }
@@ -129,6 +149,24 @@ public:
     template <class T, uint32_t size> LocalTensor<T> Alloc() { return Alloc<T>(size); }
 };
 
+template <class T, TPosition> bool PopStackBuffer(LocalTensor<T>& tensor) {
+    return tensor = LocalTensor<T>::numbered(npulab::make("pop_stack_buffer", {})), true;
+}
+
+// The calls that write to an argument. These overloads fit better than the generated ones.
+template <class T> void Concat(LocalTensor<T>& concat, const LocalTensor<T>& src, const LocalTensor<T>&, int32_t) { concat = src; }
+inline void GetMrgSortResult(uint16_t& a, uint16_t& b, uint16_t& c, uint16_t& d) {
+    int list = 0;
+    for (uint16_t* count : {&a, &b, &c, &d}) *count = npulab::ask<uint16_t>("merged_count", {}, {list++});
+}
+template <class T, bool stops = false, class Lists>
+void MrgSort(const LocalTensor<T>& dst, const Lists& lists, const uint16_t* lengths, uint32_t* taken, uint16_t validBit, int32_t repeats) {
+    npulab::tell("MrgSort", {dst, lists, MrgSort4Info({lengths[0], lengths[1], lengths[2], lengths[3]}, stops, validBit, repeats)});
+    for (int list = 0; stops && list < 4; ++list) taken[list] = npulab::ask<uint32_t>("merged_count", {}, {list});
+}
+
+// Types in Ascend C, but values here, which read the same as template arguments.
+namespace Pattern::Reduce { constexpr auto AR = ReducePattern::AR, RA = ReducePattern::RA; }
 constexpr FixpipeConfig CFG_NZ{CO2Layout::NZ}, CFG_ROW_MAJOR{CO2Layout::ROW_MAJOR};
 }  // namespace AscendC
 using AscendC::GetTPipePtr;
