@@ -153,6 +153,26 @@ def pop_stack_buffer() -> ops.LocalTensor:
     return borrow(spare_bytes())
 
 
+@wraps(ops.fixpipe)
+def fixpipe(dst: Any, src: Any, *rest: Any, **options: Any) -> None:
+    """A tensor of scales comes before the parameters."""
+    scales = rest[0] if isinstance(rest[0], ops.LocalTensor) else None
+    ops.fixpipe(dst, src, *rest[scales is not None :], scales=scales, **options)
+
+
+def init_buffer_at(pool: ops.TBufPool, owner: Any, number: int, address: int, size: int) -> None:
+    """One buffer of a pool that the program lays out itself."""
+    earlier, owner.regions, pool.next = owner.regions[:number], [], address
+    if address < pool.start:
+        current_core().fail("out-of-bounds", f"a buffer at {address:,} lies before its pool.")
+    pool.init_buffer(owner, 1 if isinstance(owner, ops.TQueBind) else 0, size)
+    owner.regions[:0] = earlier
+
+
+def pool_start(pool: ops.TBufPool) -> int:
+    return pool.start
+
+
 def merged_count(number: int) -> Any:
     return ops.get_mrg_sort_result()[number]
 

@@ -82,7 +82,11 @@ class Decoder:
 
 @cache
 def _enum(name: str, value: int) -> Any:
-    return dtype_of(_DTYPE_NAMES[value]) if name == "DataType" else language.ENUMS[name](value)
+    if name == "DataType":
+        return dtype_of(_DTYPE_NAMES[value])
+    if value not in list(language.ENUMS[name]):
+        raise Refused(f"npulab does not model {name} {value}.")
+    return language.ENUMS[name](value)
 
 
 def _struct(kind: type, dtype: ops.DataType | None, *values: Any) -> Any:

@@ -22,7 +22,7 @@ INCLUDE = Path(__file__).with_name("include")
 MOST_ARGUMENTS = 12
 _UNSCOPED = {"pipe_t", "QuantMode_t"}
 _GLOBAL = {*_UNSCOPED, "BatchMode", "CubeFormat", "IterateOrder", "LayoutMode", "ScheduleType"}
-_OLDER_NAMES = {"TPosition": "LCM = VECCALC", "CubeFormat": "ROW_MAJOR = ND"}
+_OLDER_NAMES = {"TPosition": "LCM = VECCALC, C2PIPE2GM = 14", "CubeFormat": "ROW_MAJOR = ND"}
 # The classes whose plain methods are generated, and the header that declares each.
 _CLASSES = {
     **dict.fromkeys(("GlobalTensor", "LocalTensor", "TQueBind", "TPipe"), "tensors.h"),

@@ -16,7 +16,7 @@ from importlib import resources
 from typing import Any, NamedTuple
 
 from npulab import library, ops
-from npulab.ascendc import adapters
+from npulab.ascendc import adapters, copy_forms
 
 # [result] Name[<template parameters>][(parameters)][ = Python name]. A leading dot marks a method.
 # Without a <>, types are dropped, and values go to `is_set_mask` or else to the keyword-only
@@ -104,7 +104,7 @@ _PHRASES = {
     r"\b(True|False)\b": lambda m: m[1].lower(),
     r"\basc\.": "",
 }
-_MODULES = (adapters, ops, library)
+_MODULES = (adapters, copy_forms, ops, library)
 
 FUNCTIONS, OTHER_NAMES = (
     frozenset(re.sub("#.*", "", part).split())

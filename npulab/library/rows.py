@@ -285,7 +285,7 @@ def dequant(
     dst: Tensor,
     src: Tensor,
     deq_scale: Tensor | Number,
-    params: DequantParams | Int | None = None,
+    params: DequantParams | list[Int] | Int | None = None,
     temp_buffer: Tensor | None = None,
 ) -> None:
     """dst = int32 src times a float32 scale for each column, or one for all.
@@ -293,6 +293,8 @@ def dequant(
     In place of `params` give the length of a row; by default it is that of deq_scale.
     """
     op, by_column = "dequant", isinstance(deq_scale, Tensor)
+    if isinstance(params, list):
+        params = DequantParams(*params)
     if not isinstance(params, DequantParams):
         whole = deq_scale if isinstance(deq_scale, Tensor) else src
         n = size(op, "count", whole.get_size() if params is None else params)

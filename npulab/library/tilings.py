@@ -133,7 +133,9 @@ def _helpers(name: str) -> dict[str, Callable[..., Any]]:
     if name in ("silu", "swish"):
         return {f"get_{name}_tmp_size": both}
     found: dict[str, Callable[..., Any]] = {f"get_{name}_max_min_tmp_size": both}
-    if name == "gelu" or name.startswith("softmax"):
+    if name.startswith("softmax"):
+        found = {}
+    if name == "gelu" or not found:
         found |= {f"get_{name}_max_tmp_size": most, f"get_{name}_min_tmp_size": least}
     return found
 

@@ -86,6 +86,13 @@ from npulab.ops.gathers import (
     gatherb,
     get_gather_mask_remain_count,
 )
+from npulab.ops.mailboxes import (
+    ib_set,
+    ib_wait,
+    init_determine_compute_workspace,
+    notify_next_block,
+    wait_pre_block,
+)
 from npulab.ops.masks import reset_mask, set_mask_count, set_mask_norm, set_vector_mask
 from npulab.ops.params import (
     BinaryRepeatParams,
@@ -97,6 +104,7 @@ from npulab.ops.params import (
     DataCopyParams,
     UnaryRepeatParams,
 )
+from npulab.ops.pools import TBufPool
 from npulab.ops.queues import TBuf, TPipe, TQue, TQueBind, get_tpipe_ptr
 from npulab.ops.reductions import (
     block_reduce_max,

@@ -10,7 +10,18 @@ import numpy as np
 from npulab.machine.device import BLOCK_BYTES, Device
 from npulab.machine.memory import NEVER_WRITTEN, Bytes
 from npulab.machine.races import Flag
-from npulab.machine.trace import FIX, TRANSFER, WORK, Detail, M, Record, Span, strided_span
+from npulab.machine.trace import (
+    FIX,
+    MTE2,
+    NO_DETAIL,
+    TRANSFER,
+    WORK,
+    Detail,
+    M,
+    Record,
+    Span,
+    strided_span,
+)
 from npulab.ops import numerics
 from npulab.ops.buffers import round_up
 from npulab.ops.cube_params import (
@@ -20,10 +31,11 @@ from npulab.ops.cube_params import (
     MmadParams,
     QuantModes,
 )
-from npulab.ops.dtypes import DataType, bfloat16, float16, float32, int8, int32
+from npulab.ops.dtypes import DataType, bfloat16, float16, float32, int8, int32, uint64
 from npulab.ops.enums import TPosition
 from npulab.ops.fractals import BIAS_GRAIN_BYTES, FRACTAL_BYTES, SIDE, fractal_view, require
 from npulab.ops.numerics import Values
+from npulab.ops.quantising import BY_COLUMN, CONVERSIONS, convert
 from npulab.ops.tensors import GlobalTensor, LocalTensor
 from npulab.ops.unit_flags import pass_unit_flags
 from npulab.runtime.core import Core, current_core
@@ -31,13 +43,6 @@ from npulab.runtime.core import Core, current_core
 # For each input type, the type of C.
 MMAD_TYPES = {float16: float32, bfloat16: float32, float32: float32, int8: int32}
 # The mode that turns L0C's type into GM's.
-CONVERSIONS = {
-    (float32, float32): QuantModes.NoQuant,
-    (int32, int32): QuantModes.NoQuant,
-    (float32, float16): QuantModes.F322F16,
-    (float32, bfloat16): QuantModes.F322BF16,
-    (int32, float16): QuantModes.DEQF16,
-}
 _ROW_BYTES = SIDE * 4  # one row of a fractal in L0C
 
 
@@ -204,18 +209,25 @@ def _multiply(
 
 
 def fixpipe(
-    dst: GlobalTensor,
+    dst: Any,
     src: LocalTensor,
     params: FixpipeParamsV220,
     config: FixpipeConfig = FixpipeConfig.cfg_row_major,
+    scales: LocalTensor | GlobalTensor | None = None,
 ) -> None:
-    """Store a result in GM. On the way it can be cast, pass a ReLU, and add to what is there."""
+    """Store a result in GM or L1. On the way it can be scaled, cast, pass a ReLU, and be added.
+
+    `scales` has a uint64 for each column, in L1. Only Matmul passes them straight from GM.
+    """
     core, op = current_core(), "fixpipe"
-    require(core, op, "dst", dst, "GM")
+    to_l1 = getattr(dst, "where", "") == "L1"
+    require(core, op, "dst", dst, "L1" if to_l1 else "GM")
     require(core, op, "src", src, "L0C")
     core.expect(op, "params", params, FixpipeParamsV220)
     core.expect(op, "config", config, FixpipeConfig)
     mode = CONVERSIONS.get((src.dtype, dst.dtype))
+    if scales is not None:
+        mode = BY_COLUMN.get(mode)  # type: ignore[arg-type]
     if mode is None or mode != params.quant_pre:
         known = ", ".join(f"{a} to {b}" for a, b in CONVERSIONS)
         mend = f"npulab has {known}" if mode is None else f"Pass quant_pre=QuantModes.{mode.name}"
@@ -224,18 +236,22 @@ def fixpipe(
     if params.is_channel_split or config.layout == CO2Layout.COLUMN_MAJOR:
         core.fail("parameter", f"npulab's {op} stores row-major or Nz, without channel split.")
     nz, size = config.layout == CO2Layout.NZ, dst.dtype.size_bytes
+    if to_l1 and (not nz or size == 4):
+        core.fail("parameter", f"{op} into L1 stores Nz, of an 8- or 16-bit type.")
+    side = 2 * SIDE if size == 1 else SIDE  # of a column in Nz
     m = core.field(op, "m_size", params.m_size, 16)
     n = core.field(op, "n_size", params.n_size, 12)
     across = core.field(op, "src_stride", params.src_stride, 16) * _ROW_BYTES
     pitch = core.field(op, "dst_stride", params.dst_stride, 32) * (BLOCK_BYTES if nz else size)
     if not m or not n:
         return
-    if nz and n % SIDE:
-        core.fail("misaligned", f"{op} has n_size = {n}, but Nz columns are {SIDE} elements wide.")
+    if nz and n % side:
+        core.fail("misaligned", f"{op} has n_size = {n}, but Nz columns are {side} elements wide.")
     if not pitch:
         core.fail("parameter", f"{op} has dst_stride = 0. Give it the width of the matrix in GM.")
     columns = -(-n // SIDE)
-    bursts, length = (columns, m * SIDE * size) if nz else (m, n * size)
+    bursts, length = (n // side, m * side * size) if nz else (m, n * size)
+    words, also_reads = _scales(core, scales, n)
     if bursts > 1 and pitch < length:
         core.report(
             "overlap",
@@ -245,7 +261,7 @@ def fixpipe(
 
     def gather(plane: Bytes, dtype: np.dtype[Any]) -> Values:
         view = np.ndarray((columns, m, SIDE), dtype, plane, src.address, (across, _ROW_BYTES, 4))
-        return view.reshape(columns, -1) if nz else view.transpose(1, 0, 2).reshape(m, -1)[:, :n]
+        return view.transpose(1, 0, 2).reshape(m, -1)[:, :n]
 
     for matrix in range(1 if nz else core.field(op, "nd_num", params.nd_num, 16)):
         if matrix:
@@ -254,12 +270,16 @@ def fixpipe(
         memory = src.region.memory
         read = strided_span(memory.space, src.address, columns, m * _ROW_BYTES, across)
         src.span(core, op, read.stop - read.start, _ROW_BYTES)
-        written = dst.span(core, op, bursts, length, pitch, True)
+        if to_l1:
+            kind, written, detail = WORK, dst.bursts(core, op, bursts, length, pitch), NO_DETAIL
+        else:
+            kind, written = TRANSFER, dst.span(core, op, bursts, length, pitch, True)
+            detail = dst.detail(core, True)
         cycles = m * columns * SIDE / core.device.fixpipe_elements_per_cycle
         if params.unit_flag:
             pass_unit_flags(core, op, params.unit_flag, read)
             _overlap(core.wait(FIX, op, core.set(M, op, "M_FIX"), "M_FIX"), cycles, read.size_bytes)
-        core.record(TRANSFER, FIX, op, cycles, (read,), (written,), dst.detail(core, True))
+        core.record(kind, FIX, op, cycles, (read, *also_reads), (written,), detail)
         if params.unit_flag:
             core.state[_UnitFlags][read.start, read.stop] = core.set(FIX, op, "unit flag")
         if not core.compute:
@@ -267,26 +287,33 @@ def fixpipe(
         if not memory.is_written(read.start, read.stop):
             taint = np.argwhere(gather(memory.taint, np.dtype(np.uint32)))
             for row, column in taint[:1].tolist():
-                inside = (
-                    row * across + column * 4
-                    if nz
-                    else (column // SIDE * across + row * _ROW_BYTES + column % SIDE * 4)
-                )
-                what = f"{op} to {dst.argument.name} stores"
+                inside = column // SIDE * across + row * _ROW_BYTES + column % SIDE * 4
+                what = f"{op} to {'L1' if to_l1 else dst.argument.name} stores"
                 src[inside // 4].require_written(core, what, np.ones((1, 1), np.uint8), 0)
-        values = _convert(core, gather(memory.data, src.dtype.numpy), dst.dtype, params)
-        dst.store(core, np.ascontiguousarray(values).view(np.uint8), pitch)
+        values = convert(core, gather(memory.data, src.dtype.numpy), dst.dtype, params, words)
+        if nz:
+            values = values.reshape(m, bursts, side).swapaxes(0, 1).reshape(bursts, -1)
+        stored = np.ascontiguousarray(values).view(np.uint8)
+        if to_l1:
+            data, marks = dst.rows(bursts, length, pitch)
+            data[...], marks[...] = stored, 0
+        else:
+            dst.store(core, stored, pitch)
 
 
-def _convert(core: Core, values: Values, dtype: DataType, params: FixpipeParamsV220) -> Values:
-    if params.relu_en:
-        values = np.maximum(values, 0)
-    if params.quant_pre == QuantModes.NoQuant:
-        return values
-    if params.quant_pre == QuantModes.DEQF16:  # the scale keeps 10 bits of its fraction
-        values = values * np.uint32(int(params.deq_scalar) & 0xFFFFE000).view(np.float32)
-    core.float_trouble = False
-    result = values.astype(dtype.numpy)
-    if core.float_trouble or dtype is bfloat16:
-        result = numerics.check_overflow(core, "fixpipe", result, dtype, [values])
-    return numerics.apply_modes(core.device, result, dtype)
+def _scales(core: Core, scales: Any, n: int) -> tuple[Any, tuple[Span, ...]]:
+    """The scale of each column, and what fixpipe reads for them."""
+    if scales is None:
+        return None, ()
+    if getattr(scales, "dtype", None) is not uint64:
+        core.fail("parameter", "fixpipe needs a tensor of uint64 for its scales.")
+    if isinstance(scales, GlobalTensor):
+        read = scales.span(core, "fixpipe", 1, n * 8, n * 8)
+        core.record(TRANSFER, MTE2, "data_copy", 0, (read,), (), scales.detail(core, False))
+        core.order(MTE2, FIX, "fixpipe")
+        return scales.load(1, n * 8, n * 8)[0][0].view(np.uint64), ()
+    require(core, "fixpipe", "scales", scales, "L1")
+    read = scales.span(core, "fixpipe", n * 8)
+    if core.compute:
+        scales.require_written(core, "fixpipe scales by", scales.rows(1, n * 8, n * 8)[1], 0)
+    return scales.elements(n), (read,)

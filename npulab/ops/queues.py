@@ -11,6 +11,7 @@ from npulab.ops.dtypes import DataType, as_dtype
 from npulab.ops.enums import HardEvent, TPosition
 from npulab.ops.events import Pools
 from npulab.ops.flags import pool_of
+from npulab.ops.pools import TBufPool
 from npulab.ops.scalars import Int, integer
 from npulab.ops.tensors import LocalTensor, tensor_in
 from npulab.runtime.core import Core, current_core
@@ -349,6 +350,25 @@ class TPipe:
         self._ledger.regions += owner.regions
         if isinstance(owner, TQueBind):
             self._ledger.queues.append(owner)
+
+    def init_buf_pool(
+        self, buf_pool: TBufPool, len: Int, share_buf: TBufPool | None = None
+    ) -> None:
+        """Give `len` bytes to a pool: the next that are free, or those of `share_buf`."""
+        self.core.expect("init_buf_pool", "buf_pool", buf_pool, TBufPool)
+        memory = buf_pool.memory
+        free = (memory.allocated_bytes, memory.space.size_bytes)
+        memory.allocated_bytes += buf_pool.place(self, *free, len, share_buf)
+
+    def take_back(self, owner: TQueBind | TBuf) -> None:
+        """What `reset` does to one queue or TBuf, for a pool."""
+        ledger = self._ledger
+        if isinstance(owner, TQueBind) and owner in ledger.queues:
+            owner.free_all_event()
+            owner._waiting, owner._next = deque(), 0
+            ledger.queues.remove(owner)
+        ledger.regions = [each for each in ledger.regions if each not in owner.regions]
+        owner.regions = []
 
     def reset(self) -> None:
         """Take all buffers and event ids back, so that the memories can be laid out anew."""

@@ -44,6 +44,8 @@ inline aclError aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t
 inline float aclFloat16ToFloat(aclFloat16 bits) { return __builtin_bit_cast(half, bits); }
 inline aclFloat16 aclFloatToFloat16(float value) { return half(value).bits; }
 
+inline int memcpy_s(void* to, size_t room, const void* from, size_t size) { return size > room ? 34 : (memcpy(to, from, size), 0); }
+
 namespace ge {
 struct Shape {
     std::vector<int64_t> dims;

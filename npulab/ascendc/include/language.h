@@ -85,6 +85,8 @@ inline GM_ADDR GetSysWorkSpacePtr() { return (uint8_t*)npulab::core.workspace; }
 inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) { return workspace + RESERVED_WORKSPACE; }
 inline void SetSysWorkspace(GM_ADDR) {}  // the simulator brings its own
 inline void SetSysWorkSpacePtr(GM_ADDR) {}
+inline void WaitPreTaskEnd() {}  // launches never overlap here
+inline void SetNextTaskStart() {}
 inline void Trap() { npulab::failed("Trap()"); }
 constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
 

@@ -84,8 +84,17 @@ public:
     NPULAB_METHODS_LocalTensor
 };
 
-template <TPosition from, TPosition to, int32_t depth, auto mask = 0> struct TQueBind : npulab::Object {
-    TQueBind() : Object{npulab::make("TQueBind", {from, to, depth})} {}
+using TBufHandle = uint8_t*;
+// A queue or a TBuf, to which a pool of the program's own can give buffers.
+struct BufferOwner : npulab::Object {
+    void InitStartBufHandle(TBufHandle, uint8_t, uint32_t) {}
+    template <class Pool> void InitBufHandle(Pool* pool, uint32_t number, TBufHandle, uint32_t address, uint32_t size) {
+        npulab::tell("init_buffer_at", {pool->handle(), *this, number, address, size});
+    }
+};
+
+template <TPosition from, TPosition to, int32_t depth, auto mask = 0> struct TQueBind : BufferOwner {
+    TQueBind() : BufferOwner{npulab::make("TQueBind", {from, to, depth})} {}
     template <class T> LocalTensor<T> AllocTensor() {
         static_assert(depth != 0, "a queue of depth 0 fills a tensor in place: AllocTensor(tensor). Or give it depth 1");
         return take<T>(".AllocTensor");
@@ -111,23 +120,48 @@ private:
 };
 template <TPosition position, int32_t depth, auto mask = 0> struct TQue : TQueBind<position, position, depth, mask> {};
 
-template <TPosition position = TPosition::VECCALC> struct TBuf : npulab::Object {
-    TBuf() : Object{npulab::make("TBuf", {position})} {}
+template <TPosition position = TPosition::VECCALC> struct TBuf : BufferOwner {
+    TBuf() : BufferOwner{npulab::make("TBuf", {position})} {}
     template <class T, class... Size> LocalTensor<T> Get(Size... size) {
         return LocalTensor<T>::numbered(npulab::make(".Get", {*this, npulab::type<T>(), size...}));
     }
+    template <class T> void FreeTensor(const LocalTensor<T>&) {}  // inherited from a queue, and of no use
     template <class T> LocalTensor<T> GetWithOffset(uint32_t size, uint32_t offsetBytes) {
         return LocalTensor<T>::numbered(npulab::make(".GetWithOffset", {*this, size, offsetBytes, npulab::type<T>()}));
     }
 };
 
-struct TPipe : npulab::Object {
-    TPipe() : Object{npulab::make("TPipe", {})} { npulab::core.pipe = this; }
-    TPipe(const TPipe&) = delete;
-    ~TPipe() { npulab::tell("end_of_pipe", {*this}); }
+// What a TPipe and a pool share.
+struct Allocator : npulab::Object {
     template <class... Sizes> bool InitBuffer(Object& owner, Sizes... sizes) {
         return npulab::tell("init_buffer", {*this, owner, sizes...}), true;
     }
+    template <class Pool, class... Shared> bool InitBufPool(Pool& pool, uint32_t size, Shared&... shared) {
+        return npulab::tell(".InitBufPool", {*this, pool.handle(), size, shared.handle()...}), pool.Init(), true;
+    }
+};
+
+template <TPosition position, uint32_t buffers = 4> struct TBufPool : Allocator {
+    TBufPool() : Allocator{npulab::make("TBufPool", {position, buffers})} {}
+    void Init() {}
+    void Reset() { npulab::tell(".Reset", {*this}); }
+    const Object& handle() const { return *this; }
+};
+#define EXTERN_IMPL_BUFPOOL(Name, position, buffers) public: \
+    void Init() { next_ = npulab::ask<uint32_t>("pool_start", {}, {pool_}), count_ = 0; } \
+    void Reset() { pool_.Reset(), Init(); } \
+    AscendC::TBufHandle GetBufHandle(uint8_t) { return nullptr; } \
+    void SetCurAddr(uint32_t address) { next_ = address; } uint32_t GetCurAddr() { return next_; } \
+    void SetCurBufSize(uint8_t count) { count_ = count; } uint8_t GetCurBufSize() { return count_; } \
+    const npulab::Object& handle() const { return pool_; } \
+    private: AscendC::TBufPool<position, buffers> pool_; uint32_t next_ = 0, count_ = 0
+
+struct TPipe : Allocator {
+    TPipe() : Allocator{npulab::make("TPipe", {})} { npulab::core.pipe = this; }
+    TPipe(const TPipe&) = delete;
+    ~TPipe() { npulab::tell("end_of_pipe", {*this}); }
+    template <class... T> bool InitBuffer(Object& owner, T... sizes) { return Allocator::InitBuffer(owner, sizes...); }
+    template <class P, class... S> bool InitBufPool(P& pool, uint32_t size, S&... shared) { return Allocator::InitBufPool(pool, size, shared...); }
     NPULAB_METHODS_TPipe
 };
 inline TPipe* GetTPipePtr() { return static_cast<TPipe*>(npulab::core.pipe); }
@@ -164,6 +198,29 @@ void MrgSort(const LocalTensor<T>& dst, const Lists& lists, const uint16_t* leng
     npulab::tell("MrgSort", {dst, lists, MrgSort4Info({lengths[0], lengths[1], lengths[2], lengths[3]}, stops, validBit, repeats)});
     for (int list = 0; stops && list < 4; ++list) taken[list] = npulab::ask<uint32_t>("merged_count", {}, {list});
 }
+
+// The forms of DataCopy in copy_forms.py.
+template <class Dst, class Src> void DataCopy(const Dst& dst, const Src& src, const SliceInfo* to, const SliceInfo* from, uint32_t dims = 1) {
+    struct Axes { const SliceInfo* first; uint32_t count; void send() const { npulab::Arg::send_each(first, count); } };
+    npulab::tell("copy_slices", {dst, src, Axes{to, dims}, Axes{from, dims}});
+}
+template <class Dst, class T, class How, npulab::If<std::is_same_v<How, DataCopyCO12DstParams>> = 0>
+void DataCopy(const Dst& dst, const LocalTensor<T>& src, const How& how) { npulab::tell("copy_from_l0c", {dst, src, how}); }
+
+// A list of tensors in GM: the offset of the pointers in bytes, the shapes, and then the pointers.
+class ListTensorDesc {
+    GlobalTensor<uint64_t> words;
+
+public:
+    ListTensorDesc() {}
+    ListTensorDesc(void* list, uint32_t = 0, uint32_t = 0) { Init(list); }
+    void Init(void* list, uint32_t = 0, uint32_t = 0) { words.SetGlobalBuffer((uint64_t*)list); }
+    template <class T> T* GetDataPtr(uint32_t index) const { return (T*)words.GetValue(words.GetValue(0) / 8 + index); }
+};
+
+// It chooses among the sorts of later chips. Here it reaches only the host's size helper.
+enum class SortType { RADIX_SORT, MERGE_SORT };
+struct SortConfig { SortType type; bool isDescend, hasSrcIndex, hasDstIndex; void send() const { npulab::put("list", {}); } };
 
 // Types in Ascend C, but values here, which read the same as template arguments.
 namespace Pattern::Reduce { constexpr auto AR = ReducePattern::AR, RA = ReducePattern::RA; }

@@ -59,7 +59,7 @@ class Matmul(Operands):
 
     _pipe: TPipe | None = None
     _engine: Engine | None = None  # a vector core has none: it asks its cube core
-    _deq_scalar = 0
+    _deq_scalar: int | GlobalTensor = 0  # or a scale for each column
     _has_workspace = False
     _registers_first = True
 
@@ -84,6 +84,11 @@ class Matmul(Operands):
     def set_quant_scalar(self, quant_scalar: Int) -> None:
         """The bits of the float32 scale that turns int32 sums into a float16 C."""
         self._deq_scalar = index(quant_scalar)
+
+    def set_quant_vector(self, quant_vector: GlobalTensor) -> None:
+        """Such a scale, as a uint64, for each column of this core's C."""
+        self._core.expect("set_quant_vector", "quant_vector", quant_vector, GlobalTensor)
+        self._deq_scalar = quant_vector
 
     def set_workspace(self, addr: GlobalTensor | GlobalAddress, size: Int | None = None) -> None:
         """This core's own room for the blocks that `iterate(sync=False)` computes ahead."""
@@ -304,8 +309,9 @@ class Matmul(Operands):
             core.fail("parameter", f"{op} needs a GlobalTensor: for atomics, and on a cube core.")
         if index(atomic) and index(atomic) not in ATOMIC_MODES:
             core.fail("parameter", f"{op} has en_atomic = {atomic}: 1 adds, 2 is max and 3 is min.")
-        if self._types["a"].dtype.is_int() and dtype.is_float() and not self._deq_scalar:
-            core.fail("parameter", f"{op} needs set_quant_scalar to turn int32 sums into {dtype}.")
+        scaled = dtype.size_bytes == 1 or (self._types["a"].dtype.is_int() and dtype.is_float())
+        if scaled and not self._deq_scalar:
+            core.fail("parameter", f"{op} needs set_quant_scalar to turn its sums into {dtype}.")
 
     def _post(
         self,

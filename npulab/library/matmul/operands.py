@@ -15,9 +15,10 @@ from npulab.library.matmul.tiling import (
 )
 from npulab.machine.device import BLOCK_BYTES
 from npulab.ops.buffers import round_up
-from npulab.ops.cube import CONVERSIONS, MMAD_TYPES, warn
+from npulab.ops.cube import MMAD_TYPES, warn
 from npulab.ops.enums import CubeFormat
 from npulab.ops.fractals import SIDE
+from npulab.ops.quantising import CONVERSIONS
 from npulab.ops.scalars import Int
 from npulab.ops.tensors import GlobalTensor, LocalTensor, Tensor
 from npulab.runtime.core import current_core
@@ -42,7 +43,8 @@ class Operands:
             core.fail(
                 "parameter",
                 f"Matmul has no {a.dtype} × {b.dtype} into {c.dtype}. A and B share a type, of "
-                f"{list(MMAD_TYPES)}. C is any of these floats, or for int8, int32 or float16.",
+                f"{list(MMAD_TYPES)}. C is any of these floats, or for int8, int32 or float16; "
+                "or 8-bit, with a scale.",
             )
         if matmul_policy or c.format != CubeFormat.ND:
             core.fail("parameter", "npulab's Matmul has the default policy, and writes C as ND.")

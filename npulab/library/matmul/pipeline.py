@@ -17,7 +17,7 @@ from npulab.machine.device import BLOCK_BYTES
 from npulab.ops import atomics
 from npulab.ops.buffers import MEMORY_AT, round_up
 from npulab.ops.copies import data_copy
-from npulab.ops.cube import CONVERSIONS, MMAD_TYPES, fixpipe, needs_barrier, padded_mmad
+from npulab.ops.cube import MMAD_TYPES, fixpipe, needs_barrier, padded_mmad
 from npulab.ops.cube_params import (
     FixpipeParamsV220,
     LoadData2DParams,
@@ -30,6 +30,7 @@ from npulab.ops.enums import PipeID, TPosition
 from npulab.ops.flags import pipe_barrier
 from npulab.ops.fractals import SIDE, load_data, load_data_with_transpose
 from npulab.ops.params import DataCopyParams
+from npulab.ops.quantising import BY_COLUMN, CONVERSIONS
 from npulab.ops.queues import TPipe, TQue
 from npulab.ops.tensors import GlobalTensor, LocalTensor
 from npulab.runtime.core import Core
@@ -274,19 +275,23 @@ class Engine:
                     pass
             yield block
 
-    def store(self, target: Target, deq_scalar: int) -> None:
+    def store(self, target: Target, deq_scalar: int | GlobalTensor) -> None:
         """Copy the latest block out."""
         assert self.last is not None
         block, queue = self.last[0], self.queues[TPosition.CO1]
         queue.enque(self.c or self._reclaim())
         c, self.c = queue.deque(self.c_type), None
         mode = CONVERSIONS[self.c_type, target.tensor.dtype]
+        scales = None
+        if isinstance(deq_scalar, GlobalTensor):
+            scales = deq_scalar[block.column] if mode in BY_COLUMN else None
+            mode, deq_scalar = BY_COLUMN.get(mode, mode), 0
         params = FixpipeParamsV220(
             block.n, block.m, round_up(block.m, SIDE), target.pitch, mode, deq_scalar
         )
         if target.atomic:
             ATOMIC_MODES[target.atomic](target.tensor.dtype)
-        fixpipe(target.tensor, c, params)
+        fixpipe(target.tensor, c, params, scales=scales)
         if target.atomic:
             atomics.set_atomic_none()
         queue.free_tensor(c)

@@ -24,7 +24,7 @@ class Request:
     plan: Plan
     blocks: Sequence[Block]  # none, to fetch the sum that is in L0C
     targets: Sequence[Target]  # none, to leave the one block there
-    deq_scalar: int
+    deq_scalar: int | GlobalTensor
     answer_each: bool  # else only the last block is answered
     posted: list[Signal] = field(default_factory=list)
     answers: list[Signal] = field(default_factory=list)
