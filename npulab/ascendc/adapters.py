@@ -104,13 +104,14 @@ def _is_scratch(value: Any) -> bool:
 
 
 def scratch_anywhere(function: Callable[..., Any]) -> Callable[..., Any]:
-    """C++ has the optional sharedTmpBuffer amid the arguments, as the only uint8 tensor."""
+    """C++ has the optional sharedTmpBuffer amid the arguments, as a uint8 tensor."""
     if "temp_buffer" not in getattr(function, "__annotations__", ()):
         return function
+    first = 5 if function is library.topk else 2  # whose `finish` is bytes too
 
     @wraps(function)
     def either_form(*args: Any, **options: Any) -> Any:
-        scratch = next(filter(_is_scratch, args[2:]), None)
+        scratch = next(filter(_is_scratch, args[first:]), None)
         rest = [each for each in args if each is not scratch]
         return function(*rest, temp_buffer=scratch, **options)
 

@@ -113,7 +113,8 @@ def topk(
 ) -> None:
     """The k largest of each row in order, and their int32 indices.
 
-    Rows of the results are padded to whole blocks of 32 B, but not with TOPK_NSMALL.
+    Rows of the results are padded to whole blocks of 32 B, but not with TOPK_NSMALL. With
+    `is_has_finish`, a row whose byte in `finish` is set gets n for all its indices.
     """
     op, core = "topk", current_core()
     check_floats(op, dst_value, src)
@@ -127,8 +128,10 @@ def topk(
         )
     small = mode == TopKMode.TOPK_NSMALL
     pitches = [k if small else round_up(k, BLOCK_BYTES // b) for b in (src.dtype.size_bytes, 4)]
-    if is_has_finish or pitches[0] * src.dtype.size_bytes % BLOCK_BYTES:
-        core.fail("parameter", f"npulab does not model {op} with `finish` or with unpadded rows.")
+    if pitches[0] * src.dtype.size_bytes % BLOCK_BYTES:
+        core.fail(
+            "parameter", f"npulab does not model {op} with rows of results off the 32 B grain."
+        )
     scratch = Scratch(op, temp_buffer, lambda _: get_topk_max_min_tmp_size(None, inner)[1])
     scores, index = scratch.take(inner, src.dtype), scratch.take(inner, ops.int32)
     records, spare = (scratch.take(2 * inner).reinterpret_cast(src.dtype) for _ in "ab")
@@ -146,3 +149,5 @@ def topk(
         _indices(dst_index[row * pitches[1] :], records, k)
         if not is_largest:
             ops.muls(values, values, -1, k)
+        if is_has_finish and finish is not None and finish.get_value(row):
+            ops.duplicate(dst_index[row * pitches[1] :], n, k)

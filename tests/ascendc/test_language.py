@@ -93,7 +93,10 @@ def test_half_and_bfloat16_round_as_numpy_does(module):
 
 def test_every_instruction_has_a_name_in_cpp():
     reached = {language.fold(language.form_of(name).python) for name in language.FUNCTIONS}
-    python_only = "ascend_is_aic ascend_is_aiv ceildiv number printf property register_matmul"
+    python_only = (
+        "array ascend_is_aic ascend_is_aiv ceildiv get_gather_mask_remain_count number printf "
+        "property register_matmul"
+    )
     functions = {
         name
         for module in (ops, library)
