@@ -68,6 +68,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options, others = parser.parse_known_args(arguments)
     if others and options.command not in ("lab", "grade", "translate", "author"):
         parser.error(f"unrecognized arguments: {' '.join(others)}")
+    if options.command == "run" and options.script.suffix != ".py":
+        words, count = sys.argv[1:] if arguments is None else arguments, len(options.arguments)
+        if words[-count - 1] == "--":  # argparse drops one that follows the file directly
+            options.arguments.insert(0, "--")
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")  # a legacy console has no µ or ✓

@@ -14,8 +14,8 @@ from typing import Any
 
 from npulab import library, ops
 from npulab.library.matmul.tiling import COUNTS
-from npulab.ops.flags import drop_cached
 from npulab.library.scratch import borrow, spare_bytes
+from npulab.ops.flags import drop_cached
 from npulab.runtime import current_core
 
 

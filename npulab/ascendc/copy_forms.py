@@ -22,7 +22,10 @@ class SliceInfo:
     shape_value: int = 0
 
 
-def _bursts(tensor: Any, axes: list[SliceInfo]) -> list[int]:
+_Axes = list[SliceInfo]
+
+
+def _bursts(tensor: Any, axes: _Axes) -> list[int]:
     """Where each burst starts, in elements."""
     noted, starts, pitch = tensor.get_shape_info().padded, [], 1
     for number, axis in enumerate(axes):
@@ -36,7 +39,7 @@ def _bursts(tensor: Any, axes: list[SliceInfo]) -> list[int]:
     return [sum(parts) for parts in itertools.product(*reversed(starts))]
 
 
-def copy_slices(dst: Any, src: Any, dst_axes: list[SliceInfo], src_axes: list[SliceInfo]) -> None:
+def copy_slices(dst: Any, src: Any, dst_axes: _Axes, src_axes: _Axes) -> None:
     targets, sources = _bursts(dst, dst_axes), _bursts(src, src_axes)
     if len(targets) != len(sources) or dst_axes[0].burst_len != src_axes[0].burst_len:
         current_core().fail("parameter", "data_copy needs the same bursts in both slices.")
