@@ -67,6 +67,18 @@ def unordered_pairs(log: Sequence[GlobalAccess]) -> Iterator[Pair]:
                 yield log[first], log[second]
 
 
+def reuses_slot(log: Sequence[GlobalAccess], first: GlobalAccess, second: GlobalAccess) -> bool:
+    """Whether the reader of this pair did wait for the writer, but for an earlier store there."""
+    writer, reader = (first, second) if first.writes else (second, first)
+    return not reader.writes and any(
+        each.writes
+        and each.core_number == writer.core_number
+        and each.span.start == writer.span.start
+        and each.precedes(reader)
+        for each in log
+    )
+
+
 def shared_lines(log: Sequence[GlobalAccess]) -> Iterator[Pair]:
     """Unordered scalar stores of two cores to different bytes of one cache line."""
     lines: dict[int, list[GlobalAccess]] = defaultdict(list)

@@ -45,7 +45,7 @@ mins = vector.with_scalar("mins", "the smaller of src and scalar", numerics.mini
 leaky_relu = vector.with_scalar(
     "leaky_relu",
     "src, times scalar where negative",
-    lambda x, s: np.where(x < 0, x * s, x),
+    lambda x, s: np.where(np.signbit(x), x * s, x),
     _FLOATS,
 )
 axpy = vector.with_scalar("axpy", "dst + src * scalar", _axpy, _FLOATS, reads_dst=True)

@@ -104,13 +104,18 @@ class Chip:
             if not any(map(itemgetter(2), plain)):  # nobody writes
                 continue
             log = list(map(gm_races.GlobalAccess._make, plain))
+            told = set()
             for first, second in gm_races.unordered_pairs(log):
                 both_store = all(each.writes and not each.atomic for each in (first, second))
                 shared = shared_bytes(first.span, second.span)
                 same = both_store and self.memories[space].stores_agree(shared)
                 core, sites = second.record.core, (second.record.site, first.record.site)
                 if first.core_number != second.core_number:
-                    message = explain.core_overlap(first, second, same)
+                    if (sites, same) in told:
+                        continue
+                    told.add((sites, same))
+                    reused = gm_races.reuses_slot(log, first, second)
+                    message = explain.core_overlap(first, second, same, reused)
                     self.report(
                         "core-overlap", message, core, *sites, "warning" if same else "error"
                     )

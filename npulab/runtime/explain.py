@@ -86,7 +86,7 @@ def _orderer(core: CoreTrace, source: int, target: int, space: Space) -> str:
     return f"set_flag and wait_flag for {event} between them{queue}"
 
 
-def core_overlap(first: GlobalAccess, second: GlobalAccess, same_values: bool) -> str:
+def core_overlap(first: GlobalAccess, second: GlobalAccess, same_values: bool, reused: bool) -> str:
     shared = shared_bytes(first.span, second.span)
     where = place(second.record.core, second.span.space, shared[0], shared[-1] + 1)
     what = (
@@ -105,7 +105,7 @@ def core_overlap(first: GlobalAccess, second: GlobalAccess, same_values: bool) -
             f"{what}, so either may win. Give each core its own range (check the offset from "
             "get_block_idx and any rounded-up length), or accumulate with set_atomic_add."
         )
-    if second.writes and second.known is not None:
+    if reused:
         return (
             f"{what}, so the data may be overwritten before it is read. A flag that says a slot is "
             "full is not enough to reuse it: send a second one from the reader back to the writer "

@@ -66,3 +66,27 @@ def test_a_finding_in_a_helper_names_the_call_that_led_there():
     assert (site.line, site.function) == (6, "Loader::CopyIn")
     assert [(each.line, each.function) for each in site.callers] == [(11, "kernel")]
     assert "CopyIn(x, 9);" in caught.value.message
+
+
+def test_the_rules_of_hidden_state_hold_in_cpp_too():
+    module = ascendc.compile("""#include "kernel_operator.h"
+        using namespace AscendC;
+        __global__ __mix__(0, 1) void publish(__gm__ int32_t* x, bool bad) {
+            GlobalTensor<int32_t> board;
+            board.SetGlobalBuffer(x);
+            for (int turn = 0; turn < 2; turn++) {
+                if (GetBlockIdx() == 0 && bad) board.SetValue(0, turn);
+                if (GetBlockIdx() == 0 && !bad) WriteGmByPassDCache<int32_t>(x, turn);
+                SyncAll();
+                if (GetBlockIdx() == 1) ReadGmByPassDCache<int32_t>(x);
+                SyncAll();
+            }
+        }
+        __global__ __aicore__ void barrier() {
+            KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
+            SyncAll();
+        }""")
+    assert not module.publish[2](np.zeros(16, np.int32), False).findings
+    with pytest.raises(npulab.KernelError, match="Call DataCacheCleanAndInvalid"):
+        module.publish[2](np.zeros(16, np.int32), True)
+    assert [finding.kind for finding in module.barrier[2]().findings] == ["portability"]
