@@ -60,3 +60,38 @@ def copy_out_pad(queue: asc.TQue, target: asc.GlobalTensor, bursts):
     values = queue.deque(target.dtype)
     asc.data_copy_pad(target, values, bursts)
     queue.free_tensor(values)
+
+
+# Lesson 16: rows of 16-bit values that are computed in fp32.
+
+
+@asc.jit
+def new_queue(pipe: asc.TPipe, position: asc.ConstExpr, size_bytes: int):
+    queue = asc.TQue(position, 1)
+    pipe.init_buffer(queue, 2, size_bytes)
+    return queue
+
+
+@asc.jit
+def new_floats(pipe: asc.TPipe, count: int):
+    room = asc.TBuf(asc.TPosition.VECCALC)
+    pipe.init_buffer(room, count * 4)
+    return room.get(asc.float32)
+
+
+@asc.jit
+def load_wide(wide: asc.LocalTensor, queue: asc.TQue, source: asc.GlobalTensor, count: int):
+    """Loads 16-bit values, and widens them to fp32."""
+    copy_in(queue, source, count)
+    narrow = queue.deque(source.dtype)
+    asc.cast(wide, narrow, asc.RoundMode.CAST_NONE, count)
+    queue.free_tensor(narrow)
+
+
+@asc.jit
+def store_narrow(target: asc.GlobalTensor, queue: asc.TQue, wide: asc.LocalTensor, count: int):
+    """Rounds to the target's type, and stores."""
+    narrow = queue.alloc_tensor(target.dtype)
+    asc.cast(narrow, wide, asc.RoundMode.CAST_RINT, count)
+    queue.enque(narrow)
+    copy_out(queue, target, count)
