@@ -20,13 +20,16 @@ def test_the_kernel_draws_the_picture(tmp_path, monkeypatch):
     run_cell(re.search(r"```python\n(.*?)```", README, re.DOTALL)[1], namespace)
     expected = np.exp(namespace["x"].astype(np.float64)).astype(np.float16)
     np.testing.assert_array_equal(namespace["z"], expected)
+    run_cell(re.search(r"```cpp\n(.*?)```", README, re.DOTALL)[1], namespace)
+    namespace["exp_custom"][1](namespace["x"], z := np.zeros_like(expected), z.size, 16384, 2)
+    np.testing.assert_array_equal(z, expected)
     drawn, shown = tmp_path / "compare.svg", ROOT / "docs" / "images" / "compare.svg"
     assert drawn.read_text("utf-8") == shown.read_text("utf-8"), f"copy {drawn} to {shown}"
 
 
 def test_it_counts_the_course_rightly():
-    assert len(catalog.lessons()) == 15
-    assert "Fifteen lessons" in README
+    assert len(catalog.lessons()) == 19
+    assert "Nineteen lessons" in README
     count = sum(len(catalog.exercises_of(lesson)) for lesson in catalog.lessons())
     assert f"{count} exercises" in README
 
