@@ -1,11 +1,13 @@
 """helpers.py has one source, and reaches every place where a notebook runs."""
 
+import ast
 import inspect
 
 import pytest
 from course.handing import grade, points
 
-from npulab.course.cells import inside, run_cells
+from npulab.course.authoring.notebooks import code_cells, read
+from npulab.course.cells import inside, python_of, run_cells
 from npulab.course.copying import update_course
 from npulab.course.material import installed_course
 
@@ -25,3 +27,21 @@ def test_a_notebook_that_is_handed_in_alone_can_import_them(tmp_path):
     assert b"from helpers import" in solution.read_bytes()
     (row,) = grade(tmp_path, {f"ann/{solution.name}": solution.read_bytes()}).values()
     assert points(row) == [2, 2, 4]
+
+
+def functions(source):
+    """Each function's code, without its docstring."""
+    found = [node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)]
+    for node in found:
+        node.body = node.body[bool(ast.get_docstring(node)) :]
+    return {node.name: ast.unparse(node) for node in found}
+
+
+@pytest.mark.parametrize("lesson", ["01", "03"])
+def test_a_helper_is_the_code_that_its_lesson_teaches(lesson):
+    sections = (COURSE.root / "solutions/helpers.py").read_text("utf-8").split("\n# Lesson ")
+    (section,) = (text for text in sections if text.startswith(lesson))
+    cells = code_cells(read(COURSE.find(lesson)))
+    taught = functions("\n".join(python_of(cell.source) for cell in cells))
+    shared = functions(f"# {section}")
+    assert shared and shared == {name: taught.get(name) for name in shared}

@@ -32,7 +32,7 @@ def test_the_first_kernel_doubles_and_its_arithmetic_is_the_shortest_bar(lesson)
 
 
 def test_fp16_shrinks_all_three_bars(lesson):
-    narrow, wide = double(lesson, 16384, np.float16).pipe_time_us, lesson.run.pipe_time_us
+    narrow, wide = lesson.in_fp16.pipe_time_us, lesson.run.pipe_time_us
     for pipe in ("MTE2", "V", "MTE3"):
         assert narrow[pipe] < 0.8 * wide[pipe]
 

@@ -58,11 +58,12 @@ def test_larger_tiles_are_faster(lesson):
     assert cycles == sorted(cycles, reverse=True)
 
 
-def test_a_tile_longer_than_the_share_does_nothing_and_breaks_no_rule(lesson):
+def test_a_tile_longer_than_the_share_does_nothing_and_breaks_no_rule(lesson, capsys):
     z = np.zeros_like(lesson.x)
     assert lesson.add_kernel[16](lesson.x, lesson.y, z, z.size, 2048).findings == []
     assert not z.any()
     assert "add_kernel" in lesson.try_add(16, 2048).alt
+    assert capsys.readouterr().out.splitlines()[-1].startswith("0 of 16,384 results")
 
 
 def test_the_chip_would_copy_nothing_of_half_a_block(lesson):

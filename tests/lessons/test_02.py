@@ -69,6 +69,12 @@ def test_the_active_share_grows_as_the_run_shortens(lesson):
     assert all(views.measure(run).shares.stall < 0.02 for run in lesson.runs.values())
 
 
+def test_the_ascend_c_kernel_has_the_bytes_and_the_time_of_python(lesson):
+    assert lesson.from_cpp.tobytes() == lesson.z.tobytes()
+    assert lesson.cpp_run.findings == []
+    assert lesson.cpp_run.cycles == pytest.approx(lesson.two.cycles, rel=0.03)
+
+
 def test_depth_changes_nothing(lesson):
     assert lesson.deep.cycles == lesson.one.cycles
 
@@ -107,6 +113,7 @@ def test_without_the_guard_tile_2_is_the_first_to_race(lesson):
             lesson.exp_by_flags[1](lesson.x, lesson.z.copy(), tiles * 16384, 16384, False, True)
         return {finding.kind for finding in run.findings}
 
+    assert lesson.unguarded.findings[0].kind == "race"
     assert kinds(2) == set()
     assert kinds(4) == {"race"}
 

@@ -37,6 +37,12 @@ def test_the_mended_kernel_takes_any_length(lesson, n):
     assert np.array_equal(z, 2 * x)
 
 
+def test_the_ascend_c_kernel_has_the_bytes_of_python(lesson):
+    x, z = lesson.vectors(1999)
+    lesson.double_kernel[4](x, z, x.size, 256)
+    assert lesson.from_cpp.tobytes() == z.tobytes() and lesson.cpp_run.findings == []
+
+
 def test_core_1_gets_the_tail(lesson):
     run = lesson.double_kernel[4](*lesson.vectors(10_000), 10_000, 1024)
     counts = [[span.size_bytes // 2 for span in core] for core in splits.stores(run, "z")]

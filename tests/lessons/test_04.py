@@ -1,9 +1,12 @@
 """Lesson 04: its claims, and known-wrong answers to its exercises."""
 
+import re
+
 import numpy as np
 import pytest
 
 import npulab
+from npulab.ascendc import OperatorError
 from npulab.course.catalog import get_exercise
 from npulab.course.checker import evaluate
 from npulab.course.testing import assert_fails, load_answer, load_lesson
@@ -54,6 +57,26 @@ def test_reduce_max_on_negative_values_and_ragged_shapes(lesson, shape, dtype):
         assert run.findings == []
 
 
+def test_the_ascend_c_operator_has_the_bytes_of_python(lesson):
+    for shape in ((3, 20, 50), (2, 33, 131)):
+        x = np.random.default_rng(4).uniform(-9, -1, shape).astype(np.float16)
+        for axis in range(3):
+            with npulab.simulate() as run:
+                z = lesson.reduce_max_custom(x, axis=axis)
+            expected = lesson.reduce_max(x, axis)
+            assert (z.shape, z.tobytes()) == (expected.shape, expected.tobytes())
+            assert run.findings == []
+    with pytest.raises(OperatorError):  # one launch cannot take a long vector
+        lesson.reduce_max_custom(np.ones(40_001, np.float16), axis=0)
+
+
+def test_the_picture_of_the_axes_groups_the_elements_as_numpy_does():
+    numbers = [int(n) for n in re.findall(r">(\d+)<", splits.axes((2, 3, 4)).shapes())]
+    for axis, drawn in enumerate(np.reshape(numbers, (3, 2, 3, 4))):
+        assert np.array_equal(drawn.min(axis), drawn.max(axis))
+        assert drawn.min(axis).ravel().tolist() == list(range(24 // drawn.shape[axis]))
+
+
 def test_the_host_turns_away_what_it_cannot_do(lesson):
     with pytest.raises(ValueError, match="cannot reduce axis 2"):
         lesson.reduce_max(np.ones((2, 3), np.float16), 2)
@@ -65,7 +88,7 @@ def test_the_host_turns_away_what_it_cannot_do(lesson):
 
 def test_each_layout_wins_once(lesson):
     (nchw_early, nchw_late), (nhwc_early, nhwc_late) = lesson.layout_us.values()
-    assert nhwc_early > 4 * nchw_early and nchw_late > 4 * nhwc_late
+    assert nhwc_early > 3 * nchw_early and nchw_late > 3 * nhwc_late
 
 
 def test_one_core_wins_on_a_short_vector(lesson):

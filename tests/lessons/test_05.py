@@ -39,6 +39,12 @@ def test_interleaving_is_as_fast_as_the_shift(lesson):
     assert lesson.interleaved.cycles == pytest.approx(lesson.shifted.cycles, rel=0.03)
 
 
+def test_the_ascend_c_kernel_has_the_bytes_of_python_and_no_conflict(lesson):
+    x, y, z = lesson.long
+    assert lesson.from_cpp.tobytes() == z.tobytes() == (x + y).tobytes()
+    assert cycles_a_repeat(lesson.cpp_run) == 1 and lesson.cpp_run.findings == []
+
+
 def test_odd_strides_are_free(lesson):
     assert (lesson.per_repeat[16], lesson.per_repeat[8]) == (8, 4)
     assert {cost for stride, cost in lesson.per_repeat.items() if stride % 2} == {1}

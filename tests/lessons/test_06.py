@@ -53,6 +53,17 @@ def test_the_stable_form_is_within_two_ulps_and_no_better_in_absolute_error(less
     assert max(lesson.vector_us, key=lesson.vector_us.get) == "stable"
 
 
+def test_the_ascend_c_kernel_has_the_bytes_of_python(lesson):
+    assert lesson.from_cpp.tobytes() == lesson.z_stable.tobytes()
+    assert not kinds(lesson.cpp_run)
+
+
+def test_a_few_ordinary_values_show_no_fault(lesson):
+    exact = 1 / (1 + np.exp(-lesson.few[::4].astype(float)))
+    for _, *results in lesson.tried:
+        np.testing.assert_allclose(results, exact, rtol=2e-3)
+
+
 def test_saturation_hides_the_overflow(lesson):
     z, _ = lesson.apply(lesson.exp_over, lesson.x, saturate=True)
     assert not np.isnan(z).any()
@@ -80,8 +91,8 @@ def test_the_guards_of_softmax_and_log(lesson):
     log_exact = wide - np.logaddexp.reduce(wide)
     assert np.isnan(lesson.guarded["plain_softmax"][0])
     np.testing.assert_allclose(lesson.guarded["softmax"], np.exp(log_exact), atol=1e-3)
-    assert lesson.guarded["plain_log"][3] == -np.inf
-    assert -10 < lesson.guarded["clamped_log"][3] < -9
+    assert lesson.logs["plain_log"][3] == -np.inf
+    assert -10 < lesson.logs["clamped_log"][3] < -9
     assert round(log_exact[3], 1) == -20.3
 
 

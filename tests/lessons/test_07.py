@@ -83,6 +83,11 @@ def test_streaming_is_wrong_and_two_passes_are_right(lesson):
     assert all(finding.severity != "error" for finding in lesson.long_run.findings)
 
 
+def test_the_ascend_c_kernel_has_the_bytes_of_python(lesson):
+    assert lesson.from_cpp.tobytes() == lesson.long_z.tobytes()
+    assert {f.kind for f in lesson.cpp_run.findings} == {f.kind for f in lesson.long_run.findings}
+
+
 def test_the_first_core_waits_longest_and_the_second_pass_hits_l2(lesson):
     def waited(core):
         stalls = timeline.stalls(core)
@@ -168,5 +173,5 @@ def test_a_sum_of_each_repeat_meets_the_first_budget():
 
 
 def test_a_divisor_that_stays_on_the_first_row_fails():
-    answer = load_answer("07.3", ("(1, 1, 0, 8, 8, 1)", "(1, 1, 0, 8, 8, 0)"))
+    answer = load_answer("07.3", ("src1_rep_stride=1", "src1_rep_stride=0"))
     assert_fails("07.3", answer, "right", "`result[1, 0]`")

@@ -64,7 +64,7 @@ ADD_TAILS = Exercise(
         "to `stop` in the same way. A burst's length is in bytes.",
         "`start = asc.get_block_idx() * share` and `stop = start + share`, at most `n`. Then "
         "`count = stop - at`, at most `tile`, and "
-        "`bursts = asc.DataCopyExtParams(1, count * size, 0, 0, 0)`.",
+        "`bursts = asc.DataCopyExtParams(block_count=1, block_len=count * size)`.",
     ),
 )
 
@@ -98,6 +98,7 @@ ADD_BIAS = Exercise(
         "Copy a burst for each row. Then let each repeat of one `add` take one row, with the "
         "width as its mask. The last tile has fewer rows.",
         "With `pitch = width.ceildiv(16)` blocks, call `asc.add(z_tile, x_tile, bias_tile, width, "
-        "height, asc.BinaryRepeatParams(1, 1, 1, pitch, pitch, 0))`, for up to 128 rows.",
+        "height, asc.BinaryRepeatParams(dst_rep_stride=pitch, src0_rep_stride=pitch, "
+        "src1_rep_stride=0))`, for up to 128 rows.",
     ),
 )

@@ -101,7 +101,8 @@ SHARES = Exercise(
         "A row is exactly one repeat. Which reduction gives one result for each repeat?",
         "`brcb` turns the 64 sums into 64 blocks, 8 for each of its repeats. Then one `div` "
         "can read a row's block eight times over.",
-        "Divide with mask 64, `ROWS` repeats and `asc.BinaryRepeatParams(1, 1, 0, 8, 8, 1)`. For "
+        "Divide with mask 64, `ROWS` repeats and "
+        "`asc.BinaryRepeatParams(src1_blk_stride=0, src1_rep_stride=1)`. For "
         "the second budget, get the sums from `block_reduce_sum`, twice.",
     ),
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from itertools import groupby
 from typing import Any
 
@@ -24,6 +25,8 @@ from npulab.views.style import (
     plural,
     shorten,
     text_width,
+    tile_colour,
+    tint,
 )
 from npulab.views.view import Picture
 
@@ -130,3 +133,28 @@ def _as_sum(counts: list[int]) -> str:
     runs = [(len(list(same)), count) for count, same in groupby(counts)]
     terms = (f"{times} × {count:,}" if times > 1 else f"{count:,}" for times, count in runs)
     return f"{sum(counts):,} = {' + '.join(terms)}"
+
+
+def axes(shape: tuple[int, ...]) -> Canvas:
+    """For each axis of a small tensor, the result that each element goes into in a reduction."""
+    size = math.prod(shape)
+    if not 0 < size <= 32:
+        raise ValueError(f"axes draws 1 to 32 elements, and the shape {shape} has {size}")
+    canvas = Canvas(title=f"Reducing a tensor of shape {shape}")
+    y = canvas.paragraph(
+        MARGIN,
+        canvas.top,
+        "The elements as they lie in GM. Those with the same number go into the same result.",
+    )
+    width = (canvas.width - 2 * MARGIN) / size
+    for axis, length in enumerate(shape):
+        outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
+        canvas.text(MARGIN, y + 18, f"axis {axis}: outer {outer}, length {length}, inner {inner}")
+        for element in range(size):
+            result = element // (length * inner) * inner + element % inner
+            x = MARGIN + element * width
+            canvas.rect(x, y + 28, width, 26, tint(tile_colour(result)), stroke=GREY)
+            canvas.text(x + width / 2, y + 41, str(result), anchor="middle")
+        y += 60
+    canvas.height = y + 10
+    return canvas

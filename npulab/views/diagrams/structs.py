@@ -33,10 +33,12 @@ MEANINGS = {
 
 def fields(params: Any, **meanings: str) -> Canvas:
     """Each field's name, value and meaning. Bursts (of a load) and strides are drawn below."""
-    if not dataclasses.is_dataclass(params) or isinstance(params, type):
-        raise TypeError(f"fields draws a parameter struct, not {type(params).__name__}")
     struct = type(params).__name__
-    values = {field.name: getattr(params, field.name) for field in dataclasses.fields(params)}
+    names = getattr(type(params), "struct_fields", None)  # an asc.Struct's
+    if names is None and not dataclasses.is_dataclass(type(params)):
+        raise TypeError(f"fields draws a parameter struct, not {struct}")
+    names = names or [field.name for field in dataclasses.fields(params)]
+    values = {name: getattr(params, name) for name in names}
     if unknown := sorted(meanings.keys() - values.keys()):
         raise ValueError(f"{struct} has no field {unknown[0]}")
     known = {name: MEANINGS.get(f"{struct}.{name}", MEANINGS.get(name, "")) for name in values}
