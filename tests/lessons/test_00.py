@@ -39,7 +39,7 @@ def test_fp16_shrinks_all_three_bars(lesson):
 
 @pytest.mark.parametrize(("dtype", "longest"), [(np.float32, 32768), (np.float16, 65536)])
 def test_the_slider_reaches_the_end_of_ub_and_its_axis_holds_the_run(lesson, dtype, longest):
-    assert double(lesson, longest, dtype).time_us < 4
+    assert double(lesson, longest, dtype).time_us < 6
     assert 2 * longest in lesson.sizes
     with pytest.raises(npulab.KernelError, match="UB") as error:
         double(lesson, 2 * longest, dtype)

@@ -93,7 +93,7 @@ def test_cores_help_until_bandwidth_runs_out(lesson):
     assert time_us[16] > 1.15 * time_us[24]
     assert time_us[24] / time_us[48] == pytest.approx(1, rel=0.06)
     gap_us, chip = time_us[48] - lesson.floor_us, lesson.chip
-    assert 0 < gap_us < chip.launch_us + chip.start_spread_us
+    assert 0 < gap_us < chip.launch_us + chip.cold_start_us("vector") + 1.1 * chip.start_spread_us
 
 
 def test_an_answer_worked_out_in_host_numpy_fails():

@@ -68,15 +68,19 @@ Y_BUFFERS = "    pipe.init_buffer(y_queue, 2, 4096 * 4)\n"
 EARLY_SPACER = "    pipe.init_buffer(asc.TBuf(asc.TPosition.VECCALC), 256)\n" + Y_BUFFERS
 
 
+def gap(blocks):
+    return "block_len=64, src_stride=1", f"block_len=64, src_stride={blocks}"
+
+
 @pytest.mark.parametrize(
     ("exercise", "edits", "mark", "reason"),
     [
         ("05.1", [("address // 32", "address")], "right", "(0x4100, 1)"),
         ("05.1", [("{address", "[address"), ("(8)}", "(8)]")], "right", "(0x0, 0)"),
         ("05.1", [("* 16", "* 48"), ("% 16", "% 16 + block // 2048 * 16")], "right", "0x10000"),
-        ("05.2", [("65", "64"), ("64, 1, 0", "64, 0, 0")], "safe", "bank-conflict"),
-        ("05.2", [("65", "72"), ("64, 1, 0", "64, 8, 0")], "safe", "bank-conflict"),
-        ("05.2", [("64, 1, 0", "64, 0, 0")], "right", "result[0, 1, 0, 0]"),
+        ("05.2", [("65", "64"), gap(0)], "safe", "bank-conflict"),
+        ("05.2", [("65", "72"), gap(8)], "safe", "bank-conflict"),
+        ("05.2", [gap(0)], "right", "result[0, 1, 0, 0]"),
         ("05.2", [("8 * 65 * 32", "8 * 64 * 32")], "safe", "out-of-bounds"),
         ("05.3", [(SPACER, "")], "fast", "against a budget"),
         ("05.3", [("spacer, 256", "spacer, 32")], "fast", "against a budget"),

@@ -175,7 +175,7 @@ def test_zero_padding_wins_the_maximum():
 
 
 def test_very_negative_padding_is_a_mend_too():
-    answer = load_answer("06.2", ("padded - cols, 0.0", "padded - cols, -1e30"), starter=True)
+    answer = load_answer("06.2", ("padding_value=0.0", "padding_value=-1e30"), starter=True)
     assert evaluate(get_exercise("06.2"), answer).first_missed is None
 
 

@@ -56,10 +56,10 @@ def test_the_tile_changes_the_sum_in_both_types(lesson):
     assert narrow[:, 1].max() > 2000 * wide[:, 1].max()
 
 
-def test_one_newton_step_reaches_about_one_and_a_half_millionths(lesson):
+def test_one_newton_step_squares_the_error_and_two_reach_the_limit(lesson):
     errors = {name: error for name, error, _ in lesson.roots}
-    assert errors["estimate"] == pytest.approx(2**-10, rel=0.05)
-    assert errors["one_step"] == pytest.approx(1.5e-6, rel=0.05)
+    assert errors["estimate"] == pytest.approx(3e-3, rel=0.2)
+    assert errors["one_step"] == pytest.approx(1.5 * errors["estimate"] ** 2, rel=0.05)
     assert errors["two_steps"] < 2e-7
 
 

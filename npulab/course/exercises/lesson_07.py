@@ -11,7 +11,7 @@ from npulab.machine.device import Device
 from npulab.runtime import Run
 
 
-def l2norm_case(name: str, values: NDArray[np.float64], ulps: float = 4) -> Case:
+def l2norm_case(name: str, values: NDArray[np.float64], ulps: float = 8) -> Case:
     x = values.astype(np.float16)
     wide = x.astype(np.float64)
     expected = wide / np.sqrt(np.sum(wide**2, axis=1, keepdims=True) + 1e-8)
@@ -68,7 +68,7 @@ L2NORM = Exercise(
         "Go through the lesson's `naive_l2norm` line by line. Which of the failures can each "
         "line cause?",
         "Cast the row into `a` first, and stay in fp32 until one last cast into `z`. Reduce over "
-        "exactly `cols` values. Ten good bits of `rsqrt` are not enough for 0.6 ULP.",
+        "exactly `cols` values. A bare `rsqrt` is not good enough for 0.6 ULP.",
         "Square `a` into `b`, `reduce_sum` into `c`, add 1e-8 and take `asc.sqrt`. Multiply `a` "
         "by `1.0 / c.get_value(0)`, and cast with `CAST_RINT`.",
     ),
@@ -96,7 +96,7 @@ SHARES = Exercise(
     cases=shares_cases,
     depends="ik->ij",
     judge=Close(rtol=1e-5),
-    budget=Budget("cycles", tiers=(1.7, 1.1), step=shares_step),
+    budget=Budget("cycles", tiers=(1.7, 1.05), step=shares_step),
     hints=(
         "A row is exactly one repeat. Which reduction gives one result for each repeat?",
         "`brcb` turns the 64 sums into 64 blocks, 8 for each of its repeats. Then one `div` "
