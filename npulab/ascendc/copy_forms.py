@@ -8,6 +8,7 @@ from typing import Any
 
 from npulab import ops
 from npulab.machine.device import BLOCK_BYTES
+from npulab.ops.unit_flags import clear_unit_flags
 from npulab.runtime import current_core
 
 
@@ -74,9 +75,11 @@ def set_fixpipe_nz2nd_flag(count: int, src_stride: int, dst_stride: int) -> None
 
 
 def set_fix_pipe_config(tensor: ops.LocalTensor, is_unit_flag: bool = False) -> None:
-    """With a tensor in L0C it readies the unit flags, which a kernel here always finds ready."""
+    """With a tensor in L0C it can take all unit flags down."""
     if tensor.where != "L0C":
         current_core().fail("parameter", "npulab does not model the Fixpipe's own buffer.")
+    if is_unit_flag:
+        clear_unit_flags(current_core())
 
 
 def copy_from_l0c(dst: Any, src: ops.LocalTensor, how: DataCopyCO12DstParams) -> None:

@@ -15,6 +15,7 @@ Bytes = NDArray[np.uint8]
 Combine = Callable[[Bytes, Bytes], Bytes]  # an atomic store: from the old bytes and the new
 NEVER_WRITTEN = 0xFF
 _STORED, _DISPUTED = 1, 2
+_UNWRITTEN_BYTE = bytearray([NEVER_WRITTEN])
 _RELEASED = np.empty(0, np.uint8)
 
 
@@ -46,7 +47,7 @@ class LocalMemory:
         size_bytes = space.size_bytes if reachable else 0
         self.data: Bytes = np.empty(size_bytes, np.uint8)
         self.data.fill(garbage_byte)
-        self._taint = bytearray([NEVER_WRITTEN]) * size_bytes
+        self._taint = _UNWRITTEN_BYTE * size_bytes
         self._views: dict[np.dtype[Any], NDArray[Any]] = {}
         self._clean: set[tuple[int, int]] = set()  # ranges that are known to have no taint
 
@@ -74,12 +75,13 @@ class LocalMemory:
 
     def mark_written(self, start: int, stop: int) -> None:
         if (start, stop) not in self._clean:
-            self._taint[start:stop] = bytes(stop - start)
+            self._taint[start:stop] = bytearray(stop - start)
             self._clean.add((start, stop))
 
     def forget(self, start: int, stop: int) -> None:
         """Count the range as never written again. Its bytes stay, as on the chip."""
-        self.taint[start:stop] = NEVER_WRITTEN
+        self._taint[start:stop] = _UNWRITTEN_BYTE * (stop - start)
+        self._clean.clear()
 
     def release(self) -> None:
         """Let go of the bytes when the core has finished, whoever still holds its tensors."""

@@ -31,6 +31,9 @@ MEMORY_AT = {
 _DECLARATION = re.compile(r"(?:[\w:]+(?:<.*?>)?\s+)*(\w+)\s*=(?!=)|[\w: ]+<.*?>\s+(\w+)\s*[({]")
 
 
+_NO_POOL = Pool("")
+
+
 def round_up(value: int, grain: int) -> int:
     return -(-value // grain) * grain
 
@@ -47,10 +50,12 @@ class Region:
 
     __slots__ = (
         "buffer",
-        "event",
+        "event_bit",
         "flag",
         "lease",
         "memory",
+        "name",
+        "pool",
         "site",
         "spans",
         "start",
@@ -88,7 +93,9 @@ class Region:
         self.lease = 0
         self.state = "free"
         self.flag: Flag | None = None  # the last one that its queue raised for it
-        self.event: tuple[Pool, int] | None = None  # the id that this flag holds while it is up
+        self.name = self.buffer.name
+        self.pool = _NO_POOL  # of the event id that this flag holds while it is up
+        self.event_bit = 0
         self.site: Site | None = None  # where its state last changed
         self.spans: dict[object, Span] = {}  # a loop touches the same ones, so records share them
 

@@ -74,13 +74,6 @@ class _Ledger:
                     )
 
 
-def _release_id(region: Region) -> None:
-    if region.event is not None:
-        pool, bit = region.event
-        pool.taken &= ~bit
-        region.event = None
-
-
 class TQueBind:
     """A queue between any two positions. (VECIN, VECOUT) goes from a load straight to a store."""
 
@@ -121,8 +114,8 @@ class TQueBind:
                 f"{self.name} has depth 0, for which the chip's alloc_tensor takes no dtype and "
                 "does not compile. Give the queue a depth of 1.",
             )
-        _release_id(region)
-        region.state = "allocated"
+        region.pool.taken &= ~region.event_bit
+        region.state, region.event_bit = "allocated", 0
         region.site = core.wait(self.producer, "alloc_tensor", region.flag, "", region.buffer).site
         return tensor_in(region, as_dtype(dtype), region.start)
 
@@ -170,8 +163,8 @@ class TQueBind:
                 "queue", f"deque on {self.name}, which is empty. Enqueue a tensor first."
             )
         region = self._waiting.popleft().region
-        _release_id(region)
-        region.state = "dequeued"
+        region.pool.taken &= ~region.event_bit
+        region.state, region.event_bit = "dequeued", 0
         region.site = self.core.wait(pipe, "deque", region.flag, "", region.buffer).site
         return tensor_in(region, as_dtype(dtype), region.start)
 
@@ -193,8 +186,8 @@ class TQueBind:
         for region in self.regions:
             if region.state == "free" and region.flag is not None:
                 self.core.wait(self.producer, "free_all_event", region.flag, "", region.buffer)
-                region.flag = None
-                _release_id(region)
+                region.pool.taken &= ~region.event_bit
+                region.flag, region.event_bit = None, 0
 
     def has_idle_buffer(self) -> bool:
         for region in self.regions:  # noqa: SIM110 (Matmul asks at every step, and any() is slow)
@@ -213,8 +206,8 @@ class TQueBind:
 
     def _take_id(self, op: str, region: Region, source: int, target: int) -> None:
         if self.pools is not None and source != target:  # within a pipe, a barrier does it
-            pool = self.pools[source, target]
-            region.event = pool, pool.take(self.core, op, region.buffer.name)
+            region.pool = self.pools[source, target]
+            region.event_bit = region.pool.take(self.core, op, region.name)
 
     def _own(self, op: str, tensor: LocalTensor) -> Region:
         if type(tensor) is not LocalTensor:

@@ -36,6 +36,10 @@ def _fractals(span: Span) -> Iterable[tuple[int, int]]:
         yield start // _FRACTAL_BYTES, -(-stop // _FRACTAL_BYTES)
 
 
+def clear_unit_flags(core: Core) -> None:
+    core.state.pop(_Full, None)
+
+
 def pass_unit_flags(core: Core, op: str, unit_flag: Any, span: Span) -> None:
     """Check an mmad or a fixpipe whose unit_flag is not 0, on this part of L0C."""
     if unit_flag not in (2, 3):
