@@ -98,3 +98,9 @@ def test_what_cannot_be_tiled_says_why(method, arguments, words):
     with pytest.raises(ValueError, match=words):
         getattr(search, method)(*arguments)
         found(search)
+
+
+@pytest.mark.parametrize(("side", "cores"), [(512, 2), (256, 8), (384, 6)])
+def test_of_two_mirrored_splits_the_one_that_cuts_m_more_is_taken(side, cores):
+    tiling = found(searcher(side, side, 128, cores))
+    assert tiling.single_core_m <= tiling.single_core_n

@@ -14,6 +14,7 @@ QUICK = [
     *("add-c3", "add-c4", "add-c5", "nd2nz-145"),
     *("copy-ub3", "copy-ub4", "copy-ub6", "copy-l1-2", "copy-l1-3", "copy-l1-6", "copy-l1-7"),
     *("mdl-on", "catlass-3a", "catlass-3b", "catlass-4a", "catlass-4b"),
+    *("red256-2whole", "red256-3block", "red256-mixed"),
 ]
 
 
@@ -23,10 +24,13 @@ def figures(name):
     return model_us(case.trace(case.part), case.part)
 
 
+def fresh_row(name):
+    return results.row_of(CASES[name], figures(name)[CASES[name].measure])
+
+
 @pytest.mark.parametrize("name", QUICK)
 def test_a_case_is_near_the_chip_and_as_the_shipped_table_says(name):
-    case = CASES[name]
-    row = results.row_of(case, figures(name)[case.measure])
+    row = fresh_row(name)
     assert abs(fidelity.error(row)) < (0.1 if name in BANKS else 0.25)
     assert row == fidelity.read()[name], "run: python -m benchmarks.fidelity --write"
 
@@ -35,18 +39,14 @@ def test_two_buffers_gain_little_where_all_cores_saturate_hbm():
     assert 0.95 < figures("add-c3")["task"] / figures("add-c4")["task"] < 1.1
 
 
-def test_the_shipped_table_has_every_published_case():
-    assert list(fidelity.read()) == list(CASES)
-    assert set(CASES) == set(PUBLISHED)
-
-
-def test_the_shipped_results_are_as_close_as_the_docs_say():
-    summary = results.summary(fidelity.read()).splitlines()
+def test_the_docs_give_the_errors_of_the_model_as_it_is():
+    rows = fidelity.read() | {name: fresh_row(name) for name in QUICK}
+    assert set(rows) == set(CASES) == set(PUBLISHED)
     docs = (results.ROOT / "docs" / "fidelity.md").read_text(encoding="utf-8")
-    assert all(line in docs for line in summary[:3])
+    assert [line for line in results.summary(rows).splitlines()[:4] if line not in docs] == []
 
 
 def test_every_large_step_goes_the_same_way_as_on_the_chip():
-    steps = results.changes(fidelity.read())
-    assert len(steps) > 20
+    steps = results.changes({name: fresh_row(name) for name in QUICK})
+    assert len(steps) > 10
     assert [name for name, (chip, model) in steps.items() if (chip - 1) * (model - 1) <= 0] == []

@@ -123,6 +123,13 @@ def test_csv_rows_put_each_core_of_a_mixed_launch_in_its_block(kind, vectors):
     assert places == [(0, "cube0"), (1, "cube0"), *vectors]
 
 
+def test_csv_bandwidths_count_a_gb_as_msprof_does():
+    tables = views.msprof_tables(run_chain(2))
+    memory, pipes = tables["Memory"][0], tables["PipeUtilization"][0]
+    gib, seconds = memory["GM_to_UB_datas(KB)"] / 2**20, pipes["aiv_mte2_time(us)"] / 1e6
+    assert pipes["aiv_mte2_active_bw(GB/s)"] == pytest.approx(gib / seconds, rel=1e-3)
+
+
 def test_the_chrome_trace_has_orderly_lanes_and_paired_arrows(tmp_path):
     run = run_chain(2)
     path = views.write_chrome_trace(run, tmp_path / "trace.json")
