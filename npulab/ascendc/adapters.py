@@ -146,7 +146,7 @@ def softmax(
     library.softmax(dst, total, largest, src, tiling, temp_buffer, reuse, basic, nz, *shape)
 
 
-def reduce_pair_elem(dst: Any, src: Any, mask: Any, repeat: int, *rest: int, **named: Any) -> None:
+def reduce_pair_elem(dst: Any, src: Any, mask: Any, repeat: int, *rest: Any, **named: Any) -> None:
     ops.pair_reduce_sum(dst, src, repeat, mask, *rest, **named)
 
 
@@ -157,8 +157,9 @@ def pop_stack_buffer() -> ops.LocalTensor:
 @wraps(ops.fixpipe)
 def fixpipe(dst: Any, src: Any, *rest: Any, **options: Any) -> None:
     """A tensor of scales comes before the parameters."""
-    scales = rest[0] if isinstance(rest[0], ops.LocalTensor) else None
-    ops.fixpipe(dst, src, *rest[scales is not None :], scales=scales, **options)
+    if rest and isinstance(rest[0], ops.LocalTensor):
+        options["scales"], rest = rest[0], rest[1:]
+    ops.fixpipe(dst, src, *rest, **options)
 
 
 def init_buffer_at(pool: ops.TBufPool, owner: Any, number: int, address: int, size: int) -> None:

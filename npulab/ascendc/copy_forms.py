@@ -63,7 +63,7 @@ class DataCopyCO12DstParams:
 
 class _FixpipeRegisters:
     deq_scalar = 0
-    matrices = (1, 0, 0)
+    matrices: tuple[int, int, int] = (1, 0, 0)
 
 
 def set_fixpipe_pre_quant_flag(config: int) -> None:
@@ -84,7 +84,7 @@ def set_fix_pipe_config(tensor: ops.LocalTensor, is_unit_flag: bool = False) -> 
 
 def copy_from_l0c(dst: Any, src: ops.LocalTensor, how: DataCopyCO12DstParams) -> None:
     """A Fixpipe that takes part of its parameters from registers."""
-    registers = current_core().state[_FixpipeRegisters]
+    registers: _FixpipeRegisters = current_core().state[_FixpipeRegisters]
     shape = (how.n_size, how.m_size, how.src_stride, how.dst_stride)
     scaling = (how.quant_pre, registers.deq_scalar)
     options = (bool(how.relu_pre), how.unit_flag, how.channel_split)

@@ -105,7 +105,9 @@ def convert(dst: LocalTensor, src: LocalTensor, count: int) -> None:
 
 @one_call
 def fill(dst: ops.GlobalTensor, count: Int, value: Number = 0) -> None:
-    """Write `count` copies of a value to GM, and wait until they are there."""
+    """Write `count` copies of a value to GM, and wait for them. A cube core does nothing."""
+    if current_core().kind == "cube":
+        return
     count, size_bytes = size("fill", "count", count), dst.dtype.size_bytes
     repeats = min(count * size_bytes // 256 + 1, 64)
     scratch = Scratch("fill", None, lambda units: units * 256, repeats)

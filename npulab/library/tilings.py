@@ -17,28 +17,41 @@ from npulab.machine.device import KIB, REPEAT_BYTES
 from npulab.ops.buffers import round_up
 
 
-def _tiling(name: str, fields: str) -> Any:
+def _with(fields: str) -> Any:
     """A Struct with the vendor's fields, which programs read, write and copy by size."""
     members = {
-        field: Field(ops.float32 if field.startswith(("recip", "last_dim")) else ops.uint32, 0)
+        field: Field(ops.float32 if field.startswith("recip") else ops.uint32, 0)
         for field in fields.split()
     }
-    return type(name, (Struct,), {"__module__": __name__, **members})
+    return type("Fields", (Struct,), members)
 
 
 _BSH = "b_length s_length h_length original_h_length"
-SoftMaxTiling = _tiling(
-    "SoftMaxTiling",
+_SoftMax = _with(
     "src_m src_k src_size out_max_m out_max_k out_max_size split_m split_k split_size reduce_m "
-    "reduce_k reduce_size range_m tail_m tail_split_size tail_reduce_size",
+    "reduce_k reduce_size range_m tail_m tail_split_size tail_reduce_size"
 )
-RmsNormTiling = _tiling(
-    "RmsNormTiling",
+_RmsNorm = _with(
     f"{_BSH} reciprocal_of_h_length main_bsh_length main_bs_length main_bs_length_align "
-    "loop_round input_tail_pos tail_bsh_length tail_bs_length",
+    "loop_round input_tail_pos tail_bsh_length tail_bs_length"
 )
-LayerNormTiling = _tiling("LayerNormTiling", _BSH)
-TopkTiling = _tiling("TopkTiling", "tmp_local_size")
+_LayerNorm = _with(_BSH)
+
+
+class SoftMaxTiling(_SoftMax):  # type: ignore[misc,valid-type]
+    """`src_m` rows of `src_k` elements."""
+
+
+class RmsNormTiling(_RmsNorm):  # type: ignore[misc,valid-type]
+    """`b_length` × `s_length` rows of `h_length`, of which `original_h_length` count."""
+
+
+class LayerNormTiling(_LayerNorm):  # type: ignore[misc,valid-type]
+    """As RmsNormTiling."""
+
+
+class TopkTiling(Struct):
+    tmp_local_size = Field(ops.uint32, 0)
 
 
 @dataclass

@@ -146,7 +146,7 @@ def _merge(
         )
     order = np.argsort(-scores, axis=1, kind="stable")
     if stops:
-        ends = np.cumsum(lengths)[np.nonzero(lengths)] - 1
+        ends = np.cumsum(lengths)[np.flatnonzero(lengths)] - 1
         order = order[:, : np.flatnonzero(np.isin(order[0], ends))[0] + 1]
         core.state[_Merged].counts = np.bincount(owner[order[0]]).tolist()
     return np.take_along_axis(starts, order, axis=1), unknown

@@ -111,7 +111,8 @@ def trans_data_to_5hd(
     if not (repeats := core.field(op, "repeat_times", params.repeat_times, 8)):
         return
     length = BLOCK_BYTES // 2 if size == 1 else BLOCK_BYTES
-    spans, starts = [], []
+    spans: list[list[Span]] = []
+    starts: list[Any] = []
     for side, entries in zip(("dst", "src"), lists, strict=True):
         pitch = core.field(op, f"{side}_rep_stride", getattr(params, f"{side}_rep_stride"), 16)
         pitch *= BLOCK_BYTES

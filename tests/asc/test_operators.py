@@ -89,7 +89,7 @@ def two_stages(size: int):
 
 
 def test_pools_share_their_bytes_and_hold_no_more():
-    buffers = two_stages[1](64 * 1024).traces[0].buffers
+    buffers = two_stages[1](64 * 1024).launches[0].cores[0].buffers
     assert [each.start for each in buffers] == [0, 64 * 1024] * 2
     with pytest.raises(KernelError, match="only 131,072 B are left"):
         two_stages[1](65 * 1024)

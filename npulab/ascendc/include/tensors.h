@@ -199,6 +199,13 @@ void MrgSort(const LocalTensor<T>& dst, const Lists& lists, const uint16_t* leng
     for (int list = 0; stops && list < 4; ++list) taken[list] = npulab::ask<uint32_t>("merged_count", {}, {list});
 }
 
+// Its shapes may be bare pointers, whose length only the template knows.
+template <class T, int32_t dims, int32_t axis, bool reuse = false, class... Scratch>
+void Broadcast(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t* to, const uint32_t* from, const Scratch&... scratch) {
+    using Shape = const uint32_t(&)[dims];
+    npulab::tell("Broadcast", {dst, src, (Shape)*to, (Shape)*from, scratch...});
+}
+
 // The forms of DataCopy in copy_forms.py.
 template <class Dst, class Src> void DataCopy(const Dst& dst, const Src& src, const SliceInfo* to, const SliceInfo* from, uint32_t dims = 1) {
     struct Axes { const SliceInfo* first; uint32_t count; void send() const { npulab::Arg::send_each(first, count); } };
