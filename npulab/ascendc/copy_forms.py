@@ -87,7 +87,8 @@ def copy_from_l0c(dst: Any, src: ops.LocalTensor, how: DataCopyCO12DstParams) ->
     registers: _FixpipeRegisters = current_core().state[_FixpipeRegisters]
     shape = (how.n_size, how.m_size, how.src_stride, how.dst_stride)
     scaling = (how.quant_pre, registers.deq_scalar)
-    options = (bool(how.relu_pre), how.unit_flag, how.channel_split)
-    params = ops.FixpipeParamsV220(*shape, *scaling, *registers.matrices, *options)
+    params = ops.FixpipeParamsV220(*shape, *scaling, *registers.matrices)
+    params.relu_en, params.unit_flag = bool(how.relu_pre), how.unit_flag
+    params.is_channel_split = how.channel_split
     layout = ops.CO2Layout.ROW_MAJOR if how.nz2nd_en else ops.CO2Layout.NZ
     ops.fixpipe(dst, src, params, ops.FixpipeConfig(layout))

@@ -119,7 +119,7 @@ def _field(struct: Any, name: str | None, typed: bool) -> tuple[str, str]:
     if issubclass(struct, library.Struct):
         field = struct.struct_fields[name]
         kind = getattr(field, "struct_cls", None)
-        return kind.__name__ if kind else c_type(field.dtype.name), "{}"  # type: ignore[union-attr]
+        return kind.__name__ if kind else c_type(field.dtype.name), "{}"
     found = next(each for each in dataclasses.fields(struct) if each.name == name)
     hint, default = str(found.type), found.default
     if "Tensor" in hint:
