@@ -30,7 +30,8 @@ class Recipe:
 
     @cached_property
     def sources(self) -> sources.Sources:
-        read = sources.Sources(self.include_dirs, self.instances)
+        by_name = any("ACLRT_LAUNCH_KERNEL" in text for _, text, _ in self.units)
+        read = sources.Sources(self.include_dirs, self.instances, by_name)
         for unit in self.units:
             read.add_unit(*unit)
         for file in read.originals.values():  # so that views can show the whole source

@@ -35,6 +35,7 @@ _CORES = {
     r"__vector__": "vector",
     r"__cube__": "AIC_ONLY",
 }
+_LAUNCHER = 'extern "C" void npulab_launch_{}(int64_t blocks, npulab::Args args)'
 Edit = tuple[int, int, str]
 
 
@@ -55,6 +56,7 @@ class Sources:
     search: Sequence[Path] = ()
     # The template arguments of kernels that Python launches. With None, it launches no kernel.
     instances: Mapping[str, str] | None = None
+    launches_by_name: bool = False  # some file uses ACLRT_LAUNCH_KERNEL
     files: dict[str, str] = field(default_factory=dict)  # by their names in the build folder
     originals: dict[str, Original] = field(default_factory=dict)  # by the compiler's names
     units: list[str] = field(default_factory=list)
@@ -91,6 +93,8 @@ class Sources:
             if path := next((f / header for f in folders if (f / header).is_file()), None):
                 path = path.resolve()
                 new = f'#include "{self._add(str(path), read(path), path.parent, ".h")}"'
+            elif launcher := re.fullmatch(r"aclrtlaunch_(\w+)\.h", header):
+                new = f"{_LAUNCHER.format(launcher[1])};"
             elif not _KERNEL_HEADERS.fullmatch(header):
                 if not _HOST_HEADERS.fullmatch(header):
                     continue
@@ -114,6 +118,9 @@ class Sources:
             opening = f'if (npulab::describe("{name}", "{cores}", "{parameters}")) return;'
             edits.append((match.end(), match.end(), opening))
             self.kernels[name] = bool(re.search(r"\btemplate\s*<", code[start : match.end()]))
+            if self.launches_by_name and not (self.kernels[name] or in_macro):
+                body = f"{{ npulab::launch_untyped({name}, blocks, args); }}"
+                edits.append((end, end, f" {_LAUNCHER.format(name)} {body}"))
             arguments = (self.instances or {}).get(name)
             if self.instances is not None and (arguments is not None or not self.kernels[name]):
                 instance = name if arguments is None else f"{name}<{arguments}>"

@@ -157,6 +157,20 @@ def test_npulab_run_builds_a_program_and_gives_its_status(tmp_path_factory, word
     assert "Traceback" not in done.stderr
 
 
+def test_a_host_file_launches_another_files_kernel_by_its_name(capsys):
+    kernel = """struct Plan { int n; };
+        extern "C" __global__ __aicore__ void show(GM_ADDR x, uint64_t n, float f, Plan plan) {
+            printf("%d %lu %.1f %d", x == nullptr, n, f, plan.n);
+        }"""
+    host = """#include "aclrtlaunch_show.h"
+        int main() {
+            int plan = 9;
+            return ACLRT_LAUNCH_KERNEL(show)(1, nullptr, (void*)0, 7, 2, &plan);
+        }"""
+    assert len(ascendc.compile([host, kernel]).main().launches) == 1
+    assert capsys.readouterr().out == "1 7 2.0 9"
+
+
 def test_a_kernel_takes_part_in_simulate():
     kernel = ascendc.compile(EXAMPLES / "add.asc").add
     x = np.arange(4096, dtype=np.float16)

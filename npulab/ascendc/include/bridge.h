@@ -148,6 +148,28 @@ template <class Kernel, class... Rest> auto launch(Kernel kernel, int64_t blocks
     };
 }
 
+// `ACLRT_LAUNCH_KERNEL(kernel)(blocks, stream, args)` knows no types, and passes a struct by pointer.
+template <class T> Arg untyped(const T& value) {
+    if constexpr (std::is_pointer_v<T>) return pointer(value);
+    else return value;
+}
+template <class T> T typed(const Arg& arg) {
+    if constexpr (std::is_pointer_v<T>) return (T)arg.at;
+    else if constexpr (std::is_convertible_v<T, double>) return arg.kind == Arg::Real ? T(arg.real) : T(arg.whole);
+    else if constexpr (std::is_enum_v<T>) return T(arg.whole);
+    else return *static_cast<const T*>(arg.at);
+}
+template <class... T, size_t... I>
+void launch_untyped(void (*kernel)(T...), int64_t blocks, Args args, std::index_sequence<I...>) {
+    if (args.size() != sizeof...(T)) ask<void>("failed", {}, {"the launch has an argument for each parameter"});
+    launch(kernel, blocks)(typed<Bare<T>>(args.begin()[I])...);
+}
+template <class... T> void launch_untyped(void (*kernel)(T...), int64_t blocks, Args args) {
+    launch_untyped(kernel, blocks, args, std::index_sequence_for<T...>());
+}
+#define ACLRT_LAUNCH_KERNEL(kernel) \
+    [](int64_t blocks, auto, auto... args) { return npulab_launch_##kernel(blocks, {npulab::untyped(args)...}), 0u; }
+
 template <class T> struct Parameter {
     alignas(T) unsigned char bytes[sizeof(T)];
     void send() const {

@@ -102,6 +102,7 @@ template <class... T> void GatherMask(npulab::Arg dst, npulab::Arg src, npulab::
 inline float ToFloat(bfloat16_t value) { return value; }
 inline bfloat16_t ToBfloat16(float value) { return value; }
 }  // namespace AscendC
+namespace tik2 = AscendC;  // its first name
 using AscendC::GetSysWorkSpacePtr, AscendC::SetSysWorkSpacePtr;
 
 // Tiling data, as the host's macros declare it.
