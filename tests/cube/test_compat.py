@@ -60,7 +60,7 @@ def test_pyascs_module_paths_resolve():
     [
         ("asc", "mmad_with_sparse"),
         ("asc.language", "mmad_with_sparse"),
-        ("asc.adv", "softmax"),
+        ("asc.adv", "digamma"),
         ("asc.lib.host", "DequantType"),
         ("asc.lib.runtime", "malloc"),
     ],
