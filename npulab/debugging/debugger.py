@@ -33,6 +33,8 @@ KEPT_BYTES = 64 << 20  # of operands. A step beyond them runs the operator again
 class Debugger(views.View):
     """In a notebook it shows the findings, and where the result is wrong."""
 
+    result: NDArray[Any]
+
     def __init__(
         self,
         operator: Callable[..., Any],

@@ -106,7 +106,8 @@ def _row(
     label: str, cells: Sequence[tuple[str, str]], columns: NDArray[np.intp]
 ) -> tuple[str, str]:
     """One line of an operand, as markup and as text. A cell is its words and its mark."""
-    html, plain = f'<td style="text-align:left;white-space:nowrap">{escape(label)}</td>', []
+    html = f'<td style="text-align:left;white-space:nowrap">{escape(label)}</td>'
+    plain: list[str] = []
     for n, (words, mark) in enumerate(cells):
         if n and columns[n] != columns[n - 1] + 1:
             html, plain = f"{html}<td>…</td>", [*plain, "…"]

@@ -125,7 +125,7 @@ def _arguments() -> Iterator[tuple[str, Any]]:
 
 
 def _operand(span: Span, variables: list[Any]) -> Operand:
-    candidates = []
+    candidates: list[tuple[Any, str, int]] = []
     for each in variables:
         if isinstance(each, ops.LocalTensor) and each.region.memory.space is span.space:
             if each.region.start <= span.start < each.region.stop:
@@ -148,4 +148,4 @@ def _take(core: Core, operand: Operand) -> Snapshot:
     taint = np.full(length, NEVER_WRITTEN, np.uint8)  # as is all that lies past an array's end
     data[: held.size] = held
     taint[: held.size] = 0 if in_gm else memory.taint[span.start : span.start + held.size]
-    return Snapshot(data.view(operand.dtype), taint.reshape(-1, size).any(axis=1))
+    return Snapshot(data.view(operand.dtype), np.asarray(taint.reshape(-1, size).any(axis=1)))

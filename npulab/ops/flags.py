@@ -16,6 +16,7 @@ from npulab.ops.tensors import GlobalTensor, LocalTensor
 from npulab.runtime.chip import Chip
 from npulab.runtime.core import Core, Signal, current_core
 
+MOST_POLLS = 2000
 CROSS_CORE_COUNT = 15  # the sets that one cross-core flag can count
 _EVENT_PIPES = {event: tuple(map(PIPES.index, event.name.split("_"))) for event in HardEvent}
 _NAMES = {event: [f"{event.name} {n}" for n in range(EVENT_IDS)] for event in HardEvent}
@@ -108,7 +109,21 @@ def data_cache_clean_and_invalid(
 def drop_cached(core: Core, at: GlobalTensor | None) -> None:
     """Note that one line, or with None every line, has left the scalar unit's cache."""
     line = None if at is None else line_of(at.argument.memory.space, at.address)
-    core.chip.flushes[core.number, line].append(len(core.trace.records))
+    flushes = core.chip.flushes[core.number, line]
+    flushes.append(len(core.trace.records))
+    if len(flushes) % MOST_POLLS == 0:
+        _refuse_polling(core, core.trace.records[flushes[-MOST_POLLS] :])
+
+
+def _refuse_polling(core: Core, latest: Sequence[Record]) -> None:
+    """Cores take turns here, so one that spins on a value in GM would never let its writer run."""
+    places = {(span.space, span.start) for record in latest for span in record.reads}
+    if 0 < len(places) <= len(core.peers) and not any(record.writes for record in latest):
+        message = (
+            "the core keeps reading GM as if waiting for another core's store. npulab does not "
+            "model such polling: use sync_all, or a cross-core flag."
+        )
+        core.abort("deadlock", message, core.site())
 
 
 class _Counter:

@@ -17,7 +17,8 @@ __global__ __vector__ void k(__gm__ float* x, __gm__ float* z) {
     pool.InitBuffer(in, 512), pool.InitBuffer(out, 3072), pool.InitBuffer(spare, 4096);
     auto t = in.Get<float>(), u = out.Get<float>();
     auto tmp = spare.Get<uint8_t>();
-    SliceInfo to[] = {{0, 63, 0, 8, 64}, {0, 1, 0, 1, 2}}, from[] = {{3, 66, 0, 8, 70}, {0, 2, 1, 1, 3}};
+    SliceInfo to[] = {{0, 63, 0, 8, 64}, {0, 1, 0, 1, 2}};
+    SliceInfo from[] = {{3, 66, 0, 8, 70}, {0, 2, 1, 1, 3}};
     DataCopy(t, xGm, to, from, 2);
     PipeBarrier<PIPE_ALL>();
     Duplicate(u, 0.f, 768);
@@ -28,7 +29,8 @@ __global__ __vector__ void k(__gm__ float* x, __gm__ float* z) {
     SoftMax<float, false>(u[256], t, tmp, SoftMaxTiling{});
     ReduceMax<float, Pattern::Reduce::AR, false>(u[384], t, tmp, shape, true);
     auto index = u[640].ReinterpretCast<int32_t>();
-    TopK<float>(u[512], index, t, index, tmp.ReinterpretCast<bool>(), 8, TopkTiling{}, {2, 64, 64}, false);
+    TopK<float>(u[512], index, t, index, tmp.ReinterpretCast<bool>(), 8, TopkTiling{},
+                {2, 64, 64}, false);
     uint64_t kept;
     GatherMask(u[640], t, 2, false, 0, {1, 2, 8, 0}, kept);
     Duplicate(u[704], float(kept), 8);

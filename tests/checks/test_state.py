@@ -322,3 +322,13 @@ def test_p07_unit_flags(steps, expected):
                 asc.fixpipe(gm(z), c, asc.FixpipeParamsV220(32, 20, 32, 32, unit_flag=int(flag)))
 
     assert kinds(launch(kernel, full(640, 0), strict=False)) == {expected} - {None}
+
+
+def test_a_core_that_polls_gm_is_told_that_this_is_not_modelled():
+    def body(flags):
+        flag = gm(flags)
+        flag.set_value(16 * asc.get_block_idx(), 1)
+        while flag.get_value(16) == 0:
+            asc.data_cache_clean_and_invalid(asc.CacheLine.ENTIRE_DATA_CACHE, flag)
+
+    assert "polling" in refused("deadlock", body, np.zeros(32, np.int32), cores=2).message

@@ -14,7 +14,7 @@ from npulab.language import _
 def missed_situation(cores: int, tile: int, per_block: int, lengths: Any) -> str | None:
     most = 4 * cores * tile
     listed = isinstance(lengths, list | tuple | set | np.ndarray) and 1 <= len(lengths) <= 6
-    if not listed or not all(isinstance(n, Integral) and 1 <= n <= most for n in lengths):
+    if not listed or not all(isinstance(n, Integral) and 1 <= int(n) <= most for n in lengths):
         return _("it must return one to six whole numbers, from 1 to {most:,}.").format(most=most)
     reached: set[int] = set()
     for n in lengths:
