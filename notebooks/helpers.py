@@ -62,6 +62,90 @@ def copy_out_pad(queue: asc.TQue, target: asc.GlobalTensor, bursts):
     queue.free_tensor(values)
 
 
+# Lesson 08: the cube's four stages, for fp16 operands. A piece of the product is m × n × k.
+
+Tensor, Queue, At = asc.LocalTensor, asc.TQue, asc.TPosition
+
+
+@asc.jit
+def padded(size: int):
+    """The size, rounded up to whole fractals."""
+    return (size + 15) // 16 * 16
+
+
+@asc.jit
+def to_l1(tile: Tensor, source: Address, rows: int, columns: int, pitch: int):
+    """Loads part of a matrix, whose rows lie `pitch` apart in GM, and turns ND into Nz."""
+    shape = asc.Nd2NzParams(
+        nd_num=1,
+        n_value=rows,
+        d_value=columns,
+        src_nd_matrix_stride=0,
+        src_d_value=pitch,
+        dst_nz_c0_stride=padded(rows),
+        dst_nz_n_stride=1,
+        dst_nz_matrix_stride=0,
+    )
+    asc.data_copy(tile, in_gm(source), shape)
+
+
+@asc.jit
+def to_l0(target: Tensor, tile: Tensor, rows: int, columns: int):
+    """Moves a whole tile out of L1. It arrives as Zz in L0A, and as Zn in L0B."""
+    high, wide = padded(rows), padded(columns)
+    whole = asc.LoadData3DParamsV2(l1_w=high, channel_size=wide, m_extension=high, k_extension=wide)
+    asc.load_data(target, tile, whole)
+
+
+@asc.jit
+def load_pair(
+    a1: Queue, b1: Queue, a: Address, b: Address, m: int, n: int, k: int, a_pitch: int, b_pitch: int
+):
+    """CopyIn: a tile of A and a tile of B, from GM to L1."""
+    a_tile, b_tile = a1.alloc_tensor(a.dtype), b1.alloc_tensor(b.dtype)
+    to_l1(a_tile, a, m, k, a_pitch)
+    to_l1(b_tile, b, k, n, b_pitch)
+    a1.enque(a_tile)
+    b1.enque(b_tile)
+
+
+@asc.jit
+def split(a1: Queue, b1: Queue, a2: Queue, b2: Queue, m: int, n: int, k: int):
+    """Split: the same two tiles, from L1 to L0A and L0B."""
+    a_tile, b_tile = a1.deque(asc.float16), b1.deque(asc.float16)
+    left, right = a2.alloc_tensor(asc.float16), b2.alloc_tensor(asc.float16)
+    to_l0(left, a_tile, m, k)
+    to_l0(right, b_tile, k, n)
+    a2.enque(left)
+    b2.enque(right)
+    a1.free_tensor(a_tile)
+    b1.free_tensor(b_tile)
+
+
+@asc.jit
+def cube(total: Tensor, a2: Queue, b2: Queue, m: int, n: int, k: int, first: bool):
+    """Cube: their product overwrites `total` if it is the first, and else adds to it."""
+    left, right = a2.deque(asc.float16), b2.deque(asc.float16)
+    if m == 1:  # mmad would read a single row as a plain vector, and not as Zz
+        m = m + 1
+    step = asc.MmadParams(m=m, n=n, k=k, unit_flag=0, cmatrix_source=False, cmatrix_init_val=first)
+    asc.mmad(total, left, right, step)
+    if m // 16 * (n // 16) < 10:  # so small that the next mmad could overtake it
+        asc.pipe_barrier(asc.PipeID.PIPE_M)
+    a2.free_tensor(left)
+    b2.free_tensor(right)
+
+
+@asc.jit
+def store_block(co1: Queue, total: Tensor, c: Address, m: int, n: int, pitch: int):
+    """CopyOut: a finished block, from L0C to a matrix whose rows lie `pitch` apart."""
+    co1.enque(total)
+    done = co1.deque(asc.float32)
+    block = asc.FixpipeParamsV220(n_size=n, m_size=m, src_stride=padded(m), dst_stride=pitch)
+    asc.fixpipe(in_gm(c), done, block)
+    co1.free_tensor(done)
+
+
 # Lesson 16: rows of 16-bit values that are computed in fp32.
 
 
