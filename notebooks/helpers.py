@@ -146,6 +146,141 @@ def store_block(co1: Queue, total: Tensor, c: Address, m: int, n: int, pitch: in
     co1.free_tensor(done)
 
 
+# Lesson 10: whole rows of 512 fp32 values, a tile at a time. `work` is scratch space.
+
+COLS = 512
+PER_REPEAT, PER_ROW = 1024, 1152  # places in work
+
+
+@asc.jit
+def new_floats(pipe: asc.TPipe, count: int):
+    """Room in UB for `count` fp32 values."""
+    room = asc.TBuf(asc.TPosition.VECCALC)
+    pipe.init_buffer(room, count * 4)
+    return room.get(asc.float32)
+
+
+@asc.jit
+def row_sum(work, x, rows: int):
+    """Leaves each row's sum at work[PER_ROW:]. The rows come in eights."""
+    asc.block_reduce_sum(work, x, rows * 8, 64, 1, 1, 8)
+    asc.block_reduce_sum(work[PER_REPEAT:], work, rows, 64, 1, 1, 8)
+    asc.block_reduce_sum(work[PER_ROW:], work[PER_REPEAT:], rows // 8, 64, 1, 1, 8)
+
+
+@asc.jit
+def row_max(work, x, rows: int):
+    """As `row_sum`, for each row's largest value."""
+    asc.block_reduce_max(work, x, rows * 8, 64, 1, 1, 8)
+    asc.block_reduce_max(work[PER_REPEAT:], work, rows, 64, 1, 1, 8)
+    asc.block_reduce_max(work[PER_ROW:], work[PER_REPEAT:], rows // 8, 64, 1, 1, 8)
+
+
+@asc.jit
+def spread(work, rows: int):
+    """From a value for each row, at work[PER_ROW:], to a block for each repeat, at work[0:]."""
+    asc.brcb(work[PER_REPEAT:], work[PER_ROW:], rows // 8, asc.BrcbRepeatParams())
+    asc.brcb(work, work[PER_REPEAT:], rows, asc.BrcbRepeatParams())
+
+
+@asc.jit
+def subtract_per_row(z, x, work, rows: int):
+    """Subtracts from each row its value at work[PER_ROW:]."""
+    spread(work, rows)
+    asc.sub(z, x, work, 64, rows * 8, asc.BinaryRepeatParams(src1_blk_stride=0, src1_rep_stride=1))
+
+
+@asc.jit
+def divide_per_row(z, x, work, rows: int):
+    """Divides each row by its value at work[PER_ROW:]."""
+    spread(work, rows)
+    asc.div(z, x, work, 64, rows * 8, asc.BinaryRepeatParams(src1_blk_stride=0, src1_rep_stride=1))
+
+
+# Lesson 11: blocks of 128 × 128, on their way between cube and vector cores.
+
+SIDE, HALF, AREA = 128, 64, 128 * 128
+Tiling = asc.adv.TCubeTiling
+
+
+@asc.jit
+def fp16_at(address: Address):
+    """`in_gm` for fp16. Within one kernel, pyasc compiles a helper for one dtype only."""
+    tensor = asc.GlobalTensor()
+    tensor.set_global_buffer(address)
+    return tensor
+
+
+@asc.jit
+def fp32_at(address: Address):
+    tensor = asc.GlobalTensor()
+    tensor.set_global_buffer(address)
+    return tensor
+
+
+def tiling(m, n, k, share_n=None, bias=False):
+    """A core's share of C is 128 rows, and `share_n` columns or all of them."""
+    return Tiling(
+        used_core_num=m // SIDE * (n // (share_n or n)), m=m, n=n, k_a=k, k_b=k,
+        single_core_m=SIDE, single_core_n=share_n or n, single_core_k=k,
+        base_m=SIDE, base_n=SIDE, base_k=SIDE, is_bias=int(bias),
+        iterate_order=1,  # take the blocks of C from left to right
+        step_m=1, step_n=1, step_k_a=2, step_k_b=2,
+        depth_a1=4, depth_b1=4, db_l0a=2, db_l0b=2, db_l0c=2,
+    )  # fmt: skip
+
+
+@asc.jit
+def new_matmul(pipe: asc.TPipe, workspace: Address, t: Tiling):
+    """A Matmul from fp16 to fp32, with all three matrices in GM."""
+    fp16 = asc.adv.MatmulType(asc.TPosition.GM, asc.CubeFormat.ND, asc.float16)
+    fp32 = asc.adv.MatmulType(asc.TPosition.GM, asc.CubeFormat.ND, asc.float32)
+    mm = asc.adv.Matmul(fp16, fp16, fp32)
+    asc.adv.register_matmul(pipe, workspace, mm, t)
+    return mm
+
+
+@asc.jit
+def new_queues(pipe: asc.TPipe, in_bytes: int, out_bytes: int):
+    """A queue in and a queue out, each with two buffers."""
+    x_queue, y_queue = asc.TQue(asc.TPosition.VECIN, 1), asc.TQue(asc.TPosition.VECOUT, 1)
+    pipe.init_buffer(x_queue, 2, in_bytes)
+    pipe.init_buffer(y_queue, 2, out_bytes)
+    return x_queue, y_queue
+
+
+@asc.jit
+def load(queue: asc.TQue, x: Address, count: int):
+    """Takes fp32 values from GM through the queue. The caller frees the tile."""
+    tile = queue.alloc_tensor(asc.float32)
+    asc.data_copy(tile, fp32_at(x), count)
+    queue.enque(tile)
+    return queue.deque(asc.float32)
+
+
+@asc.jit
+def store(queue: asc.TQue, tile, y: Address, count: int):
+    """Takes a finished fp32 tile through the queue to GM, and frees it."""
+    queue.enque(tile)
+    tile = queue.deque(asc.float32)
+    asc.data_copy(fp32_at(y), tile, count)
+    queue.free_tensor(tile)
+
+
+@asc.jit
+def epilogue(queue: asc.TQue, x, y: Address, rows: int, pitch: int):
+    """LeakyReLU on `rows` rows of a block, stored in fp16 at their place in y."""
+    asc.leaky_relu(x, x, 0.125, rows * SIDE)
+    tile = queue.alloc_tensor(asc.float16)
+    asc.cast(tile, x, asc.RoundMode.CAST_RINT, rows * SIDE)
+    queue.enque(tile)
+    tile = queue.deque(asc.float16)
+    gap = (pitch - SIDE) // 16
+    place = asc.DataCopyParams(block_count=rows, block_len=SIDE // 16, dst_stride=gap)
+    asc.data_copy(fp16_at(y), tile, place)
+    queue.free_tensor(tile)
+
+
 # Lesson 16: rows of 16-bit values that are computed in fp32.
 
 
@@ -154,13 +289,6 @@ def new_queue(pipe: asc.TPipe, position: asc.ConstExpr, size_bytes: int):
     queue = asc.TQue(position, 1)
     pipe.init_buffer(queue, 2, size_bytes)
     return queue
-
-
-@asc.jit
-def new_floats(pipe: asc.TPipe, count: int):
-    room = asc.TBuf(asc.TPosition.VECCALC)
-    pipe.init_buffer(room, count * 4)
-    return room.get(asc.float32)
 
 
 @asc.jit
