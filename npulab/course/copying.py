@@ -88,11 +88,10 @@ def _bring(copy: Path, content: bytes, given: list[str], changes: Changes) -> No
 
 def _contents(course: Course, folder: str, lang: str) -> Iterator[tuple[str, bytes]]:
     edition = Edition(language.translations(lang))
-    for origin in (course, Course(language.LOCALES / lang)):  # a language may add pages of its own
-        for path in origin.files(folder):
-            content, name = path.read_bytes(), path.relative_to(origin.root).as_posix()
-            if name != FOR_TEACHERS:
-                yield name, edition.notebook(content) if path.suffix == ".ipynb" else content
+    for path in course.files(folder):
+        content, name = path.read_bytes(), path.relative_to(course.root).as_posix()
+        if name != FOR_TEACHERS:
+            yield name, edition.notebook(content) if path.suffix == ".ipynb" else content
 
 
 def update_course(target: Path, solutions: bool = False, lang: str | None = None) -> Changes:

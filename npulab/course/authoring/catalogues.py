@@ -107,10 +107,13 @@ def _file(code: str, name: str) -> Path:
 
 def updated(code: str, name: str, template: Catalog) -> Catalog:
     """The stored catalogue, brought up to date. A changed paragraph keeps its old translation."""
-    stored = Catalog(locale=code, project="npulab", fuzzy=False)
+    stored = Catalog(locale=code, fuzzy=False)
     if _file(code, name).exists():
         stored = read_po(io.BytesIO(_file(code, name).read_bytes()))
     stored.update(template, update_creation_date=False)
+    stored.header_comment = "# Model-translated. CONTRIBUTING.md says how to correct it."
+    stored.project, stored.version, stored.revision_date = "npulab", "", stored.creation_date
+    stored.last_translator = stored.language_team = stored.msgid_bugs_address = ""
     for message in stored:
         message.flags &= {"fuzzy"}
         if known := language.translations(code).get(str(message.id)):  # from another lesson's file
@@ -118,12 +121,12 @@ def updated(code: str, name: str, template: Catalog) -> Catalog:
     return stored
 
 
-def problems(stored: Catalog) -> Iterator[str]:
+def problems(stored: Catalog, complete: bool) -> Iterator[str]:
     for message in stored:
         english, other = str(message.id), str(message.string or "")
-        if english and other:
-            stale = ["the English has changed since it was translated"] if message.fuzzy else []
-            for problem in stale or lost(english, other):
+        if english and (other or complete):
+            stale = ["the English is new, or has changed since it was translated"]
+            for problem in stale if message.fuzzy or not other else lost(english, other):
                 yield f"{message.locations[0][0]}: {' '.join(english.split())[:60]!r}: {problem}"
 
 
@@ -147,7 +150,7 @@ def maintain(course: Course, code: str, names: list[str], write: bool) -> int:
             write_bytes(_file(code, name), content.getvalue())
         done = sum(bool(m.id and m.string and not m.fuzzy) for m in stored)
         print(f"{_file(code, name).name}: {done} of {len(stored)} translated")
-        for problem in problems(stored):
+        for problem in problems(stored, complete=not write):
             print(f"FAILED {problem}")
             count += 1
     return count
