@@ -139,9 +139,48 @@ def cube(total: Tensor, a2: Queue, b2: Queue, m: int, n: int, k: int, first: boo
 @asc.jit
 def store_block(co1: Queue, total: Tensor, c: Address, m: int, n: int, pitch: int):
     """CopyOut: a finished block, from L0C to a matrix whose rows lie `pitch` apart."""
+    c_gm = asc.GlobalTensor()  # not in_gm: pyasc compiles a helper for one dtype only
+    c_gm.set_global_buffer(c)
     co1.enque(total)
     done = co1.deque(asc.float32)
     block = asc.FixpipeParamsV220(n_size=n, m_size=m, src_stride=padded(m), dst_stride=pitch)
+    asc.fixpipe(c_gm, done, block)
+    co1.free_tensor(done)
+
+
+# Lesson 09.2: tiles in L1 that hold several base blocks along K, and a C in fp16.
+
+BASE_K = 64
+
+
+@asc.jit
+def multiply(
+    total: Tensor, a2: Queue, b2: Queue, a: Tensor, b: Tensor, m: int, n: int, k: int, first: bool
+):
+    """Split and Cube, for an m × k tile of A and a k × n tile of B that lie in L1."""
+    for at in range(0, k, BASE_K):
+        left, right = a2.alloc_tensor(asc.float16), b2.alloc_tensor(asc.float16)
+        some_columns = asc.LoadData3DParamsV2(
+            l1_w=m, channel_size=k, m_extension=m, k_extension=BASE_K, k_start_pt=at
+        )
+        some_rows = asc.LoadData3DParamsV2(
+            l1_w=k, channel_size=n, m_extension=BASE_K, k_extension=n, m_start_pt=at
+        )
+        asc.load_data(left, a, some_columns)
+        asc.load_data(right, b, some_rows)
+        a2.enque(left)
+        b2.enque(right)
+        cube(total, a2, b2, m, n, BASE_K, first and at == 0)
+
+
+@asc.jit
+def store_half(co1: Queue, total: Tensor, c: Address, m: int, n: int, pitch: int):
+    """As `store_block`, for whole fractals, but rounds to fp16 on the way."""
+    co1.enque(total)
+    done = co1.deque(asc.float32)
+    block = asc.FixpipeParamsV220(
+        n_size=n, m_size=m, src_stride=m, dst_stride=pitch, quant_pre=asc.QuantModes.F322F16
+    )
     asc.fixpipe(in_gm(c), done, block)
     co1.free_tensor(done)
 

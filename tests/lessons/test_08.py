@@ -63,7 +63,9 @@ def test_ragged_shapes_are_right_and_pay_for_their_padding(lesson):
 
 
 def test_the_library_gives_the_same_instructions_with_more_scalar_work(lesson):
-    assert not lesson.wrong(lesson.a, lesson.b, lesson.c)
+    a, b, c = lesson.operands(128, 256, 256)
+    assert not lesson.library_kernel[1](a, b, c, np.zeros(32, np.uint8), lesson.tiling).findings
+    assert not lesson.wrong(a, b, c)
     for op in ("data_copy", "mmad", "fixpipe"):
         assert len(records(lesson.library, op)) == len(records(lesson.blocks, op))
     assert lesson.library.pipe_time_us["S"] > 2 * lesson.blocks.pipe_time_us["S"]
@@ -74,15 +76,25 @@ def test_loads_set_the_time_of_a_single_row(lesson):
     assert busy_us["MTE2"] == max(busy_us.values()) > 4 * busy_us["M"]
 
 
-MOVE = "asc.load_data(right, w_tile, asc.LoadData2DParams(0, n * k // 256, 1))"
+@pytest.mark.parametrize("shape", [(97, 65, 149), (1, 40, 70), (17, 17, 17)])
+def test_the_cpp_kernel_gives_the_python_kernels_bytes(lesson, shape):
+    a, b, c = lesson.operands(*shape)
+    from_cpp = np.zeros_like(c)
+    lesson.matmul(a, b, c, (48, 64, 32))
+    assert not lesson.matmul_custom[1](a, b, from_cpp, *shape, 48, 64, 32).findings
+    assert from_cpp.tobytes() == c.tobytes()
+
+
+MOVE = "asc.load_data(right, w_tile, asc.LoadData2DParams(repeat_times=n * k // 256, src_stride=1))"
+PLAIN_COPY = "g = asc.GlobalTensor(); g.set_global_buffer(w); asc.data_copy(w_tile, g, n * k)"
 
 
 @pytest.mark.parametrize(
     "edit",
     [
         (MOVE, "to_l0(right, w_tile, n, k)"),
-        (MOVE, MOVE.replace(", 1))", ", 1, if_transpose=True))")),
-        ("to_l1(w_tile, w, n, k, k)", "asc.data_copy(w_tile, in_gm(w), n * k)"),
+        (MOVE, MOVE.replace("=1))", "=1, if_transpose=True))")),
+        ("to_l1(w_tile, w, n, k, k)", PLAIN_COPY),
     ],
 )
 def test_any_other_layout_of_w_is_wrong(edit):

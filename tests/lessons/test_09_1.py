@@ -30,6 +30,12 @@ def test_the_kernel_is_right_and_clean(lesson, parts):
     assert not run.findings
 
 
+def test_the_cpp_kernel_gives_the_python_kernels_bytes(lesson):
+    np.testing.assert_allclose(lesson.from_cpp, lesson.exact, atol=1e-4)
+    assert lesson.from_cpp.tobytes() == lesson.from_python.tobytes()
+    assert not lesson.cpp_run.findings
+
+
 def test_more_cores_share_the_same_work(lesson):
     times = [run.time_us for run in lesson.by_cores.values()]
     assert times == sorted(times, reverse=True)
@@ -49,6 +55,7 @@ def test_the_bytes_in_the_trace_are_those_of_the_formula(lesson):
     for row in lesson.traffic:
         assert row["bytes in the run"] == row["bytes by the formula"]
     assert measure(lesson.even).gm_read_bytes == measure(lesson.large).gm_read_bytes  # base_k
+    assert 0.8 < lesson.even.time_us / lesson.large.time_us < 0.95
 
 
 def test_runs_stay_under_the_roofs(lesson):

@@ -34,6 +34,12 @@ def test_the_values_are_right_in_nd_and_in_nz(lesson):
     assert not lesson.checked.findings
 
 
+def test_the_cpp_kernel_gives_the_python_kernels_bytes_in_copies_as_large(lesson):
+    assert lesson.from_cpp.tobytes() == lesson.c.tobytes()
+    assert not lesson.cpp_run.findings
+    assert len(loads(lesson.cpp_run, "a")) == len(loads(lesson.checked, "a"))
+
+
 @pytest.mark.parametrize("kernel", ["matmul_kernel", "keep_a_kernel"])
 def test_both_kernels_are_right_and_clean_with_every_buffer_doubled(lesson, kernel):
     c = np.zeros_like(lesson.a)
@@ -45,7 +51,8 @@ def test_both_kernels_are_right_and_clean_with_every_buffer_doubled(lesson, kern
 def test_a_second_buffer_in_l1_lets_loads_overlap_splits(lesson):
     one, two = lesson.ladder["one buffer each"], lesson.ladder["two in L1 only"]
     assert measure(one).ratio("M") < 0.5
-    assert one.time_us > 1.3 * two.time_us
+    assert 3.6 < one.time_us / lesson.peak_us < 4.5
+    assert 1.35 < one.time_us / two.time_us < 1.45
     assert not overlap(one, "MTE2", "MTE1", 0.05)
     assert overlap(two, "MTE2", "MTE1", 0.6)
 
@@ -104,8 +111,8 @@ def test_bands_turn_the_same_loads_into_hits(lesson):
 
 
 def test_bands_save_no_traffic_when_everything_fits_l2(lesson):
-    bands = lesson.timed(lesson.SHAPE, band=4, **lesson.TUNED)
-    assert measure(bands).hbm_bytes == measure(lesson.ladder["step 4"]).hbm_bytes
+    m, n, k = lesson.SHAPE
+    assert {measure(run).hbm_bytes for run in lesson.roomy.values()} == {2 * k * (m + n)}
 
 
 def test_weights_in_nz_come_in_long_bursts(lesson):
@@ -138,7 +145,7 @@ def test_loading_the_weights_for_each_block_moves_too_much():
     again = (
         "        b1.free_tensor(weights)\n"
         "        weights = b1.alloc_tensor(b.dtype)\n"
-        "        to_l1(weights, b_gm, k, n, n)\n"
+        "        to_l1(weights, b, k, n, n)\n"
         "        b1.enque(weights)\n"
         "        weights = b1.deque(b.dtype)\n"
     )

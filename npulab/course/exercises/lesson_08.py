@@ -54,7 +54,7 @@ LINEAR = Exercise(
         "The Nz of W is already the Zn of its transpose. Bring W into L1 as A is brought, with its "
         "own sizes, and then move all its fractals in order.",
         "`to_l1(w_tile, w, n, k, k)`, then `enque` and `deque`. A fractal has 256 elements, so "
-        "`load_data` moves `n * k // 256` of them, from number 0, with stride 1. Free the tile.",
+        "`load_data` takes `repeat_times=n * k // 256` and `src_stride=1`. Free the tile.",
     ),
 )
 

@@ -65,8 +65,8 @@ TALL = Exercise(
         "Load, `enque` and `deque` B before the loop, and free it after. In the loop, a block of A "
         "is one tile of `ROWS` × `k`, so one call of `multiply` finishes a block of C.",
         "Loop over `range(asc.get_block_idx() * ROWS, m, asc.get_block_num() * ROWS)`. Bring "
-        "`a_gm[row * k :]` through `a1`, allocate `total`, call `multiply` with `first` true, free "
-        "the tile, and `copy_out` to `c_gm[row * n :]`.",
+        "the rows at `a + row * k` through `a1`, allocate `total`, call `multiply` with "
+        "`first` true, free the tile, and `store_half` to `c + row * n`.",
     ),
 )
 

@@ -6,10 +6,11 @@ import dataclasses
 from typing import Any
 
 from npulab.views.canvas import HATCH, MARGIN, Canvas, wrap
-from npulab.views.style import BLUE, GREY, MUTED, ORANGE, PANEL, tint
+from npulab.views.style import BLUE, GREY, MUTED, ORANGE, PANEL, tile_colour, tint
 
 BLOCK_BYTES = 32
 _CARD_PX, _LEFT_PX, _SHOWN_BURSTS, _SHOWN_BLOCKS = 118, 96, 3, 32
+_MOST_FIELDS = 8  # of a longer struct, the fields without a meaning are left out
 
 # By field, or by "Struct.field" where structs give one name different units.
 MEANINGS = {
@@ -44,9 +45,16 @@ def fields(params: Any, **meanings: str) -> Canvas:
     known = {name: MEANINGS.get(f"{struct}.{name}", MEANINGS.get(name, "")) for name in values}
     alt = ", ".join(f"{name}={value}" for name, value in values.items())
     canvas = Canvas(title=struct, alt=f"{struct}({alt})")
-    y = _cards(canvas, values, known | meanings)
+    known |= meanings
+    brief = bool(meanings) and len(values) > _MOST_FIELDS
+    shown = {name: value for name, value in values.items() if known[name] or not brief}
+    y = _cards(canvas, shown, known)
+    if len(shown) < len(values):
+        y = canvas.paragraph(MARGIN, y, f"These are {len(shown)} of its {len(values)} fields.")
     if struct in ("DataCopyParams", "DataCopyExtParams"):
         y = _bursts(canvas, y, params, in_blocks=struct == "DataCopyParams")
+    elif struct == "Nd2NzParams":
+        y = _nd_to_nz(canvas, y, params)
     elif "dst_blk_stride" in values:
         y = _strides(canvas, y, values)
     canvas.height = y + 6
@@ -102,6 +110,32 @@ def _bursts(canvas: Canvas, y: float, params: Any, in_blocks: bool) -> float:
             canvas.text(min(x + 4, canvas.width - MARGIN), y + 13, "…")
         y += 52
     return y
+
+
+def _nd_to_nz(canvas: Canvas, y: float, params: Any) -> float:
+    """One matrix of a 16-bit type, in columns of 32 B."""
+    rows, columns, side = params.n_value, params.d_value, BLOCK_BYTES // 2
+    pitch, high = max(params.src_d_value, columns, 1), max(params.dst_nz_c0_stride, rows, 1)
+    gm_x, l1_x, top = _LEFT_PX, canvas.width / 2 + 50, y + 26
+    across, down = (canvas.width / 2 - _LEFT_PX) / pitch, 96 / high
+    canvas.text(gm_x, y + 10, "GM: ND, row after row", bold=True)
+    canvas.text(l1_x, y + 10, "L1: Nz, one column of 16 after another", bold=True)
+    canvas.rect(gm_x, top, pitch * across, rows * down, PANEL, stroke=GREY)
+    for number, first in enumerate(range(0, columns, side)):
+        used_px, fill = min(side, columns - first) * across, tint(tile_colour(number))
+        canvas.rect(l1_x + first * across, top, side * across, high * down, HATCH, stroke=GREY)
+        for left in (gm_x, l1_x):
+            canvas.rect(left + first * across, top, used_px, rows * down, fill, stroke=GREY)
+    middle, bottom = top + rows * down / 2, top + high * down
+    canvas.arrow([(canvas.width / 2 + 10, middle), (l1_x - 10, middle)])
+    canvas.text(gm_x - 8, middle, "n_value", colour=MUTED, anchor="end")
+    for line, (name, count) in enumerate({"d_value": columns, "src_d_value": pitch}.items()):
+        at = top + rows * down + 10 + 28 * line
+        canvas.arrow([(gm_x, at), (gm_x + count * across, at)], width=1)
+        canvas.text(gm_x, at + 12, name, colour=MUTED)
+    canvas.text(l1_x, bottom + 14, "Each is dst_nz_c0_stride rows high.", colour=MUTED)
+    canvas.text(l1_x, bottom + 30, "Hatched: padding.", colour=MUTED)
+    return bottom + 60
 
 
 def _strides(canvas: Canvas, y: float, values: dict[str, Any]) -> float:
