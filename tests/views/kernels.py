@@ -82,16 +82,19 @@ def multiply(a: GM, b: GM, c: GM, steps: int, side: int, reload: asc.ConstExpr[b
     pipe.init_buffer(b2, 2, size * 2)
     pipe.init_buffer(co1, 1, size * 4)
     total = co1.alloc_tensor(asc.float32)
+    held = {}
     for step in range(steps):
         for source, l1, l0 in ((a_gm, a1, a2), (b_gm, b1, b2)):
-            whole = l1.alloc_tensor(asc.half)
-            if step < 2 or reload:
+            if l1 not in held:
+                whole = l1.alloc_tensor(asc.half)
                 asc.data_copy(whole, source, size)
-            l1.enque(whole)
-            whole, part = l1.deque(asc.half), l0.alloc_tensor(asc.half)
-            asc.load_data(part, whole, asc.LoadData2DParams(0, size // 256, 1))
+                l1.enque(whole)
+                held[l1] = l1.deque(asc.half)
+            part = l0.alloc_tensor(asc.half)
+            asc.load_data(part, held[l1], asc.LoadData2DParams(0, size // 256, 1))
             l0.enque(part)
-            l1.free_tensor(whole)
+            if reload or step == steps - 1:
+                l1.free_tensor(held.pop(l1))
         left, right = a2.deque(asc.half), b2.deque(asc.half)
         asc.mmad(total, left, right, asc.MmadParams(side, side, side, cmatrix_init_val=step == 0))
         a2.free_tensor(left)
