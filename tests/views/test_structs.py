@@ -29,3 +29,16 @@ def test_any_struct_takes_meanings_for_its_own_fields():
         views.fields(params, rows="16")
     with pytest.raises(TypeError, match="not tuple"):
         views.fields((1, 2))
+
+
+def test_a_long_struct_shows_only_the_fields_that_have_a_meaning():
+    params = asc.FixpipeParamsV220(n_size=16, m_size=16, src_stride=16, dst_stride=16)
+    assert "relu_en" in views.fields(params).shapes()
+    brief = views.fields(params, n_size="columns").shapes()
+    assert "relu_en" not in brief
+    assert "These are 1 of its 12 fields." in brief
+
+
+def test_nd_to_nz_is_drawn_as_a_matrix_in_gm_and_in_l1():
+    words = views.fields(asc.Nd2NzParams(1, 24, 40, 0, 64, 32, 1, 0)).shapes()
+    assert "GM: ND" in words and "L1: Nz" in words

@@ -50,7 +50,7 @@ def fields(params: Any, **meanings: str) -> Canvas:
     shown = {name: value for name, value in values.items() if known[name] or not brief}
     y = _cards(canvas, shown, known)
     if len(shown) < len(values):
-        y = canvas.paragraph(MARGIN, y, f"These are {len(shown)} of its {len(values)} fields.")
+        y = canvas.paragraph(MARGIN, y, f"These are {len(shown)} of its {len(values)} fields.") + 6
     if struct in ("DataCopyParams", "DataCopyExtParams"):
         y = _bursts(canvas, y, params, in_blocks=struct == "DataCopyParams")
     elif struct == "Nd2NzParams":
@@ -113,13 +113,13 @@ def _bursts(canvas: Canvas, y: float, params: Any, in_blocks: bool) -> float:
 
 
 def _nd_to_nz(canvas: Canvas, y: float, params: Any) -> float:
-    """One matrix of a 16-bit type, in columns of 32 B."""
+    """One matrix of a 16-bit type, in slices of 32 B."""
     rows, columns, side = params.n_value, params.d_value, BLOCK_BYTES // 2
     pitch, high = max(params.src_d_value, columns, 1), max(params.dst_nz_c0_stride, rows, 1)
     gm_x, l1_x, top = _LEFT_PX, canvas.width / 2 + 50, y + 26
     across, down = (canvas.width / 2 - _LEFT_PX) / pitch, 96 / high
     canvas.text(gm_x, y + 10, "GM: ND, row after row", bold=True)
-    canvas.text(l1_x, y + 10, "L1: Nz, one column of 16 after another", bold=True)
+    canvas.text(l1_x, y + 10, "L1: Nz, slice after slice", bold=True)
     canvas.rect(gm_x, top, pitch * across, rows * down, PANEL, stroke=GREY)
     for number, first in enumerate(range(0, columns, side)):
         used_px, fill = min(side, columns - first) * across, tint(tile_colour(number))
