@@ -102,7 +102,7 @@ class Bridge:
 
         kind, self._kernel = KernelType[self._cores(cores)], name
         try:
-            return launch(
+            run = launch(
                 name or "kernel",
                 kind,
                 blocks,
@@ -111,6 +111,8 @@ class Bridge:
                 matmul_cube_only=self.program.cube_only or kind is KernelType.AIC_ONLY,
                 wording=partial(language.reword, own_names=self.program.names),
             )
+            run.launches[0].compiled = True
+            return run
         finally:
             self._kernel = ""
             self.allocations.pop(gm.split(workspace)[0], None)

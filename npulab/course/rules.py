@@ -33,6 +33,13 @@ def max_gm_bytes(limit_bytes: int) -> Rule:
     return rule
 
 
+def in_python(run: Run) -> str | None:
+    """For an exercise about the scalar unit's cost, part of which C++ would get for free."""
+    if not any(launch.compiled for launch in run.launches):
+        return None
+    return _("Answer this exercise in Python: in C++, the scalar unit's arithmetic is not counted.")
+
+
 def min_cores(count: int) -> Rule:
     """Some launch has at least `count` cores that copy to or from GM."""
 

@@ -208,6 +208,7 @@ class Launch:
     cores: list[CoreTrace]
     arrays: list[Space] = field(default_factory=list)  # its GM arguments, in order
     cycles: int = 0  # as msprof's Task Duration; filled in by the scheduler
+    compiled: bool = False  # from C++, whose own scalar arithmetic is not counted
 
     @property
     def time_us(self) -> float:

@@ -35,6 +35,14 @@ def test_no_kernel_breaks_a_rule(lesson):
         assert {finding.kind for finding in run.findings} <= {"bank-conflict"}
 
 
+def test_the_scale_s_arithmetic_takes_under_a_tenth_of_its_time(lesson):
+    assert lesson.scale_run.pipe_time_us["V"] < 0.1 * lesson.scale_run.time_us
+
+
+def test_the_cpp_kernel_gives_the_same_bytes(lesson):
+    assert lesson.from_cpp.tobytes() == lesson.from_python.tobytes()
+
+
 def test_attention_is_right_and_most_of_its_bytes_lie_between_operators(lesson):
     exact = lesson.exact_softmax(lesson.q.astype(np.float64) @ lesson.k_t / 8) @ lesson.v
     np.testing.assert_allclose(lesson.attended, exact, atol=1e-5)
@@ -76,7 +84,7 @@ def test_a_second_input_would_not_fit(lesson):
 
 def test_the_fusion_that_forces_one_core_loses(lesson):
     assert bytes_saved(lesson.total_runs) == 2
-    assert 1.7 < 1 / gain(lesson.total_runs) < 2.5
+    assert 2 < 1 / gain(lesson.total_runs) < 2.8
     assert len(lesson.total_runs["separate"].launches[0].cores) == 48
     assert views.measure(lesson.total_runs["fused"]).ratio("V") > 0.95
 

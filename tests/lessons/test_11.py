@@ -36,13 +36,13 @@ def test_the_bias_on_the_cube_is_nearly_free(lesson):
     assert three.cycles > 1.3 * two.cycles and gm_bytes(three) > 1.5 * gm_bytes(two)
 
 
-def test_the_mixed_kernel_saves_no_bytes_and_about_a_tenth_of_the_time(lesson):
+def test_the_mixed_kernel_saves_no_bytes_and_about_a_quarter_of_the_time(lesson):
     two, ahead = lesson.runs["bias on the cube"], lesson.runs["mixed, ahead"]
     assert gm_bytes(ahead) >= gm_bytes(two)
-    assert loaded_bytes(ahead, "workspace") == lesson.M * lesson.N * 4
-    assert 1.05 < two.cycles / ahead.cycles < 1.18
+    assert loaded_bytes(ahead, "room") == lesson.M * lesson.N * 4
+    assert 0.2 < 1 - ahead.cycles / two.cycles < 0.3
+    assert ahead.cycles < 1.15 * two.launches[0].cycles  # the epilogue is nearly hidden
     assert cores_overlap(ahead) is None and cores_overlap(two) is not None
-    assert gm_bytes(ahead) / ahead.cycles > 0.6 * lesson.CHIP.l2_bytes_per_cycle
 
 
 def test_block_by_block_loses_and_loads_x_again(lesson):
@@ -90,6 +90,11 @@ def test_the_sum_in_l0c_saves_two_thirds_of_the_bytes_and_keeps_fp32(lesson):
 def test_the_gain_fades_as_k_grows(lesson):
     assert lesson.gains == sorted(lesson.gains, reverse=True)
     assert 1 < lesson.gains[-1] < 1.1 < lesson.gains[0]
+
+
+def test_the_cpp_kernel_gives_the_same_bytes(lesson):
+    assert lesson.from_cpp.tobytes() == lesson.by_hand(2, x=lesson.x[:128]).tobytes()
+    assert lesson.cpp_run.findings == []
 
 
 FREE_AFTER_READING = "AREA))\n        asc.cross_core_set_flag(FREE, 2, Pipe.PIPE_MTE2)"

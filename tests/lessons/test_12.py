@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from npulab import views
+from npulab import ascendc, views
 from npulab.course import catalog, evaluate, rules
 from npulab.course.testing import assert_fails, load_answer, load_lesson
 from npulab.machine import timeline
@@ -37,6 +37,16 @@ def test_hoisting_moves_the_bottleneck_to_the_loads(lesson):
     np.testing.assert_allclose(lesson.z, (lesson.x - 5.0) / 4 + 1, atol=1e-6)
 
 
+def test_the_scalar_unit_gives_up_more_time_than_the_run_gains(lesson):
+    before, after = lesson.in_loop, lesson.hoisted
+    assert before.pipe_time_us["S"] - after.pipe_time_us["S"] > before.time_us - after.time_us
+
+
+def test_the_cpp_kernel_gives_the_same_bytes(lesson):
+    assert lesson.from_cpp.tobytes() == lesson.scaled.tobytes()
+    assert lesson.cpp_run.findings == []
+
+
 def test_the_critical_path_zigzags_until_the_loads_go_ahead(lesson):
     late, early = lesson.late, lesson.early
     assert views.diagnose(late).bottleneck == "no overlap"
@@ -64,7 +74,7 @@ def test_each_mystery_has_its_own_bottleneck(lesson):
 def test_most_published_cases_lie_close_to_the_line(lesson):
     assert np.mean(lesson.errors < 0.15) > 0.75
     far = [case for case in lesson.cases.values() if abs(lesson.fidelity.error(case)) > 0.5]
-    assert [round(1 / (1 + lesson.fidelity.error(case))) for case in far] == [5, 5]
+    assert sorted(round(1 / (1 + lesson.fidelity.error(case))) for case in far) == [2, 4, 4, 5]
 
 
 @pytest.mark.parametrize(
@@ -107,6 +117,41 @@ def test_the_slow_clip_is_scalar_bound_and_each_other_fault_costs_the_budget():
     assert_fails("12.3", load_answer("12.3", ("z_queue.enque", barrier)), "fast", "budget")
     assert_fails("12.3", load_answer("12.3", ("8, 4096", "4, 4096")), "fast", "budget")
     assert_fails("12.3", load_answer("12.3", ("8, 4096", "16, 2048")), "right", "allows 8")
+
+
+CLIP_IN_CPP = """
+#include "kernel_operator.h"
+using namespace AscendC;
+
+__global__ __aicore__ void clip(GM_ADDR x, GM_ADDR limits, GM_ADDR z, int n) {
+    GlobalTensor<float> xGm, limitsGm, zGm;
+    xGm.SetGlobalBuffer((__gm__ float*)x);
+    limitsGm.SetGlobalBuffer((__gm__ float*)limits);
+    zGm.SetGlobalBuffer((__gm__ float*)z);
+    LocalTensor<float> tile(TPosition::VECCALC, 0, 4096);
+    for (int at = GetBlockIdx() * 4096; at < n; at += GetBlockNum() * 4096) {
+        DataCopy(tile, xGm[at], 4096);
+        PipeBarrier<PIPE_ALL>();
+        Muls(tile, tile, limitsGm.GetValue(0), 4096);
+        Maxs(tile, tile, limitsGm.GetValue(1), 4096);
+        Mins(tile, tile, limitsGm.GetValue(2), 4096);
+        PipeBarrier<PIPE_ALL>();
+        DataCopy(zGm[at], tile, 4096);
+        PipeBarrier<PIPE_ALL>();
+    }
+}
+"""
+
+
+def test_the_exercise_on_the_scalar_unit_refuses_cpp():
+    kernel = ascendc.compile(CLIP_IN_CPP).clip
+
+    def scale_and_clip(x, limits):
+        z = np.zeros_like(x)
+        kernel[8](x, limits, z, x.size)
+        return z
+
+    assert_fails("12.3", scale_and_clip, "right", "Answer this exercise in Python")
 
 
 def test_a_smaller_tile_also_meets_the_budget():

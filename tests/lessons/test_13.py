@@ -45,7 +45,8 @@ def test_the_ledger(lesson):
     four, three, in_turn, pipelined = lesson.runs.values()
     assert gm_bytes(three) == pytest.approx(gm_bytes(four) * 2 / 3, rel=0.03)
     assert gm_bytes(three) < gm_bytes(in_turn) == gm_bytes(pipelined)
-    assert pipelined.cycles < three.cycles < in_turn.cycles < four.cycles < 2 * pipelined.cycles
+    assert pipelined.cycles < in_turn.cycles < three.cycles < four.cycles < 2 * pipelined.cycles
+    assert three.cycles < 1.05 * in_turn.cycles  # hardly faster
 
 
 def test_the_gain_comes_from_overlap(lesson):
@@ -117,6 +118,13 @@ def test_most_of_the_error_is_the_rounding_of_the_weights(lesson):
     assert np.linalg.norm(result - rounded) < error / 3
 
 
+def test_the_cpp_kernel_gives_the_same_bytes(lesson):
+    with npulab.simulate(lesson.CHIP) as run:
+        from_cpp = lesson.fused(*lesson.ragged, kernel=lesson.attention_custom)
+    assert from_cpp.tobytes() == lesson.fused(*lesson.ragged).tobytes()
+    assert run.findings == []
+
+
 def test_int8_halves_the_bytes_and_costs_accuracy_and_time(lesson):
     plain, _, by_column = lesson.cache_runs.values()
     assert views.measure(by_column).hbm_bytes / views.measure(plain).hbm_bytes < 0.52
@@ -158,8 +166,8 @@ def test_splitting_the_queries_reaches_the_first_tier_only():
     answer = load_answer(
         "13.3",
         ("asc.get_block_idx() * BLOCK", "asc.get_block_idx() * 32"),
-        ("first * (ahead + 1), smaller(queries - first, BLOCK)",
-         "first * 4 * (ahead + 1), smaller(queries - first, 32)"),
+        ("first * (ahead + 1), at_most(queries - first, BLOCK)",
+         "first * 4 * (ahead + 1), at_most(queries - first, 32)"),
         ("asc.get_block_idx() * HALF", "asc.get_block_idx() * 16"),
         ("first // BLOCK * BLOCK * (ahead + 1) + first % BLOCK",
          "first // 32 * BLOCK * (ahead + 1) + first % 32"),

@@ -85,8 +85,8 @@ CLIP = Exercise(
     answer="scale_and_clip",
     cases=clip_cases,
     judge=Ulps(0.5),
-    rules=[rules.max_cores(8)],
-    budget=Budget("cycles", tiers=(1.3, 1.05)),
+    rules=[rules.max_cores(8), rules.in_python],
+    budget=Budget("cycles", tiers=(1.2, 1.05)),
     hints=(
         "Start with the verdict and the list of lines under the timeline. Which values in the "
         "loop are the same on every turn?",
