@@ -34,7 +34,7 @@ MOVED = {
     "asc.scalars": "ops.scalars asc",
     "asc.structs": "library.structs",
     "asc.sync": "ops.flags",
-    "asc.vector": "ops.vector ops.elementwise",
+    "asc.vector": "ops.vector ops.elementwise ops.transposes",
     "machine.collector": "runtime.gc_pause",
     "machine.hazards": "machine.races",
     "machine.sharing": "machine.gm_races",

@@ -14,7 +14,7 @@ from npulab.course.cells import new_namespace, run_cell
 from npulab.testing import Exact, Mismatch, assert_matches
 
 PAGE = (Path(__file__).parents[1] / "docs" / "tools.md").read_text(encoding="utf-8")
-OPERATOR, KIT, TUNER = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)[:3]
+OPERATOR, *USES = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 
 def documented(*edits):
@@ -32,7 +32,7 @@ def twice(x):
 
 def test_the_manuals_examples_work():
     names = documented()
-    run_cell(KIT + TUNER, names)
+    run_cell("".join(USES), names)
     names["test_double"]()
     assert {each.kind for each in names["tuning"].dropped} == {"capacity"}
     assert np.array_equal(names["z"], 2 * names["x"])

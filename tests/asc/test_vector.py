@@ -31,7 +31,7 @@ WITH_SCALAR = {
     "maxs": (NUMBERS, lambda a, s, _: max(a, s)),
     "mins": (NUMBERS, lambda a, s, _: min(a, s)),
     "leaky_relu": (FLOATS, lambda a, s, _: a if a >= 0 else a * s),
-    "axpy": (FLOATS, lambda a, s, old: old + a * s),
+    "axpy": (FLOATS, lambda a, s, old: old + old.dtype.type(a * s)),  # it rounds the product
     "shift_left": (("int16", "int32"), lambda a, s, _: a << s),
     "shift_right": (("int16", "int32"), lambda a, s, _: a >> s),
 }
@@ -107,7 +107,7 @@ def test_arithmetic_agrees_with_the_reference(name, data):
     expected = image.copy()
     for dst, *sources in lanes:
         values = [image[(n + 1) * part + offset].item() for n, offset in enumerate(sources)]
-        expected[dst] = function(*values, *scalar, *[image[dst].item()] * len(scalar))
+        expected[dst] = function(*values, *scalar, *[image[dst]] * len(scalar))
     assert same_bits(result, expected)
 
 
