@@ -70,7 +70,7 @@ def test_the_second_slot_pays_with_a_short_k(lesson):
 def test_a_flag_on_the_wrong_pipe_is_found_across_the_cores(lesson):
     with pytest.raises(npulab.KernelError, match=r"vector core 0.*ring.*cube core 0") as error:
         lesson.by_hand(2, after=asc.PipeID.PIPE_M)
-    assert error.value.kind == "core-overlap"
+    assert error.value.kind == lesson.on_m.findings[0].kind == "core-overlap"
 
 
 def test_strides_save_the_copy_and_slow_the_product(lesson):
