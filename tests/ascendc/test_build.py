@@ -26,7 +26,10 @@ COMPILERS = [name for name in ("g++", "clang++") if shutil.which(name)]
     ("line", "words"),
     [
         ("AscendC::LocalTensor<float> u = t;", "LocalTensor<float>"),
-        ("AscendC::AippSwapParams swap;", "AippSwapParams is Ascend C, but npulab does not model"),
+        (
+            "AscendC::AippSwapParams channels;",
+            "AippSwapParams is Ascend C, but npulab does not model",
+        ),
         ("TPipe pipe;", "AscendC::TPipe"),
         ("AscendC::DataCpy(t, t, 16);", "did you mean '?DataCopy"),
         ('t.SetValue(0, "text");', "half"),  # fails inside one of our templates
