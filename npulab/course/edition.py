@@ -10,7 +10,7 @@ from typing import Any
 from npulab.views import markup
 from npulab.views.widgets import predictions
 
-FIELD = re.compile(r"\{(\w+)[^{}]*\}")
+FIELD = re.compile(r"\{([A-Za-z_]\w*)[^{}]*\}")
 # A fenced block, with any blank lines in it, or else the lines up to the next blank one.
 _BLOCK = re.compile(r"^```.*?^```$|^(?! *$|```).+?(?=\n *\n|\n```|\n?\Z)", re.MULTILINE | re.DOTALL)
 _REPORTING = re.compile(r"\bnpulab\.(check|try_out|hint|progress)\(")

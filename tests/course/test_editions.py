@@ -14,7 +14,7 @@ from npulab import language
 from npulab.cli import main
 from npulab.course import material
 from npulab.course.authoring import catalogues, notebooks
-from npulab.course.edition import paragraphs
+from npulab.course.edition import Edition, paragraphs
 from npulab.course.saved import read_saved
 
 PREDICTION = """from npulab import views
@@ -107,3 +107,12 @@ def test_an_edition_has_the_same_code_outputs_and_marks(translated, tmp_path, mo
     path.write_bytes(path.read_bytes().replace(b"How large should", b"How small should"))
     assert catalogues.maintain(translated, "zh", ["90"], write=False) == 1
     assert "'This kernel copies a vector" in capsys.readouterr().out
+
+
+def test_braces_in_a_paragraph_are_no_field():
+    english = "Pass `{1, 8}`, and then {0}."
+    cell = {"cell_type": "markdown", "source": [english]}
+    made = Edition({english: "传入 `{1, 8}` 和 {0}。"}).notebook(
+        json.dumps({"cells": [cell]}).encode()
+    )
+    assert json.loads(made)["cells"][0]["source"] == ["传入 `{1, 8}` 和 {0}。"]
