@@ -7,7 +7,10 @@ The memory figure needs Linux.
 
 from __future__ import annotations
 
+import os
+import shutil
 import sys
+import tempfile
 import time
 from statistics import median
 
@@ -70,8 +73,10 @@ def main() -> None:
     course = installed_course()
     print("| Lesson | Run All, s | Peak, MB | Each widget's redraw, ms | Slowest check, s |")
     print("|---|--:|--:|--:|--:|")
+    cache = os.environ["NPULAB_CACHE"] = tempfile.mkdtemp()
     with browser.jupyterlab([course.root / "notebooks"]) as lab:
         for lesson in sys.argv[1:] or course.lessons():
+            shutil.rmtree(cache, ignore_errors=True)  # as on Binder, nothing is compiled yet
             with lab.open(f"notebooks/{course.find(lesson).name}") as shown:
                 start = time.perf_counter()
                 shown.run_all()

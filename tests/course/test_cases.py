@@ -39,7 +39,7 @@ WRONG = [
     ("12.1", "8 core", ('_time(us)"] for core in cores) for', '_time(us)"] for core in cores[-1:]) for')),  # noqa: E501
     ("12.3", "n = 98,304", ("8, 4096", "8, min(x.size // 8, 8192)")),
     ("13.3", "65 × 1", ("(keys + STEP - 1) // STEP", "(keys + STEP - 2) // STEP")),
-    ("13.3", "65 × 1", ("smaller(queries - first, HALF)", "smaller(keys - first, HALF)")),
+    ("13.3", "65 × 1", ("at_most(queries - first, HALF)", "at_most(keys - first, HALF)")),
     ("13.2", "16 rows of 9", ("filler = -3e38", "filler = -1000.0")),
 ]
 # fmt: on
