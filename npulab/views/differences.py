@@ -38,13 +38,15 @@ def difference(
             return markup.text(f"**{name}**: {diagnose(run).verdict}")
     by_pipe: defaultdict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
     by_line: defaultdict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0, 0.0])
-    places = {}
+    # Lines that read the same are one row, which names the line that took longest.
+    places: defaultdict[tuple[str, str], defaultdict[str, float]]
+    places = defaultdict(lambda: defaultdict(float))
     for side, run in enumerate(named.values()):
         for (pipe, site), time_us in pace_us(run).items():
             by_pipe[pipe][side] += time_us
             if site:
                 by_line[pipe, quoted(site)][side] += time_us
-                places[quoted(site)] = own_line(site).place
+                places[pipe, quoted(site)][own_line(site).place] += time_us
 
     (old_name, old), (new_name, new) = named.items()
     pipes = [pipe for pipe in _LABELS if any(by_pipe[pipe])]
@@ -59,8 +61,9 @@ def difference(
         if pipe in pipes or any(times[pipe] for times in busy)
     ]
     changed = sorted(by_line.items(), key=lambda item: -round(abs(item[1][1] - item[1][0]), 6))
+    where = {line: max(times, key=times.__getitem__) for line, times in places.items()}
     line_rows = [
-        (places[code], pipe, f"{a:.2f}", f"{b:.2f}", _signed(b - a), f"`{code}`")
+        (where[pipe, code], pipe, f"{a:.2f}", f"{b:.2f}", _signed(b - a), f"`{code}`")
         for (pipe, code), (a, b) in changed[:lines]
         if abs(b - a) >= 0.005
     ]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from views.kernels import run_chain, run_in_turn, run_stream
 
-from npulab import views
+from npulab import asc, views
 from npulab.views.analysis.pace import pace_us
 from npulab.views.notebook import WIDGET_MIME, drop_widgets
 
@@ -69,3 +69,16 @@ def test_the_difference_leads_with_the_line_that_changed():
     assert "by line" not in views.difference({"a": run_stream(), "b": run_stream()}).plain()
     with pytest.raises(TypeError, match="two runs"):
         views.difference(run_stream())
+
+
+def test_of_lines_that_read_the_same_the_difference_names_the_slower():
+    @asc.jit
+    def fill(turns: int):
+        t = asc.LocalTensor(asc.float32, asc.TPosition.VECCALC, 0, 8192)
+        asc.duplicate(t, 1.0, 8192)
+        for _ in range(turns):
+            asc.duplicate(t, 1.0, 8192)
+
+    slow = fill[1](20)
+    in_loop = slow.records[-1].site.line
+    assert f":{in_loop} " in views.difference(slow, fill[1](0)).plain()
