@@ -80,5 +80,5 @@ def test_of_lines_that_read_the_same_the_difference_names_the_slower():
             asc.duplicate(t, 1.0, 8192)
 
     slow = fill[1](20)
-    in_loop = slow.records[-1].site.line
+    in_loop = max(site.line for _pipe, site in pace_us(slow) if site)
     assert f":{in_loop} " in views.difference(slow, fill[1](0)).plain()
