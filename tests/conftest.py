@@ -1,6 +1,7 @@
 """Settings that every test shares."""
 
 import os
+import signal
 import sysconfig
 
 import pytest
@@ -9,6 +10,8 @@ import pytest
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # nbgrader starts programs by name, and the environment may not have been activated.
 os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+# Some tests press Ctrl-C, which a job that a script starts in the background would ignore.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 for variable in ("NPULAB_SEED", "NPULAB_EXERCISES"):
     os.environ.pop(variable, None)
 
