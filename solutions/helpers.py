@@ -12,7 +12,7 @@ Address = asc.GlobalAddress
 
 
 @asc.jit
-def in_gm(address: Address, count: int | None = None):
+def in_gm(address: Address, count: int = 0):
     """The array at this address, as a tensor to copy from or to."""
     tensor = asc.GlobalTensor()
     tensor.set_global_buffer(address, count)

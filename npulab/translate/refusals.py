@@ -26,6 +26,8 @@ ADVICE = {
     r"MmadParams has lost": "pyasc drops all of an MmadParams in silence, unless it names "
     "unit_flag, cmatrix_source and cmatrix_init_val. Give all three as keywords.",
     r"get_i8": "pyasc takes no constant repeat count of 128 or more. Pass it as a run-time int.",
+    r"materialization: NoneType": "pyasc cannot pass None to a helper. Pass a number.",
+    r"'bfloat16' not understood": "pyasc has no bfloat16. Write this kernel in C++.",
     r"materialization: Value": "pyasc cannot negate what get_value returns. Multiply it by -1.",
     r"Unsupported function referenced: <built-in function (\w+)": r"pyasc cannot call \1 in a "
     "kernel. Compute it on the host, or with a vector instruction.",
