@@ -176,12 +176,14 @@ def multiply(
 @asc.jit
 def store_half(co1: Queue, total: Tensor, c: Address, m: int, n: int, pitch: int):
     """As `store_block`, for whole fractals, but rounds to fp16 on the way."""
+    c_gm = asc.GlobalTensor()
+    c_gm.set_global_buffer(c)
     co1.enque(total)
     done = co1.deque(asc.float32)
     block = asc.FixpipeParamsV220(
         n_size=n, m_size=m, src_stride=m, dst_stride=pitch, quant_pre=asc.QuantModes.F322F16
     )
-    asc.fixpipe(in_gm(c), done, block)
+    asc.fixpipe(c_gm, done, block)
     co1.free_tensor(done)
 
 

@@ -7,7 +7,7 @@ import pytest
 import npulab
 from npulab.course import evaluate, get_exercise
 from npulab.course.authoring.solutions import Solution
-from npulab.course.cells import run_cell
+from npulab.course.cells import inside, run_cell
 from npulab.course.material import installed_course
 from npulab.course.testing import load_answer
 
@@ -40,7 +40,7 @@ def test_a_wrong_sigmoid_names_its_input_and_a_line_of_the_step():
 
 
 def test_a_wrong_product_shows_its_row_and_its_column():
-    told = str(report("08.2", starter=True))
+    told = str(report("08.2", ("a + (pair * m * k", "a + (0 * m * k")))
     assert re.search(r"`result\[1, (\d+), (\d+)\]`.*\n.*`a\[1, \1, :\]`.*`b\[1, :, \2\]`", told)
     assert "mmad wrote it" in told
 
@@ -115,7 +115,8 @@ def test_the_step_for_a_full_l0b_fits_and_works():
     for queue in advised:
         given = given.replace(f"init_buffer({queue}, 1,", f"init_buffer({queue}, 2,")
     answer = load_answer(name, *plan, starter=True)
-    run_cell(given, answer.__globals__)
+    with inside(installed_course().root / "solutions"):
+        run_cell(given, answer.__globals__)
     after = evaluate(get_exercise(name), answer)
     assert after.passed, str(after)
     assert after.cost < before.cost
