@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +14,7 @@ LANGUAGES = ("en", "zh")
 LANGUAGE_VARIABLE = "NPULAB_LANG"
 LOCALES = Path(__file__).resolve().parent / "locales"  # a folder of .po files for each language
 RECORD = ".npulab.json"  # in a learner's folder: its language, and the files that it was given
+_ENGLISH = ContextVar("english", default=False)
 
 
 def language_of(folder: Path) -> str | None:
@@ -45,6 +48,16 @@ def translations(language: str) -> dict[str, str]:
     return {} if language == "en" else _read(LOCALES / language)
 
 
+@contextmanager
+def in_english() -> Iterator[None]:
+    """For a tool that borrows a check's sentences: its messages stay English, like findings."""
+    token = _ENGLISH.set(True)
+    try:
+        yield
+    finally:
+        _ENGLISH.reset(token)
+
+
 def _(template: str) -> str:
     """A whole sentence, with named fields for `str.format`, in the learner's language."""
-    return translations(current_language()).get(template, template)
+    return translations("en" if _ENGLISH.get() else current_language()).get(template, template)

@@ -17,6 +17,7 @@ from numpy.typing import DTypeLike
 
 from npulab.course.attempt import TOLERANCES, attempt
 from npulab.course.judges import Close, Exact, Judge, Ulps
+from npulab.language import in_english
 from npulab.machine.device import Device, get_device
 
 __all__ = ["TOLERANCES", "Close", "Exact", "Mismatch", "Ulps", "assert_matches"]
@@ -70,7 +71,8 @@ def assert_matches(
         inputs = [rng.uniform(*values, [chosen[a] for a in shape]).astype(dtype) for shape in axes]
         wide = np.int64 if np.dtype(dtype).kind in "iu" else np.float64
         expected = reference(*(array.astype(wide) for array in inputs))
-        tried = attempt(operator, inputs, expected, chip, judge, forbid)
+        with in_english():
+            tried = attempt(operator, inputs, expected, chip, judge, forbid)
         return Mismatch(tried.why, chosen, inputs) if tried.why else None
 
     for dtype in dtypes:

@@ -34,7 +34,7 @@ MAY_IMPORT = {
         "machine",
     },
     "translate": {"ascendc", "course", "compat", "asc", "runtime"},
-    "testing": {"course", "runtime", "machine"},
+    "testing": {"language", "course", "runtime", "machine"},
     "debugging": {"course", "views", "ops", "runtime", "machine"},
     "tuning": {"course", "views", "runtime", "machine"},
 }

@@ -87,8 +87,11 @@ class Edition:
         return (json.dumps(notebook, indent=1, ensure_ascii=False) + "\n").encode()
 
     def _output(self, data: dict[str, Any], until: str = "\0") -> None:
+        """Translates each line, up to the one that reads `until`."""
         for kind in _FORMS.keys() & data.keys():
-            words, end, rest = "".join(data[kind]).partition(until)
-            parts = re.split(_FORMS[kind][1], words + end)
-            parts[::2] = map(self._lines[kind], parts[::2])
-            data[kind] = "".join([*parts, rest]).splitlines(keepends=True)
+            parts = re.split(_FORMS[kind][1], "".join(data[kind]))
+            for place in range(0, len(parts), 2):
+                line, parts[place] = parts[place], self._lines[kind](parts[place])
+                if line.removeprefix("> ") == until:
+                    break
+            data[kind] = "".join(parts).splitlines(keepends=True)

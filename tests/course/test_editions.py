@@ -16,10 +16,13 @@ from npulab.course import material
 from npulab.course.authoring import catalogues, notebooks
 from npulab.course.edition import Edition, paragraphs
 from npulab.course.saved import read_saved
+from npulab.testing import Mismatch, assert_matches
 
 PREDICTION = """from npulab import views
 views.predict(
-    "Is a **big** tile fast?", {"It is": "Fewer `copies`.", "It is not": "1 < 2"}, answer="It is"
+    "What happens if a tile is **big**?",
+    {"It is": "Fewer `copies`.", "It is not": "1 < 2"},
+    answer="It is",
 )"""
 
 
@@ -116,3 +119,11 @@ def test_braces_in_a_paragraph_are_no_field():
         json.dumps({"cells": [cell]}).encode()
     )
     assert json.loads(made)["cells"][0]["source"] == ["传入 `{1, 8}` 和 {0}。"]
+
+
+def test_the_test_kit_speaks_english_as_its_saved_outputs_do(monkeypatch):
+    monkeypatch.setenv(language.LANGUAGE_VARIABLE, "zh")
+    with pytest.raises(Mismatch) as caught:
+        assert_matches(lambda x: None, abs)
+    assert str(caught.value).isascii()
+    assert language._("right") == "正确"
