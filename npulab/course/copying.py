@@ -86,8 +86,7 @@ def _bring(copy: Path, content: bytes, given: list[str], changes: Changes) -> No
         given.append(new)
 
 
-def _contents(course: Course, folder: str, lang: str) -> Iterator[tuple[str, bytes]]:
-    edition = Edition(language.translations(lang))
+def _contents(course: Course, folder: str, edition: Edition) -> Iterator[tuple[str, bytes]]:
     for path in course.files(folder):
         content, name = path.read_bytes(), path.relative_to(course.root).as_posix()
         if name != FOR_TEACHERS:
@@ -109,8 +108,9 @@ def update_course(target: Path, solutions: bool = False, lang: str | None = None
     record, lang = _read_record(target), lang or language.language_of(target) or "en"
     has_solutions = course.lessons("solutions").keys() & Course(target).lessons("solutions")
     folders = ["notebooks", "exercises", "docs"] + ["solutions"] * bool(solutions or has_solutions)
+    edition = Edition(language.translations(lang))
     for folder in folders:
-        for name, content in _contents(course, folder, lang):
+        for name, content in _contents(course, folder, edition):
             _bring(target / name, content, record.setdefault(name, []), changes)
         # Only notebooks go. An edited one may still import a helper that the course has dropped.
         for copy in Course(target).notebooks(folder):
