@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -18,6 +19,7 @@ from playwright.sync_api import Locator, Page, expect, sync_playwright
 from npulab.course import lab
 from npulab.course.authoring.notebooks import AuthoringError
 from npulab.views.notebook import WIDGET_MIME
+from npulab.views.view import HATCH_ID
 from tools.server import await_server
 
 BROWSER_VARIABLE = "NPULAB_CHROMIUM"
@@ -32,6 +34,7 @@ BROWSER_FLAGS = [
 ]
 PATIENCE_MS = 300_000  # generous, as the machine may be busy with other tests
 PANEL = "window.jupyterapp.shell.currentWidget"
+HATCH = re.compile(rf"{HATCH_ID}-\w+")  # which each drawing names anew
 CONTROLS = (
     ".noUi-handle, select, input[type=checkbox], .widget-button:enabled, "
     ".widget-toggle-buttons, .widget-radio-box"
@@ -102,7 +105,7 @@ class NotebookPage:
         else:
             control.locator("button:not(.mod-active), input:not(:checked)").first.click()
         expect(picture).not_to_have_attribute("data-draw", draw, timeout=PATIENCE_MS)
-        return picture.inner_html() != before
+        return HATCH.sub("", picture.inner_html()) != HATCH.sub("", before)
 
     def photograph(self, stem: Path) -> list[Path]:
         """Saves the notebook from top to bottom, one screen a file."""
@@ -216,7 +219,7 @@ def serving(root: Path, theme: str = "light") -> Iterator[Lab]:
         playwright = stack.enter_context(sync_playwright())
         browser = playwright.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS)
         stack.callback(browser.close)
-        page = browser.new_page(viewport={"width": 1180, "height": 1300})
+        page = browser.new_page(viewport={"width": 1280, "height": 1300})
         page.set_default_timeout(PATIENCE_MS)
         page.goto(f"{url}lab?token={token}")
         page.wait_for_function("window.jupyterapp !== undefined")

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from types import FunctionType, MethodType
 from typing import Any, overload
 
+from npulab import ops
 from npulab.asc import arguments, rewrite, unsupported
 from npulab.library.structs import Struct
 from npulab.machine.memory import Argument
@@ -15,9 +17,11 @@ from npulab.ops import GlobalAddress
 from npulab.runtime import Core, KernelType, Run, launch
 from npulab.runtime.core import active
 from npulab.runtime.launcher import checked_blocks
-from npulab.runtime.sites import learner_frame, site_of
+from npulab.runtime.sites import learner_frame, one_line, site_of, without_our_frames
 
 _CUBE_NAMES = {"mmad", "load_data", "fixpipe", "A1", "B1"}
+_NAMES = {*vars(ops), "KernelType"}
+_CALL_OR_ENUM = re.compile(r"(?<![\w.])\w+(?=\((?!s\))|\.[A-Z])")
 _OPTIONS = {"kernel_type", "matmul_cube_only", "insert_sync", "auto_sync"}
 # These steer pyasc's compiler, and change nothing here.
 _COMPILER_OPTIONS = {
@@ -46,11 +50,12 @@ class Kernel:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if active.core is None:
             name = self._body.__name__
-            raise TypeError(
+            error = TypeError(
                 f"{name} is an asc.jit function, which runs only inside a kernel. If it is the "
                 f"kernel, a launch needs a number of cores: {name}[8](...). If it is a helper, "
                 "compute the value in plain Python on the host."
             )
+            raise one_line(error)
         return self._body(*args, **kwargs)
 
     def __get__(self, instance: object, owner: type) -> Callable[..., Any]:
@@ -64,6 +69,7 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<kernel {self._body.__name__}({', '.join(self._annotations)})>"
 
+    @without_our_frames
     def _launch(self, blocks: int, /, *args: Any, **kwargs: Any) -> Run:
         name = self._body.__name__
         launch_options = (set(kwargs) - set(self._annotations)) & (_OPTIONS | _COMPILER_OPTIONS)
@@ -95,7 +101,8 @@ class Kernel:
             m: bool(options.get(m)) for m in ("insert_sync", "matmul_cube_only")
         }
         modes["auto_sync"] = bool(options.get("auto_sync", True))
-        return launch(name, self._kernel_type(options, callees), blocks, arrays, on_core, **modes)
+        kind = self._kernel_type(options, callees)
+        return launch(name, kind, blocks, arrays, on_core, wording=_as_typed, **modes)
 
     def _kernel_type(self, options: dict[str, Any], callees: list[Any]) -> KernelType:
         """The cores of one block: as `kernel_type` says, or else as the kernel's text needs."""
@@ -112,6 +119,11 @@ class Kernel:
             if not mixed and not cube:
                 return KernelType.AIV_ONLY
         return KernelType.MIX_AIC_1_2 if mixed else KernelType.AIC_ONLY
+
+
+def _as_typed(message: str) -> str:
+    """Put `asc.` before the calls and constants that a finding suggests."""
+    return _CALL_OR_ENUM.sub(lambda word: "asc." * (word[0] in _NAMES) + word[0], message)
 
 
 def _own_copy(value: Any) -> Any:

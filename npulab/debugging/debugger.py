@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import copy
 import io
+import os
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from contextlib import nullcontext, redirect_stdout
+from contextlib import nullcontext, redirect_stdout, suppress
 from functools import cached_property
 from typing import Any
 
@@ -20,11 +21,14 @@ from npulab.course.attempt import TOLERANCES
 from npulab.course.decoys import garbage_in_new_arrays
 from npulab.course.evidence import element, first
 from npulab.course.judges import Exact, Judge
+from npulab.course.learner import SEED_VARIABLE
 from npulab.debugging import pictures
 from npulab.debugging.lineage import MOST_LINKS, Lineage
 from npulab.debugging.watching import Call, Key, Values, Watch
 from npulab.machine.device import Device, get_device
 from npulab.runtime import Run, Session
+from npulab.runtime.imports import import_whole
+from npulab.runtime.sites import one_line
 from npulab.views.widgets.explorer import Explorer
 
 KEPT_BYTES = 64 << 20  # of operands. A step beyond them runs the operator again.
@@ -34,6 +38,7 @@ class Debugger(views.View):
     """In a notebook it shows the findings, and where the result is wrong."""
 
     result: NDArray[Any]
+    lead: views.View | None = None  # for an answer whose fault lies in no element
 
     def __init__(
         self,
@@ -122,6 +127,8 @@ class Debugger(views.View):
 
     def where(self) -> views.View:
         """The wrong elements, by the core and the tile that stored them."""
+        if self.expected is None:
+            raise one_line(ValueError("where() needs the right result: give debug expected=..."))
         addresses = self._addresses(np.arange(self.result.size))
         order = np.argsort(addresses)
         addresses, wrong = addresses[order], self.wrong.reshape(-1)[order]
@@ -148,9 +155,11 @@ class Debugger(views.View):
             raise IndexError(
                 f"the result has shape {self.result.shape}: give an index for each axis"
             )
-        title = f"{element('result', index)} is {float(self.result[index]):.5g}"
+        got = self.result[index]
+        title = f"{element('result', index)} is {pictures.number(got)}"
         if self.expected is not None:
-            title += f", and should be {float(self.expected[index]):.5g}"
+            wanted = self.expected[index]
+            title += f", and should be {pictures.number(wanted, got)}"
         flat = np.ravel_multi_index(index or (0,), self.result.shape or (1,), mode="wrap")
         links, whole = self._lineage.of(self._addresses(flat) + np.arange(self.result.itemsize))
         if not links:
@@ -161,13 +170,15 @@ class Debugger(views.View):
 
     # Stepping
 
-    def _core(self, core: int | str) -> str:
-        names = list(self._cores)
-        if core not in names and not (isinstance(core, int) and 0 <= core < len(names)):
-            raise ValueError(f"there is no core {core!r}: choose 0 to {len(names) - 1}, or a name")
-        return core if isinstance(core, str) else names[core]
+    def _core(self, core: int | str | None) -> str:
+        """By its name, or the first with that number, or by default the first that has steps."""
+        for name in self._cores:
+            if core in (None, name) or name.endswith(f" core {core}"):
+                return name
+        some = ", ".join(map(repr, list(self._cores)[:4])) + ", …" * (len(self._cores) > 4)
+        raise one_line(ValueError(f"there is no core {core!r} with steps: choose from {some}"))
 
-    def step(self, step: int = 0, core: int | str = 0, element: int = 0) -> views.View:
+    def step(self, step: int = 0, core: int | str | None = None, element: int = 0) -> views.View:
         """A core's n-th instruction that touches memory, with its operands from `element` on."""
         calls = self._cores[self._core(core)]
         if not -len(calls) <= step < len(calls):
@@ -178,10 +189,9 @@ class Debugger(views.View):
         heading = f"Step {step} of {len(calls) - 1}"
         return pictures.step(calls[step], self._kept[calls[step].key], heading, element)
 
-    def stepper(self, step: int = 0, core: int | str = 0) -> Explorer:
+    def stepper(self, step: int = 0, core: int | str | None = None) -> Explorer:
         """A widget that steps forwards and backwards."""
-        import ipywidgets
-
+        ipywidgets = import_whole("ipywidgets")
         self.step(step, core)
         steps = len(self._cores[self._core(core)])
         slider = ipywidgets.IntSlider(step % steps, 0, steps - 1, layout={"width": "420px"})
@@ -198,9 +208,11 @@ class Debugger(views.View):
 
     @cached_property
     def _summary(self) -> views.View:
+        if self.lead and not self.wrong.any():
+            return self.lead
         findings = views.findings(self.run, most=1) if self.run.findings else None
         if self.expected is None:
-            return views.stack(findings, self.step())
+            return views.stack(findings, self.step() if self._cores else None)
         return views.stack(findings, self.where(), self.origin() if self.wrong.any() else None)
 
     def html(self, live: bool = False) -> str:
@@ -245,18 +257,34 @@ def debug(
     judge: Judge | None = None,
     device: str | Device = "910B1",
     **named: Any,
-) -> Debugger:
+) -> Any:
     """Debug `operator(*args, **named)`, a launch such as `kernel[8]`, or `("07.1", answer)`."""
     if not isinstance(operator, str):
         return Debugger(operator, args, named, expected, judge, get_device(device))
     exercise = get_exercise(operator)
     if len(args) != 1 or exercise.host_only:
         raise TypeError(f'debug("{operator}", answer) takes an answer that launches a kernel')
-    case = getattr(evaluate(exercise, args[0], allow_starter=True).run, "of_case", None)
-    if case is None or callable(case.expected):
-        raise ValueError(f"the check of {operator} has no values to trace: read its report")
-    given = [np.zeros(a.shape, a.dtype) if isinstance(a, Output) else a for a in case.args]
-    its_judge = case.judge or exercise.judge
-    return Debugger(
-        args[0], given, dict(case.kwargs), case.expected, its_judge, get_device(case.device)
-    )
+    result = evaluate(exercise, args[0], os.environ.get(SEED_VARIABLE, ""), allow_starter=True)
+    case = getattr(result.run, "of_case", None)
+    if case is None:
+        return result.view()
+    lead = views.stack("No element is known to be wrong, so go by the report.", result.view())
+    if isinstance(case.expected, type):
+        lead = views.note(
+            f"With {case.name}, the answer must raise `{case.expected.__name__}`",
+            "The fault is in the host code, which has to refuse this input before any kernel runs.",
+        )
+    chip = get_device(case.device)
+    given = [_blank(each, chip) if isinstance(each, Output) else each for each in case.args]
+    for oracle in [None] if callable(case.expected) else [case.expected, None]:
+        with suppress(Exception):  # the report tells of a call that fails, or of a wrong shape
+            its_judge = case.judge or exercise.judge
+            found = Debugger(args[0], given, dict(case.kwargs), oracle, its_judge, chip)
+            found.lead = lead if result.first_missed == "right" else None
+            return found
+    return lead
+
+
+def _blank(output: Output, device: Device) -> NDArray[Any]:
+    with garbage_in_new_arrays(device.garbage_byte):
+        return (np.zeros if output.zeroed else np.empty)(output.shape, output.dtype)

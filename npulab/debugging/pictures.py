@@ -14,6 +14,7 @@ from npulab import views
 from npulab.debugging.lineage import Link, Offsets, padding
 from npulab.debugging.watching import Call, Operand, Snapshot, Values
 from npulab.machine.trace import PIPES, Site
+from npulab.runtime.sites import detours, own_line
 from npulab.views import markup
 from npulab.views.style import GREEN, MARGIN, MUTED, RED, WIDTH, plural, tint
 
@@ -50,8 +51,20 @@ def wrong_map(shares: dict[str, dict[int, float]], title: str) -> views.Picture:
     return canvas
 
 
-def _number(value: Any) -> str:
-    return str(value) if np.issubdtype(type(value), np.integer) else f"{float(value):.5g}"
+def number(value: Any, unlike: Any = None) -> str:
+    """The digits that tell a value from its neighbours, or eight that differ from `unlike`."""
+    if isinstance(value, np.integer) or (float(value).is_integer() and abs(float(value)) < 1e15):
+        return str(int(value))
+    for digits in range(5, 18):
+        text = f"{float(value):.{digits}g}"
+        exact = type(value)(float(text)) == value
+        if exact or (unlike is not None and digits >= 8 and text != f"{float(unlike):.{digits}g}"):
+            break
+    return text
+
+
+def _scalar(value: float) -> str:
+    return number(value if value.is_integer() else np.float32(value))
 
 
 def _part(operand: Operand, snapshot: Snapshot, offsets: Offsets) -> str:
@@ -60,7 +73,7 @@ def _part(operand: Operand, snapshot: Snapshot, offsets: Offsets) -> str:
     places = np.unique((offsets - operand.span.start) // size)
     if not places.size:
         return "padding"
-    shown = ["?" if snapshot.unwritten[n] else _number(snapshot.values[n]) for n in places[:3]]
+    shown = ["?" if snapshot.unwritten[n] else number(snapshot.values[n]) for n in places[:3]]
     first, last = places[[0, -1]] + (operand.span.start - operand.origin) // size
     if places.size == 1:
         return f"{_name(operand)}[{first}]\xa0=\xa0**{shown[0]}**"
@@ -75,12 +88,12 @@ def _name(operand: Operand) -> str:
 def history(links: Sequence[Link], values: Sequence[Values], title: str) -> views.View:
     rows = []
     for link, seen in zip(links, values, strict=True):
-        call, site = link.call, link.call.record.site
+        call, site = link.call, own_line(link.call.record.site)
         takes = list(map(_part, call.reads, seen.reads, link.read))
-        takes += [f"the scalar **{call.scalar:.5g}**"] if call.scalar is not None else []
+        takes += [f"the scalar **{_scalar(call.scalar)}**"] if call.scalar is not None else []
         gives = _part(call.writes[0], seen.after[0], link.written) if call.writes else "a scalar"
         where = f"`{site.text}`\n{site.place}"
-        where += "".join(f", called from {each.place}:\n`{each.text}`" for each in site.callers[:1])
+        where += f", which runs `{call.record.op}`" * (site != call.record.site)
         rows.append([where, "\n".join(takes), gives])
     return views.table(rows, ["line", "takes", "gives"], title=title)
 
@@ -132,7 +145,7 @@ def _operand_rows(
         for n, column in enumerate(columns):
             unwritten = snapshot.unwritten[column]
             mark = "padding" if pads[n] and when == "after" else "never written" * bool(unwritten)
-            words = "?" if unwritten else _number(snapshot.values[column])
+            words = "?" if unwritten else number(snapshot.values[column])
             cells.append((words, mark if touched[n] else "masked"))
         rows.append(_row(f"{operand.dtype} {when}".strip(), cells, columns))
     return rows
@@ -146,19 +159,19 @@ def step(call: Call, values: Values, heading: str, first: int) -> views.View:
     for operand, before, after in zip(call.writes, values.before, values.after, strict=True):
         both = {"before": before, "after": after}
         rows += _operand_rows("writes", operand, both, padding(call), first)
-    calls = "".join(f"\nCalled from {each.place}: `{each.text}`" for each in record.site.callers)
-    scalar = "" if call.scalar is None else f" Its scalar is {call.scalar:.5g}."
-    words = f"**{heading}: {record.op}** on {PIPES[record.pipe]}, {record.site.place}."
+    site, calls = own_line(record.site), detours(record.site)
+    scalar = "" if call.scalar is None else f" Its scalar is {_scalar(call.scalar)}."
+    words = f"**{heading}: {record.op}** on {PIPES[record.pipe]}, {site.place}."
     legend = " ".join(f'<span style="{s};padding:0 4px">{m}</span>' for m, s in _MARKS.items())
     table = (
         f'<table style="{_CODE};margin:6px 0;table-layout:auto">'
         f"{''.join(html for html, _ in rows)}</table>"
         f'<div style="font-size:12px">{legend}</div>'
     )
-    plain = "\n".join([f"{record.site.line} | {record.site.text}", *(text for _, text in rows)])
+    plain = "\n".join([f"{site.line} | {site.text}", *(text for _, text in rows)])
     height_px = 17 * SOURCE_LINES + 22 * len(rows) + 30
-    body = markup.Html(_listing(record.site) + table, plain, height_px)
-    return views.stack(views.text(words + scalar + calls), body)
+    body = markup.Html(_listing(site) + table, plain, height_px)
+    return views.stack(views.text(words + scalar), *map(markup.preformatted, calls), body)
 
 
 def count_of(wrong: int, total: int) -> str:

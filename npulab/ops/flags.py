@@ -15,6 +15,7 @@ from npulab.ops.scalars import Int
 from npulab.ops.tensors import GlobalTensor, LocalTensor
 from npulab.runtime.chip import Chip
 from npulab.runtime.core import Core, Signal, current_core
+from npulab.runtime.sites import own_place
 
 MOST_POLLS = 2000
 CROSS_CORE_COUNT = 15  # the sets that one cross-core flag can count
@@ -56,7 +57,8 @@ def set_flag(event: HardEvent, event_id: Int = 0) -> None:
     if name in raised:
         core.report(
             "race",
-            f"flag {name} is set again while it is still up from {raised[name][0].site.place}. "
+            f"flag {name} is set again while it is still up from "
+            f"{own_place(raised[name][0].site)}. "
             "A flag is one bit, so one set is lost. Wait for it first, or use another id.",
             other=raised[name][0].site,
         )

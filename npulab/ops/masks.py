@@ -16,6 +16,7 @@ from npulab.ops.dtypes import DataType
 from npulab.ops.enums import MaskMode
 from npulab.ops.scalars import Int, integer
 from npulab.runtime.core import Core, current_core
+from npulab.runtime.sites import own_place
 
 Mask = Int | list[Int] | tuple[Int, ...]
 _WORD = (1 << 64) - 1
@@ -189,7 +190,7 @@ def masked_lanes(
             core.fail(
                 "out-of-bounds",
                 f"{op} reads its mask as a count of {count:,} elements, far more than UB holds, "
-                f"because counter mode is on since {counter.place}. Call set_mask_norm() "
+                f"because counter mode is on since {own_place(counter)}. Call set_mask_norm() "
                 "first.",
                 counter,
             )

@@ -11,6 +11,7 @@ import numpy as np
 from npulab.machine.device import BLOCK_BYTES
 from npulab.machine.trace import Record, Space
 from npulab.runtime.core import Core
+from npulab.runtime.sites import own_place
 
 if TYPE_CHECKING:
     from npulab.ops.buffers import Region
@@ -64,7 +65,8 @@ def _report(core: Core, reader: Record, writer: Record, victim: Region, other: R
     message = (
         f"{reader.op} reads {victim.buffer.name} ({victim.memory.space.kind} bytes "
         f"{victim.start:,} to {victim.stop - 1:,}), but {other.buffer.name} (bytes {other.start:,} "
-        f"to {other.stop - 1:,}) shares its bytes, and {writer.op} at {writer.site.place} wrote "
+        f"to {other.stop - 1:,}) shares its bytes, and {writer.op} at "
+        f"{own_place(writer.site)} wrote "
         "there before anything had read them. Addresses count bytes: start each tensor where the "
         "one before it ends."
     )

@@ -15,7 +15,8 @@ from npulab.ops.pools import TBufPool
 from npulab.ops.scalars import Int, integer
 from npulab.ops.tensors import LocalTensor, tensor_in
 from npulab.runtime.core import Core, current_core
-from npulab.runtime.sites import learner_frame
+from npulab.runtime.names import name_of
+from npulab.runtime.sites import own_place
 
 MAX_BUFFERS = 64
 _P = TPosition
@@ -238,7 +239,7 @@ class TQueBind:
         self.core.fail(
             "deadlock",
             f"alloc_tensor waits for ever: {self.name} has {len(self.regions)} buffer(s) and none "
-            f"is free. {oldest.buffer.name} was {oldest.state} at {oldest.site.place}, and is "
+            f"is free. {oldest.buffer.name} was {oldest.state} at {own_place(oldest.site)}, and is "
             f"still held. {mend}.",
             other=oldest.site,
         )
@@ -321,9 +322,8 @@ class TPipe:
             num, size = 1, num if len is None else len
         count = core.field("init_buffer", "the number of buffers", num, 32)
         size = core.field("init_buffer", "the size in bytes", size, 32)
-        names = (name for name, value in learner_frame().f_locals.items() if value is owner)
         if owner.name.startswith("the "):  # as Matmul names its own
-            owner.name = next(names, f"{owner.position.name.lower()}_{self._count()}")
+            owner.name = name_of(owner) or f"{owner.position.name.lower()}_{self._count()}"
         if not count or not size:
             core.fail(
                 "parameter",

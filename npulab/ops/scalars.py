@@ -12,6 +12,7 @@ import numpy as np
 
 from npulab.ops.dtypes import BY_NAME, DataType, as_dtype, float32, float64, int32, int64
 from npulab.runtime.core import active, current_core
+from npulab.runtime.sites import own_place
 
 LOOP_OPS = 2  # each turn of a loop: step the variable, compare and branch
 _LIMITS = {
@@ -85,7 +86,7 @@ def _wrap(value: int, dtype: DataType) -> int:
     wrapped = (value - low) % (high - low + 1) + low
     if core := active.core:
         core.note = (
-            f" At {core.site().place}, {value:,} did not fit {dtype} and became {wrapped:,}: "
+            f" At {own_place(core.site())}, {value:,} did not fit {dtype} and became {wrapped:,}: "
             "widen the first operand with .cast(asc.int64) before the arithmetic."
         )
     return wrapped

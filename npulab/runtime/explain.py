@@ -9,6 +9,7 @@ import numpy as np
 from npulab.machine.gm_races import SCALAR_LINE_BYTES, GlobalAccess
 from npulab.machine.races import Access, shared_bytes
 from npulab.machine.trace import (
+    FIX,
     MTE2,
     MTE3,
     PIPES,
@@ -17,10 +18,12 @@ from npulab.machine.trace import (
     Buffer,
     CoreTrace,
     Record,
+    S,
     Site,
     Space,
     V,
 )
+from npulab.runtime.sites import detours, own_line, own_place
 
 _QUEUE_FOR = {(MTE2, V): "VECIN", (V, MTE2): "VECIN", (V, MTE3): "VECOUT", (MTE3, V): "VECOUT"}
 
@@ -28,10 +31,11 @@ _QUEUE_FOR = {(MTE2, V): "VECIN", (V, MTE2): "VECIN", (V, MTE3): "VECOUT", (MTE3
 def with_source(message: str, where: str, site: Site, other: Site | None) -> str:
     """Put the place before a message and the lines of code after it."""
     sites = [site] if other is None or other == site else [other, site]
-    lines = [f"{site.place} in {site.function}, {where}: {message}"]
+    lines = [f"{own_place(site)} in {own_line(site).function}, {where}: {message}"]
     for each in sites:
-        lines += [f"{each.line:>6} | {each.text}"] if each.text else []
-        lines += [f"{'':>6} | called from {call.place}: {call.text}" for call in each.callers]
+        own = own_line(each)
+        lines += [f"{own.line:>6} | {own.text}"] if own.text else []
+        lines += [f"{'':>6} | {words}" for words in detours(each)]
     return "\n".join(lines)
 
 
@@ -71,13 +75,16 @@ def race(core: CoreTrace, earlier: Access, later: Access) -> str:
     shared = shared_bytes(first_span, second_span)
     where = place(core, second_span.space, shared[0], shared[-1] + 1)
     return (
-        f"{_act(second)} {_verb(later[2])} {where}, which {_act(first)} at {first.site.place} "
-        f"may still be {'writing' if earlier[2] else 'reading'}. {rule}. {mend}."
+        f"{_act(second)} {_verb(later[2])} {where}, which {_act(first)} at "
+        f"{own_place(first.site)} may still be {'writing' if earlier[2] else 'reading'}. "
+        f"{rule}. {mend}."
     )
 
 
 def _orderer(core: CoreTrace, source: int, target: int, space: Space) -> str:
     """What would order two pipes, in the terms that the kernel has used so far."""
+    if target == FIX and source in (S, MTE3):  # the chip has no such flag
+        return "pipe_barrier(PipeID.PIPE_ALL) between them"
     event = f"HardEvent.{PIPES[source]}_{PIPES[target]}"
     if not any(r.kind in (SET, WAIT) and r.op != "auto_sync" for r in core.records):
         return f"pipe_barrier(PipeID.PIPE_ALL) between them (or, finer, a flag for {event})"
@@ -91,7 +98,7 @@ def core_overlap(first: GlobalAccess, second: GlobalAccess, same_values: bool, r
     where = place(second.record.core, second.span.space, shared[0], shared[-1] + 1)
     what = (
         f"{second.record.op} {_verb(second.writes)} {where}, which {first.record.core.name} "
-        f"{_verb(first.writes)} at {first.record.site.place}. Nothing orders the two cores"
+        f"{_verb(first.writes)} at {own_place(first.record.site)}. Nothing orders the two cores"
     )
     if same_values:
         return f"{what}. They store the same values, so only time is lost. Split the range."
@@ -121,7 +128,7 @@ def shared_line(first: GlobalAccess, second: GlobalAccess) -> str:
     where = place(second.record.core, second.span.space, second.span.start, second.span.stop)
     return (
         f"set_value writes {where}, in the same {SCALAR_LINE_BYTES} B cache line as "
-        f"{first.record.core.name} at {first.record.site.place}. A core writes scalar stores "
+        f"{first.record.core.name} at {own_place(first.record.site)}. A core writes scalar stores "
         "back a whole line at a time, so one undoes the other. Give each core its own "
         f"{SCALAR_LINE_BYTES} B, or store from UB with data_copy_pad."
     )
@@ -130,7 +137,7 @@ def shared_line(first: GlobalAccess, second: GlobalAccess) -> str:
 def data_cache(first: GlobalAccess, second: GlobalAccess, stale: bool) -> str:
     where = place(second.record.core, second.span.space, second.span.start, second.span.stop)
     what = f"{second.record.op} {_verb(second.writes)} {where}"
-    source = f"{first.record.op} of {first.record.core.name} at {first.record.site.place}"
+    source = f"{first.record.op} of {first.record.core.name} at {own_place(first.record.site)}"
     if not stale:
         return (
             f"{what}, but the store by {source} may still be in that scalar unit's data cache, "
@@ -158,7 +165,7 @@ def uninitialized(
             origin, space, offset = record, source_space, source_offset
     if origin is not None:
         source = place(core, space, offset, offset + 1).partition(" (")[0]
-        message += f". It comes from {source}, which {origin.op} read at {origin.site.place}"
+        message += f". It comes from {source}, which {origin.op} read at {own_place(origin.site)}"
     return (
         f"{message}. On-chip memory starts with whatever the last kernel left, and a buffer that "
         "was freed holds nothing to rely on. Fill it first (duplicate, or a padding value), or "

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass, field
 from importlib import import_module
+from types import ModuleType
 from typing import Literal
 
 from npulab.machine.trace import Site
+from npulab.runtime.sites import own_line
 
 Severity = Literal["error", "warning"]
 WARNING_KINDS = frozenset(
@@ -26,7 +29,7 @@ class Finding:
 
     @property
     def line(self) -> int:
-        return self.site.line
+        return own_line(self.site).line
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.message}"
@@ -46,6 +49,15 @@ class KernelError(Exception):
         return shown_in_notebook(self)
 
 
+def in_notebook() -> bool:
+    return "IPython" in sys.modules and sys.modules["IPython"].get_ipython() is not None
+
+
+def notebook() -> ModuleType:
+    """The simulator calls upwards only under IPython."""
+    return import_module("npulab.views.notebook")
+
+
 def shown_in_notebook(error: BaseException) -> list[str]:
     """IPython's hook for a traceback: a box shows in its place. Only IPython calls this."""
-    return import_module("npulab.views.notebook").show_failure(error)
+    return notebook().show_failure(error)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
@@ -17,11 +18,11 @@ from npulab.runtime import watchdog
 from npulab.runtime.arrays import place
 from npulab.runtime.chip import Chip
 from npulab.runtime.core import Core, active
-from npulab.runtime.findings import KernelError, shown_in_notebook
+from npulab.runtime.findings import KernelError, in_notebook, notebook, shown_in_notebook
 from npulab.runtime.gc_pause import collector_paused
 from npulab.runtime.run import Run
 from npulab.runtime.session import DEFAULT_MAX_RECORDS, current_session
-from npulab.runtime.sites import trim_misuse
+from npulab.runtime.sites import one_line, without_our_frames
 
 Kernel = Callable[[Core, Mapping[str, Argument]], None]
 
@@ -45,12 +46,14 @@ _CORES: dict[KernelType, tuple[CoreKind, ...]] = {
 
 def checked_blocks(blocks: Any) -> int:
     if isinstance(blocks, bool) or not isinstance(blocks, Integral):
-        raise TypeError(f"the number of cores must be an int, not {blocks!r}")
+        raise one_line(TypeError(f"the number of cores must be an int, not {blocks!r}"))
     if not 1 <= int(blocks) <= MAX_BLOCKS:
-        raise ValueError(f"the number of cores must be from 1 to {MAX_BLOCKS:,}, not {blocks}")
+        limits = f"from 1 to {MAX_BLOCKS:,}"
+        raise one_line(ValueError(f"the number of cores must be {limits}, not {blocks}"))
     return int(blocks)
 
 
+@without_our_frames
 def launch(
     name: str,
     kinds: KernelType | Sequence[CoreKind],
@@ -83,6 +86,9 @@ def launch(
     chip.memories.update(memories)
     chip.matmul_cube_only, chip.wording = matmul_cube_only, wording
     chip.auto_sync, chip.cores_apart = auto_sync or insert_sync, cores_apart
+    usual_hook = sys.breakpointhook
+    if in_notebook():  # where debugpy has taken `breakpoint()` over, and ignores it
+        sys.breakpointhook = sys.__breakpointhook__
     with collector_paused():
         cores = _make_cores(chip, insert_sync)
         try:
@@ -97,16 +103,17 @@ def launch(
             if isinstance(error, KernelError):
                 site = error.finding.site
                 error.__traceback__ = chip.sites.traceback_to(site, error.__traceback__)
-            elif isinstance(error, Exception):
-                trim_misuse(error)
             elif isinstance(error, KeyboardInterrupt):
                 vars(error)["_render_traceback_"] = partial(shown_in_notebook, error)
             raise
         finally:
+            sys.breakpointhook = usual_hook
             chip.release()
             cores.clear()  # each core holds this list
     session.stale += [space for space, memory in memories.items() if memory.stale]
     session.add(run)
+    if run.findings and in_notebook() and all(each.warns for each in session.enclosing()):
+        notebook().warn(run.findings)
     return run
 
 

@@ -35,6 +35,7 @@ class Session:
     # uses it to keep values away from host code.
     to_device: Callable[[Any], Any] | None = None
     core_type: Any = None  # a subclass of Core, here and in nested sessions: the debugger's
+    warns: bool = False  # in a notebook. A check or a tool has a report of its own for warnings.
 
     def __post_init__(self) -> None:
         if not isinstance(self.max_records, int) or self.max_records < 1:
@@ -79,7 +80,7 @@ class Session:
 
 def current_session() -> Session:
     """The innermost `simulate` block, or a fresh default one for a bare launch."""
-    return _innermost.get() or Session(_bare_device.get())
+    return _innermost.get() or Session(_bare_device.get(), warns=True)
 
 
 def choose_device(device: Device) -> None:
@@ -109,4 +110,4 @@ def simulate(
     `timing_only=True` skips the arithmetic and the checks on data, and leaves the arrays alone.
     The cycles are the same. A kernel whose path depends on a value that was skipped is refused.
     """
-    return Session(get_device(device), strict, max_records, timing_only)
+    return Session(get_device(device), strict, max_records, timing_only, warns=True)

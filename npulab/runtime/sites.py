@@ -7,9 +7,15 @@ import linecache
 import os
 import sys
 import traceback
+from collections.abc import Callable
+from functools import partial, wraps
 from types import CodeType, FrameType, TracebackType
+from typing import ParamSpec, TypeVar
 
-from npulab.machine.trace import Site
+from npulab.machine.trace import Site, cell_name
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _LAYERS = ("machine", "runtime", "ops", "library", "asc", "ascendc", "debugging")
@@ -41,19 +47,61 @@ def site_of(frame: FrameType) -> Site:
     return Site(code.co_filename, line, code.co_name, text)
 
 
+def own_line(site: Site) -> Site:
+    """The innermost of the learner's own lines: in a cell if there is one, and not in helpers.py.
+
+    Its callers are those further out.
+    """
+    chain = [site, *site.callers]
+    own = [n for n, each in enumerate(chain) if cell_name(each.file)]
+    own += [n for n, each in enumerate(chain) if os.path.basename(each.file) != "helpers.py"]
+    depth = next(iter(own), 0)
+    return chain[depth]._replace(callers=site.callers[depth:])
+
+
+def own_place(site: Site) -> str:
+    return own_line(site).place
+
+
+def detours(site: Site) -> list[str]:
+    """What goes under `own_line`: the instruction in a helper, and the calls that led here."""
+    own = own_line(site)
+    inner = [] if own == site else [f"which runs {site.place}: {site.text}"]
+    return inner + [f"called from {call.place}: {call.text}" for call in own.callers]
+
+
 def call_path() -> tuple[tuple[int, int], ...]:
     """Every call that leads here: the same in each turn of a loop, and nowhere else."""
     frames = traceback.walk_stack(sys._getframe(1))
     return tuple((id(frame.f_code), frame.f_lasti) for frame, _ in frames)
 
 
-def trim_misuse(error: Exception) -> None:
-    """End the traceback in the learner's code, unless the simulator itself has gone wrong."""
-    entries = _entries(error.__traceback__)
-    last = entries[-1]
-    deliberate = dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
-    if _is_simulator(last) and (deliberate or isinstance(error, TypeError)):
-        error.__traceback__ = _linked(entries) or error.__traceback__
+def one_line(error: Exception) -> Exception:
+    """Make a notebook show the error as its message and the learner's place, with no traceback."""
+    words = f"{type(error).__name__} at {site_of(learner_frame()).place}: {error}"
+    vars(error)["_render_traceback_"] = partial(list, [words])
+    return error
+
+
+def without_our_frames(launch: Callable[_P, _T]) -> Callable[_P, _T]:
+    """Leave only the learner's code in a traceback, unless the simulator itself has gone wrong."""
+
+    @wraps(launch)
+    def trimmed(*args: _P.args, **kwargs: _P.kwargs) -> _T:
+        try:
+            return launch(*args, **kwargs)
+        except Exception as error:
+            entries = _entries(error.__traceback__)
+            last, frame = entries[-1], entries[-1].tb_frame
+            ours = _is_simulator(last) or frame.f_globals.get("__name__", "").startswith("numpy")
+            deliberate = dis.opname[frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+            if not ours or isinstance(error, TypeError) or (deliberate and _is_simulator(last)):
+                error.__traceback__ = _linked(entries)
+                if not error.__traceback__ and not hasattr(error, "_render_traceback_"):
+                    one_line(error)  # the kernel never began, so its arguments are at fault
+            raise
+
+    return trimmed
 
 
 def _is_simulator(entry: TracebackType) -> bool:

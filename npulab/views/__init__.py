@@ -16,6 +16,7 @@ from npulab.views.differences import difference
 from npulab.views.display import expect_error, show, stack
 from npulab.views.listings import source
 from npulab.views.markup import finding, note, table, text
+from npulab.views.notebook import hide_warnings
 from npulab.views.report import (
     diagnosis,
     findings,
@@ -92,6 +93,7 @@ __all__ = [
     "format_bytes",
     "format_number",
     "heatmap",
+    "hide_warnings",
     "launch_table",
     "line_table",
     "live_timeline",

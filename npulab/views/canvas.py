@@ -22,15 +22,15 @@ from npulab.views.style import (
     text_width,
     wrap,
 )
-from npulab.views.view import Picture
+from npulab.views.view import HATCH_ID, Picture
 
 Anchor = Literal["start", "middle", "end"]
 Point = tuple[float, float]
 Box = tuple[float, float, float, float]  # x, y, width and height
 
-HATCH = "url(#npulab-hatch)"  # a fill for what is idle, padded or unused
+HATCH = f"url(#{HATCH_ID})"  # a fill for what is idle, padded or unused
 _HATCH_PATTERN = (
-    '<defs><pattern id="npulab-hatch" width="5" height="5" patternUnits="userSpaceOnUse" '
+    f'<defs><pattern id="{HATCH_ID}" width="5" height="5" patternUnits="userSpaceOnUse" '
     f'patternTransform="rotate(45)"><rect width="5" height="5" fill="{PAPER}"/>'
     '<rect width="1.2" height="5" fill="#c5ccd3"/></pattern></defs>'
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import groupby
 
 from npulab.runtime import Finding, KernelError, Run
 from npulab.views import markup
@@ -27,16 +28,24 @@ def _as_view(thing: object) -> View:
         return markup.text(thing)
     if isinstance(thing, list | tuple):
         return stack(*thing)
+    if _is_live(thing):
+        return thing.still  # type: ignore[attr-defined]
     if hasattr(thing, "_repr_html_") and (html := thing._repr_html_()):
         return markup.Html(html, str(thing), 0)
     return markup.preformatted(str(thing))
+
+
+def _is_live(thing: object) -> bool:
+    return isinstance(getattr(thing, "still", None), View)
 
 
 def show(*things: object) -> None:
     """Show things from the middle of a cell. Outside a notebook, print their text."""
     from IPython.display import display
 
-    display(stack(*things))
+    for live, group in groupby(things, _is_live):  # a widget needs an output of its own
+        parts = list(group)
+        display(*(parts if live else [stack(*parts)]))
 
 
 @contextmanager

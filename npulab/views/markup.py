@@ -133,7 +133,7 @@ def finding_boxes(found: Iterable[Finding], most: int) -> list[View]:
     """A box for each kind and line, errors first. All past the first `most` are folded away."""
     distinct: dict[object, Finding] = {}
     for each in sorted(found, key=lambda each: each.severity != "error"):
-        distinct.setdefault((each.kind, each.site.file, each.site.line), each)
+        distinct.setdefault((each.kind, each.site), each)
     boxes = [finding(each) for each in distinct.values()]
     if rest := list(distinct.values())[most:]:
         kinds = ", ".join(dict.fromkeys(each.kind for each in rest))

@@ -1,4 +1,4 @@
-"""Living in Jupyter: an error as a box, and a saved notebook without dead widgets.
+"""Living in Jupyter: errors and warnings as boxes, and widgets that outlive their kernel.
 
 This module is also an extension of the Jupyter server, which `server.json` switches on.
 """
@@ -8,18 +8,67 @@ from __future__ import annotations
 import linecache
 import sysconfig
 import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from npulab.machine.trace import Site
-from npulab.runtime import KernelError
-from npulab.runtime.sites import SIMULATOR_DIRS
+from npulab.runtime import Finding, KernelError
+from npulab.runtime.sites import SIMULATOR_DIRS, own_place
 from npulab.views import markup
 from npulab.views.display import show
 from npulab.views.style import ORANGE
-from npulab.views.view import View
+from npulab.views.view import View, shown_findings
 
 WIDGET_MIME = "application/vnd.jupyter.widget-view+json"
 _STAND_IN = "npulab-stand-in"
+# ipywidgets gives a widget this class once its kernel has gone.
+_DEAD = ".jupyter-widgets-disconnected"
+WHEN_DEAD = (
+    f"<style>.npulab-dead,{_DEAD} .npulab-live .details{{display:none}}"
+    f"{_DEAD} .npulab-dead{{display:block}}{_DEAD} .npulab-output{{opacity:0.2}}</style>"
+) + markup.note(
+    "Run this cell again",
+    "The kernel behind this widget has stopped. Run the cells above it first.",
+    ORANGE,
+    css_class="npulab-dead",
+).html()
+
+_warnings: list[Finding] = []  # of the cell that is running
+
+
+def warn(findings: Iterable[Finding]) -> None:
+    """Show a launch's warnings when its cell ends, unless the cell has shown them by then."""
+    from IPython import get_ipython
+
+    if not _warnings:
+        shown_findings.clear()
+    _warnings.extend(each for each in findings if each.severity == "warning")
+    get_ipython().events.register("pre_run_cell", _forget_warnings)
+    get_ipython().events.register("post_run_cell", _show_warnings)
+
+
+def _forget_warnings(_cell: object) -> None:
+    _warnings.clear()  # those of widgets, which run between cells
+
+
+def _show_warnings(_result: object) -> None:
+    output = "".join(shown_findings)
+    shown = {(f.kind, f.site) for f in _warnings if markup.finding(f).html() in output}
+    missed = [f for f in _warnings if (f.kind, f.site) not in shown]
+    _warnings.clear()
+    if missed:
+        show(*markup.finding_boxes(missed, most=2))
+
+
+@contextmanager
+def hide_warnings(*kinds: str) -> Iterator[None]:
+    """Keep the block's warnings of these kinds, or of all, in their runs and out of the cell."""
+    first = len(_warnings)
+    try:
+        yield
+    finally:
+        _warnings[first:] = [each for each in _warnings[first:] if kinds and each.kind not in kinds]
 
 
 def show_failure(error: BaseException) -> list[str]:
@@ -29,7 +78,7 @@ def show_failure(error: BaseException) -> list[str]:
         show(error if isinstance(error, KernelError) else _interrupted(error))
     if isinstance(error, KernelError):
         notes = getattr(error, "__notes__", [])
-        return [f"KernelError: {error.kind} at {error.finding.site.place}", *notes]
+        return [f"KernelError: {error.kind} at {own_place(error.finding.site)}", *notes]
     return ["KeyboardInterrupt"]
 
 

@@ -19,10 +19,12 @@ from npulab.views.analysis.metrics import (
 from npulab.views.analysis.sources import own_line, quoted
 from npulab.views.style import format_bytes, format_number, plural
 from npulab.views.timelines.still import timeline
-from npulab.views.view import View
+from npulab.views.view import View, put_out
 
 _MOST_LAUNCHES = 12
-_FOR_ANY_TERMINAL = str.maketrans({"━": "#", "·": ".", "•": "-", "−": "-", "×": "x", "→": "->"})
+_FOR_ANY_TERMINAL = str.maketrans(
+    {"━": "#", "·": ".", "•": "-", "−": "-", "×": "x", "→": "->", "←": "<-"}
+)
 
 
 def headline(run: Run) -> str:
@@ -43,10 +45,15 @@ def headline(run: Run) -> str:
     return f"**{names}** {where}: **{format_number(run.time_us)} µs** ({run.cycles:,} cycles)"
 
 
-def findings(run: Run, *, most: int = 2) -> View:
-    """The run's findings, errors first and the later ones folded, or a line that it has none."""
-    parts = markup.finding_boxes(run.findings, most)
-    return markup.Stack(parts) if parts else markup.text("No findings.")
+def findings(run: Run, kind: str = "", *, most: int = 2) -> View:
+    """The run's findings, errors first and the later ones folded; or its first of one `kind`."""
+    chosen = [each for each in run.findings if each.kind == kind][:1] if kind else run.findings
+    parts = markup.finding_boxes(chosen, most)
+    return (
+        markup.Stack(parts)
+        if parts
+        else markup.text(f"No {kind} finding." if kind else "No findings.")
+    )
 
 
 def summary(run: Run, *, verdict: bool = True) -> View:
@@ -65,7 +72,7 @@ def summary(run: Run, *, verdict: bool = True) -> View:
 
 
 def summary_bundle(run: Run) -> dict[str, Any]:
-    return {"text/html": summary(run).html(), "text/plain": repr(run)}
+    return {"text/html": put_out(summary(run).html()), "text/plain": repr(run)}
 
 
 def diagnosis(run: Run) -> View:

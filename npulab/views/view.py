@@ -6,13 +6,24 @@ import base64
 import os
 import re
 from abc import ABC, abstractmethod
+from collections import deque
 from html import escape
 from pathlib import Path
 from typing import Any, Self
+from uuid import uuid4
 
 from npulab.views.style import INK, PAPER, RULE, SANS, dark_rules
 
 _TOOLTIP = re.compile(r"><title>[^<]*</title></\w+>")
+HATCH_ID = "npulab-hatch"
+shown_findings: deque[str] = deque(maxlen=100)  # the latest outputs that hold any
+
+
+def put_out(html: str) -> str:
+    """Note markup on its way to a cell's output, so that its warnings do not show twice."""
+    if "npulab-finding" in html:
+        shown_findings.append(html)
+    return html
 
 
 class View(ABC):
@@ -34,7 +45,7 @@ class View(ABC):
         return self.plain()
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
-        return {"text/html": self.html(), "text/plain": self.plain()}
+        return {"text/html": put_out(self.html()), "text/plain": self.plain()}
 
 
 class Picture(View):
@@ -71,6 +82,7 @@ class Picture(View):
 
     def without_warnings(self) -> Self:
         """For a quiz that a warning would give away, or where they are shown already."""
+        put_out("".join(box.html() for box in self.warnings))
         self.warnings = ()
         return self
 
@@ -88,6 +100,8 @@ class Picture(View):
             # Text lets the pointer through, so that a bar's tooltip shows over its label too.
             fit = '<svg style="display:block;max-width:100%;height:auto" '
             svg = self.svg(tooltips=True).replace("<svg ", fit, 1)
+            # All tabs share one page, where a pattern in a hidden tab paints nothing.
+            svg = svg.replace(HATCH_ID, f"{HATCH_ID}-{uuid4().hex}")
             return svg.replace("<text ", '<text pointer-events="none" ')
         # An untrusted notebook drops <svg>, but keeps an <img>.
         data = base64.b64encode(self.svg().encode("utf-8")).decode("ascii")

@@ -76,8 +76,8 @@ def test_a_kernel_with_only_barriers_is_told_of_pipe_barrier(dropped):
         asc.data_copy(x_gm, tile, 64)
 
     message = finding_of(kernel[1], np.ones(64, np.float32)).message
-    assert "Put pipe_barrier(PipeID.PIPE_ALL)" in message
-    assert "queue" not in message
+    assert "Put asc.pipe_barrier(asc.PipeID.PIPE_ALL)" in message
+    assert "a flag for asc.HardEvent." in message and "queue" not in message
 
 
 def test_a_helper_called_on_the_host_says_so():

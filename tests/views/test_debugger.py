@@ -66,16 +66,16 @@ def test_a_wrong_element_leads_to_the_planted_line(found):
     assert "100 of 400 elements are wrong" in found.where().plain()
     history = found.origin(2, 7).plain().replace("\xa0", " ")
     planted = history.lower().replace("_", "").partition("reducesum(")[2].partition("muls(")[0]
-    assert "work[0:64], 64 values" in planted and f"{(X[2, :64] ** 2).sum():.5g}" in planted
-    assert f"z[207] = {found.result[2, 7]:.5g}" in history and "x[200:264]" in history
+    assert "work[0:64], 64 values" in planted and f"{(X[2, :64] ** 2).sum():.7g}"[:5] in planted
+    assert f"z[207] = {found.result[2, 7]!s}" in history and "x[200:264]" in history
     assert "100 values" in found.origin(1, 7).plain()
 
 
 def test_a_step_marks_padding_and_what_was_never_written(found):
     load = found.step(0, core=1).plain()
-    assert f"float32: {X[1, 0]:.5g} {X[1, 1]:.5g}" in load
+    assert f"float32: {X[1, 0]!s} {X[1, 1]!s}" in load
     assert "before: ? (never written)" in load and load.count("0 (padding)") == 4
-    assert f"after: {X[1, 50] ** 2:.5g}" in found.step(1, core=1, element=50).plain()
+    assert f"after: {X[1, 50] ** 2!s}" in found.step(1, core=1, element=50).plain()
 
 
 def test_the_stepper_goes_both_ways_and_runs_again_when_it_must(found, monkeypatch):
@@ -119,3 +119,72 @@ def test_a_failed_check_offers_the_debugger_which_takes_its_case():
     with pytest.raises(CheckFailed, match=r'npulab.debug\("01.1", squared_error\)'):
         npulab.check("01.1", answer)
     assert "asc.add(z_tile, z_tile, z_tile, tile)" in npulab.debug("01.1", answer).plain()
+
+
+@asc.jit
+def copy_but_first(x: asc.GlobalAddress, z: asc.GlobalAddress):
+    """Core 0 is idle, and core n copies element n."""
+    x_gm, z_gm, n = asc.GlobalTensor(), asc.GlobalTensor(), asc.get_block_idx()
+    x_gm.set_global_buffer(x + n)
+    z_gm.set_global_buffer(z + n)
+    t, one = asc.LocalTensor(x.dtype, UB, 0, 16), asc.DataCopyExtParams(1, x.dtype.sizeof())
+    if n > 0:
+        asc.data_copy_pad(t, x_gm, one, asc.DataCopyPadExtParams(x.dtype))
+        asc.pipe_barrier(ALL)
+        asc.data_copy_pad(z_gm, t, one)
+
+
+@pytest.mark.parametrize(
+    ("value", "wanted", "words"),
+    [
+        (np.float32(14301.6), 14302.3151, "is 14301.6, and should be 14302.315"),
+        (np.float32(1_000_001), 1e6, "is 1000001, and should be 1000000"),
+        (np.float32(1), 1 + 1e-10, "is 1, and should be 1.0000000001"),
+        (np.float16(65504), np.inf, "is 65504, and should be inf"),
+        (np.int32(2**30 + 1), 2**30, "is 1073741825, and should be 1073741824"),
+    ],
+)
+def test_a_value_has_the_digits_that_tell_it_apart(value, wanted, words):
+    x = np.full(2, value)
+    found = npulab.debug(copy_but_first[2], x, np.zeros_like(x), expected=[0, wanted])
+    assert words in found.origin(1).plain()
+    assert f": {words.split()[1][:-1]}" in found.step().plain()
+
+
+def test_a_core_goes_by_its_own_number_and_where_asks_for_the_expected_result():
+    x = np.array([10, 11, 12], np.float32)
+    found = npulab.debug(copy_but_first[3], x, np.zeros_like(x))
+    assert "float32: 11" in found.step(core=1).plain() == found.step().plain()
+    assert "float32: 12" in found.step(core=2).plain()
+    with pytest.raises(ValueError, match="no core 0 with steps"):
+        found.step(core=0)
+    with pytest.raises(ValueError, match="expected="):
+        found.where()
+
+
+def test_the_debugger_names_a_helper_s_buffers_as_the_learner_does():
+    shown = npulab.debug("16.2", load_answer("16.2", starter=True)).plain()
+    assert all(name in shown for name in ("wide[", "other[", "work[", "load_wide(wide, x_queue"))
+    assert "room" not in shown and "helpers.py" not in shown
+
+
+def test_where_the_host_must_refuse_an_input_the_debugger_says_so():
+    answer = load_answer("15.1", ("return ge::GRAPH_FAILED", "{}"))
+    with pytest.raises(CheckFailed, match=r"npulab.debug"):
+        npulab.check("15.1", answer)
+    assert "must raise `OperatorError`" in npulab.debug("15.1", answer).plain()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda z: z[:16], "has shape"),
+        (lambda z: (z, z), "must return its output"),
+        (lambda z: z.nothing, "AttributeError"),
+        (lambda z: z[::-1].copy(), "no kernel was given"),
+    ],
+)
+def test_a_fault_that_lies_in_no_element_is_told_as_the_check_tells_it(spoil, words):
+    right = load_answer("01.1")
+    shown = npulab.debug("01.1", lambda *args: spoil(right(*args))).plain()
+    assert words in shown and "elements are wrong" not in shown

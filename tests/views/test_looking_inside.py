@@ -1,5 +1,7 @@
 """The live timeline without a browser, and the difference of two runs."""
 
+import re
+
 import numpy as np
 import pytest
 from views.kernels import run_chain, run_in_turn, run_stream
@@ -37,6 +39,29 @@ def test_each_lane_is_in_order_and_each_of_its_items_can_be_clicked(make):
     live.core = live.choices[-1]
     assert {lane["core"] for lane in live.scene["lanes"]} == {live.choices[-1]}
     assert live.record is None
+
+
+def test_a_click_on_a_late_issue_gives_what_held_the_scalar_unit():
+    live = views.live_timeline(run_in_turn(), cores=["vector core 1"])
+    click(live, "data_copy", 0)
+    assert re.search(
+        "held up by <code>cross_core_wait_flag.*fixpipe.*cube core 0", live.details, re.S
+    )
+    for how, holder in [("elements", "[gs]et_value"), ("barrier", "pipe_barrier")]:
+        live = views.live_timeline(run_stream(n=256, tile=64, how=how))
+        click(live, "data_copy", 2)
+        assert re.search(f"held up by <code>{holder}", live.details)
+    click(live, "data_copy", 0)
+    assert "for no other pipe" in live.details
+    lasts_us = (live.record.end - live.record.start) / live._run.device.clock_mhz
+    assert f"tile 0: {lasts_us:.3f} µs" in live.details
+
+
+def test_pictures_in_one_page_share_no_id():
+    picture = views.timeline(run_stream(buffers=1))
+    pages = [picture.html(live=True) for _ in range(2)]
+    ids = [re.search(r'id="(.*?)"', page)[1] for page in pages]
+    assert ids[0] != ids[1] and set(re.findall(r"url\(#(.*?)\)", pages[0])) == {ids[0]}
 
 
 def test_lighting_the_critical_path_goes_to_a_core_that_it_runs_on():

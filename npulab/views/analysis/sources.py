@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from npulab.machine.trace import Site
+from npulab.runtime.sites import own_line
 
-
-def own_line(site: Site) -> Site:
-    """The kernel's own line: for an instruction inside a helper, the call that led there."""
-    return site.callers[-1] if site.callers else site
+__all__ = ["located", "own_line", "quoted"]
 
 
 def located(site: Site) -> str:
-    """The place of a line, and inside a helper, of the call that led there."""
-    if not site.callers:
-        return site.place
-    return f"{site.place}, called from {own_line(site).place}"
+    """The place of the learner's own line, and of the instruction if that is in a helper."""
+    own = own_line(site)
+    return own.place if own == site else f"{own.place}, by way of {site.place}"
 
 
 def quoted(site: Site) -> str:
-    """The text of the kernel's own line, and inside a helper, of the line that it led to."""
-    inner = f" → {site.text.strip()}" if site.callers else ""
-    return own_line(site).text.strip() + inner
+    """The learner's own line, then the helper's line that it leads to or the call that led here."""
+    own = own_line(site)
+    if own != site:
+        return f"{own.text.strip()} → {site.text.strip()}"
+    return " ← ".join(each.text.strip() for each in (site, *site.callers[:1]))

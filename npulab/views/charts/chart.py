@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from npulab.runtime.imports import import_whole
 from npulab.views.canvas import HATCH, Canvas
 from npulab.views.style import COLOURS, GREY, INK, MARGIN, MUTED, RULE, format_number, text_width
 from npulab.views.view import Picture
@@ -51,6 +52,8 @@ STYLE: dict[Any, Any] = {
 def _settings() -> dict[Any, Any]:
     # A slow first import would announce its font cache on stderr, in the middle of a lesson.
     logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
+    for name in ("matplotlib.style", "matplotlib.figure", "npulab.views.charts.backend"):
+        import_whole(name)
     import matplotlib.style
 
     with matplotlib.style.context(["default", STYLE]):

@@ -7,6 +7,7 @@ from collections import defaultdict
 from npulab.machine.timeline import union_length
 from npulab.machine.trace import Buffer, CoreTrace, Launch
 from npulab.runtime import Run
+from npulab.runtime.sites import own_place
 from npulab.views.analysis.metrics import launches_of
 from npulab.views.axes import Scale
 from npulab.views.canvas import HATCH, Canvas
@@ -127,7 +128,7 @@ def _draw_bar(
         for buffer in buffers:
             stop = buffer.start + buffer.size_bytes
             left, width = scale(buffer.start), max(scale(stop) - scale(buffer.start) - 1, 1)
-            tip = f"{buffer.name}: bytes {buffer.start:,} to {stop:,}, {buffer.site.place}"
+            tip = f"{buffer.name}: bytes {buffer.start:,} to {stop:,}, {own_place(buffer.site)}"
             canvas.rect(left, y, width, height, fills[owner], tip=tip)
             if height > 20 and width > 30:
                 name, ink = shorten(buffer.name, width - 4), ink_on(fills[owner])

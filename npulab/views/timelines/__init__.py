@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Literal
 
 from npulab.machine.trace import Launch
 from npulab.runtime import Run
-from npulab.views.timelines.still import Cores, compare, timeline
+from npulab.runtime.imports import import_whole
+from npulab.views.timelines.still import Cores, compare, last_drawn, timeline
 
 if TYPE_CHECKING:
     from npulab.views.timelines.live import LiveTimeline
@@ -15,15 +16,19 @@ __all__ = ["compare", "live_timeline", "timeline"]
 
 
 def live_timeline(
-    run: Run | Launch,
+    run: Run | Launch | None = None,
     *,
     cores: Cores = None,
     colour: Literal["tile", "line"] = "tile",
     critical_path: bool = False,
 ) -> LiveTimeline:
-    """A timeline to zoom, hover and click. Where no kernel runs, it is the still one."""
-    from npulab.views.timelines.live import LiveTimeline  # loads ipywidgets
+    """A timeline to zoom, hover and click. Where no kernel runs, it is the still one.
 
+    By default it is of the run whose still timeline was drawn last.
+    """
+    if run is None and not last_drawn:
+        raise TypeError("give live_timeline a run, as no timeline has been drawn yet")
     if colour not in ("tile", "line"):
         raise ValueError(f'colour is "tile" or "line", not {colour!r}')
-    return LiveTimeline(run, cores, colour=colour, critical_path=critical_path)
+    widget = import_whole("npulab.views.timelines.live").LiveTimeline  # loads ipywidgets
+    return widget(run or last_drawn[0], cores, colour=colour, critical_path=critical_path)

@@ -12,7 +12,8 @@ import numpy as np
 from npulab.machine import timeline
 from npulab.machine.timeline import Stall
 from npulab.machine.trace import PIPES, WAIT, CoreTrace, Record
-from npulab.views.analysis.sources import located
+from npulab.runtime.sites import own_place
+from npulab.views.analysis.sources import quoted
 from npulab.views.analysis.tiles import tiles_of
 from npulab.views.axes import Scale
 from npulab.views.canvas import HATCH, Canvas
@@ -266,6 +267,8 @@ def _tip(bar: Bar, pipe: str) -> str:
     if bar.count > 1:
         what += f" for {bar.count} calls" if pipe == "S" else f" and {bar.count - 1} more"
     tile = "" if bar.tile is None else f", tile {bar.tile}"
-    return (
-        f"{what}{tile}: {bar.start:.3f} to {bar.end:.3f} µs\n{located(site)}: {site.text.strip()}"
-    )
+    return f"{what}{tile}: {period(bar)}\n{own_place(site)}: {quoted(site)}"
+
+
+def period(item: Bar | Wait) -> str:
+    return f"{item.end - item.start:.3f} µs, from {item.start:.3f} to {item.end:.3f}"

@@ -13,9 +13,10 @@ const PAGE = `
     <button name="out">Zoom out</button><button name="all">Whole run</button>
   </div>
   <canvas tabindex="0" role="img"></canvas>
+  <div class="legend"></div><div class="dead"></div>
   <div class="help">Drag to zoom, and click a bar for its source. Keys: ← → move, + − zoom.
     Where bars are thinner than a pixel, height shows how busy the pipe is.</div>
-  <div class="tip" hidden></div><div class="legend"></div>
+  <div class="tip" hidden></div>
   <div class="details"></div><div class="warnings"></div>`;
 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
@@ -42,6 +43,7 @@ class Scene {
 
   start(i) { return this.times[2 * i]; }
   stop(i) { return this.times[2 * i + 1]; }
+  lasts(i) { return `${+(this.stop(i) - this.start(i)).toPrecision(3)} µs`; }
   kind(i) { return this.codes[4 * i]; }
   tile(i) { return this.codes[4 * i + 1]; }
   line(i) { return this.codes[4 * i + 2]; }
@@ -76,6 +78,7 @@ class Timeline {
     this.scene = new Scene(this.model.get("scene"));
     this.root.querySelector(".title").textContent = this.scene.title;
     this.root.querySelector(".warnings").innerHTML = this.scene.warnings;
+    this.root.querySelector(".dead").innerHTML = this.scene.dead;
     this.canvas.setAttribute("aria-label", `Timeline of ${this.scene.title}`);
     this.zoom(this.low ?? 0, this.high ?? this.scene.end);
   }
@@ -182,9 +185,15 @@ class Timeline {
     const [inset, gap] = [waits ? 6 : 0, right - left > 3 ? 0.7 : 0];
     pen.fillRect(left, y + inset, right - left - gap, LANE - 2 * inset);
     pen.globalAlpha = 1;
-    if (right - left < 24) return;
-    const label = [this.name(i), scene.word(i)].find((t) => pen.measureText(t).width + 6 < right - left);
-    if (label) this.write(label, (left + right) / 2, y + LANE / 2, waits || !bright ? this.muted : ink);
+    if (right - left < 9) return;
+    const fitting = (texts) => texts.find((text) => pen.measureText(text).width + 3 < right - left);
+    const tile = scene.tile(i);
+    const name = fitting([this.name(i), ...(tile < 0 ? [] : [`tile ${tile}`, `${tile}`])]);
+    const lines = [name, name && !waits && fitting([scene.lasts(i)])].filter(Boolean);
+    lines.forEach((text, row) => {
+      const middle = y + LANE / 2 + 12 * row - 6 * (lines.length - 1);
+      this.write(text, (left + right) / 2, middle, waits || !bright ? this.muted : ink);
+    });
   }
 
   name(i) {
@@ -213,7 +222,7 @@ class Timeline {
     const i = this.find(event);
     tip.hidden = i < 0;
     if (i < 0) return;
-    const span = `${scene.start(i).toFixed(3)} to ${scene.stop(i).toFixed(3)} µs`;
+    const span = `${scene.lasts(i)}, from ${scene.start(i).toFixed(3)} to ${scene.stop(i).toFixed(3)}`;
     tip.textContent = `${this.name(i)}: ${span}\n${scene.lines[scene.line(i)].join(": ")}`;
     tip.style.left = "0";
     tip.style.left = `${clamp(event.offsetX + 12, 0, canvas.clientWidth - tip.offsetWidth)}px`;
@@ -221,11 +230,16 @@ class Timeline {
   }
 
   legend() {
-    const ranked = this.model.get("colour") === "line" ? [...this.scene.rank] : [];
-    const rows = ranked.slice(0, MOST_LEGEND_LINES).map(([line, rank]) => {
-      const [row, swatch] = ["div", "i"].map((tag) => document.createElement(tag));
-      swatch.style.background = this.scene.paint(rank)[0];
-      row.append(swatch, this.scene.lines[line].join(": "));
+    const { rank, lines, fills } = this.scene;
+    const byLine = this.model.get("colour") === "line";
+    const colours = fills.length - 1;
+    const labels = byLine
+      ? [...rank.keys()].slice(0, MOST_LEGEND_LINES).map((line) => lines[line].join(": "))
+      : Array.from({ length: colours }, (_, tile) => `tile ${tile}, ${tile + colours}, …`);
+    const rows = labels.map((label, number) => {
+      const [row, swatch] = [byLine ? "div" : "span", "i"].map((tag) => document.createElement(tag));
+      swatch.style.background = this.scene.paint(number)[0];
+      row.append(swatch, label);
       return row;
     });
     this.root.querySelector(".legend").replaceChildren(...rows);

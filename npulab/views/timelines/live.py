@@ -11,17 +11,18 @@ import numpy as np
 import traitlets
 
 from npulab.machine.timeline import WORKING
-from npulab.machine.trace import PIPES, Launch, Record, Site
+from npulab.machine.trace import PIPES, Launch, Record, S, Site
 from npulab.runtime import Run
+from npulab.runtime.sites import detours
 from npulab.views import markup
 from npulab.views.analysis.metrics import PIPE_JOBS, launches_of
 from npulab.views.analysis.sources import own_line, quoted
 from npulab.views.analysis.tiles import tile_of
 from npulab.views.analysis.usage import blocks_by_core
 from npulab.views.display import stack
-from npulab.views.notebook import live_bundle, run_this_cell
+from npulab.views.notebook import WHEN_DEAD, live_bundle, run_this_cell
 from npulab.views.style import GREY, TILE_COLOURS, format_bytes, ink_on
-from npulab.views.timelines.lanes import Bar, Wait
+from npulab.views.timelines.lanes import Bar, Wait, period
 from npulab.views.timelines.still import Cores, Panel, timeline
 from npulab.views.view import View
 
@@ -45,7 +46,7 @@ class LiveTimeline(anywidget.AnyWidget):
     def __init__(self, run: Run | Launch, cores: Cores, **settings: Any) -> None:
         self._run = run
         self._items: list[Bar | Wait] = []
-        self._still = timeline(run, cores=cores, critical_path=settings["critical_path"])
+        self.still = timeline(run, cores=cores, critical_path=settings["critical_path"])
         panel = Panel(run, cores, critical=settings["critical_path"])
         first = " + ".join(core.name for core in panel.cores)
         names = [first, *(f"{kind} core {number}" for kind, number in panel.all_cores)]
@@ -83,7 +84,7 @@ class LiveTimeline(anywidget.AnyWidget):
         with self.hold_sync():
             self.selected = -1
             self.scene = {
-                "title": self._still.alt.removeprefix("Timeline of ").partition(", with")[0],
+                "title": self.still.alt.removeprefix("Timeline of ").partition(", with")[0],
                 "end": panel.time_us,
                 "lanes": lanes,
                 "times": np.array(
@@ -93,7 +94,8 @@ class LiveTimeline(anywidget.AnyWidget):
                 "lines": [[own_line(site).place, quoted(site)] for site in sites],
                 "words": list(words),
                 "fills": [[fill, ink_on(fill)] for fill in (GREY, *TILE_COLOURS)],
-                "warnings": stack(self._still.warnings).html(),
+                "warnings": stack(self.still.warnings).html(),
+                "dead": WHEN_DEAD,
             }
 
     @traitlets.observe("critical_path")
@@ -114,30 +116,24 @@ class LiveTimeline(anywidget.AnyWidget):
         item = self._items[self.selected]
         # A scalar bar leads up to its record, and waits for nothing.
         leads_up = isinstance(item, Bar) and item.lead_up
-        cause = None if leads_up else _awaited(_cause(record))
-        what = f"Scalar work before {record.op}" if leads_up else _named(record)
-        heading = f"{what}: {item.start:.3f} to {item.end:.3f} µs"
-        if isinstance(item, Wait) and item.stall.reason == "queue-full":
-            cause = _awaited(item.stall.cause)
+        heading = f"Scalar work before {record.op}" if leads_up else _named(record)
         parts: list[object] = [_source(record.site)]
+        chain = [] if leads_up else _chain(record.cause)
         if isinstance(item, Wait):
             heading = f"Waiting for {item.reason} before {heading}"
+            if item.stall.reason == "queue-full":
+                chain = _chain(item.stall.cause)
         elif not leads_up:
             parts += _operands(record)
-        if cause:
-            parts += [
-                f"**It waited for** {_named(cause)}, on {cause.core.name}:",
-                _source(cause.site, 0),
-            ]
-        elif not leads_up:
-            parts.append("**It waited for** the scalar unit to issue it, and for no other pipe.")
+        parts += [] if leads_up else _reasons(record, chain)
+        cause = chain[-1] if chain else None
         bars = (i for i, x in enumerate(self._items) if _is_work(x, cause))
         with self.hold_sync():
-            self.details = markup.note(heading, stack(parts)).html()
+            self.details = markup.note(f"{heading}: {period(item)}", stack(parts)).html()
             self.awaited = next(bars, -1)
 
     def _stand_in(self) -> View:
-        return stack(run_this_cell("to zoom, hover and click"), self._still)
+        return stack(run_this_cell("to zoom, hover and click"), self.still)
 
     def __repr__(self) -> str:
         return self._stand_in().plain()
@@ -159,17 +155,31 @@ def _is_work(item: Bar | Wait, record: Record | None) -> bool:
     return isinstance(item, Bar) and item.record is record and not item.lead_up
 
 
-def _cause(record: Record) -> Record | None:
-    """What held a record up once it had been issued."""
-    held = record.start > record.issued if record.kind in WORKING else record.end > record.issued
-    return record.cause if held else None
+def _chain(cause: Record | None) -> list[Record]:
+    """The flags that held something up, each by the next, and last the work behind them."""
+    chain = []
+    while cause is not None:
+        chain.append(cause)
+        cause = None if cause.kind in WORKING else cause.cause
+    return chain
 
 
-def _awaited(record: Record | None) -> Record | None:
-    """The work behind a chain of flags."""
-    while record is not None and record.kind not in WORKING:
-        record = record.cause
-    return record
+def _reasons(record: Record, chain: list[Record]) -> list[object]:
+    """What a record waited for. If that was its issue, what had held the scalar unit."""
+    work = [each for each in chain[-1:] if each.kind in WORKING]
+    on_scalar = [r for r in chain if r.pipe == S and r.core is record.core and r.end > r.start]
+    holder = on_scalar[:1] if record.pipe != S else []
+    held = (record.start if record.kind in WORKING else record.end) > record.issued
+    if not holder and not work:
+        return ["**It waited for** the scalar unit to issue it, and for no other pipe."]
+    words = "**It waited for**"
+    if holder or (not held and record.pipe != S and record.issued == record.prepared):
+        words += " the scalar unit to issue it, which was last held up by"
+    parts: list[object] = []
+    for cause in dict.fromkeys(holder + work):
+        parts += [f"{words} {_named(cause)}, on {cause.core.name}:", _source(cause.site, 0)]
+        words = "That waited for"
+    return parts
 
 
 def _named(record: Record) -> str:
@@ -190,13 +200,14 @@ def _operands(record: Record) -> list[str]:
 
 
 def _source(site: Site, context: int = 2) -> View:
-    """A line among its neighbours, under its place and the call that led there."""
-    lines = [site.place]
-    for number in range(max(site.line - context, 1), site.line + context + 1):
-        text = linecache.getline(site.file, number).rstrip()
-        if number == site.line:
-            lines.append(f">{number:>4} | {text or site.text}")
+    """The learner's own line among its neighbours."""
+    own = own_line(site)
+    lines = [own.place]
+    for number in range(max(own.line - context, 1), own.line + context + 1):
+        text = linecache.getline(own.file, number).rstrip()
+        if number == own.line:
+            lines.append(f">{number:>4} | {text or own.text}")
         elif text:
             lines.append(f"{number:>5} | {text}")
-    lines += [f"      | called from {call.place}: {call.text}" for call in site.callers]
+    lines += [f"      | {words}" for words in detours(site)]
     return markup.preformatted("\n".join(lines))

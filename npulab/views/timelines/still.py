@@ -39,6 +39,7 @@ CoreKey = tuple[CoreKind, int]
 _LEFT, _RIGHT = 112, 54  # room for the lanes' names, and for their busy shares
 _CODE = 330  # where the quoted lines start
 _MOST_LABELLED_CORES = 4
+last_drawn: list[Run | Launch] = []  # at most one, for a bare `live_timeline()`
 
 
 @dataclass
@@ -58,6 +59,7 @@ class Panel:
 
     def __init__(self, run: Run | Launch, cores: Cores, critical: bool, heading: str = "") -> None:
         self.launches, self.heading = launches_of(run), heading
+        last_drawn[:] = [run]
         if not self.launches:
             raise ValueError("this run has no launch to draw")
         by_launch = [blocks_by_core(launch) for launch in self.launches]
@@ -245,7 +247,9 @@ class TimelinePicture(Canvas):
         if painter.dense:
             notes.append("Where bars are too many to draw, height shows how busy the pipe is.")
         if not painter.by_tile:
-            notes.append("To tell the tiles apart, zoom in with views.live_timeline(run).")
+            notes.append(
+                "To tell the tiles apart, run npulab.views.live_timeline() next, and zoom."
+            )
         self.height = (self.paragraph(MARGIN, y + 2, " ".join(notes)) if notes else y) + 10
 
     def add_sources(self, panel: Panel) -> None:

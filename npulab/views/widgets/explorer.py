@@ -11,11 +11,12 @@ from numbers import Real
 from typing import Any, Self
 
 from npulab.runtime import KernelError
+from npulab.runtime.imports import import_whole
 from npulab.views import markup
 from npulab.views.display import stack
-from npulab.views.notebook import live_bundle, run_this_cell
+from npulab.views.notebook import WHEN_DEAD, hide_warnings, live_bundle, run_this_cell
 from npulab.views.style import RED, text_width
-from npulab.views.view import View
+from npulab.views.view import View, put_out
 from npulab.views.widgets.sweeps import progress_sink
 
 
@@ -23,8 +24,7 @@ class Explorer:
     """Controls above what a function returns. `controls` holds the ipywidgets, by name."""
 
     def __init__(self, fn: Callable[..., object], controls: Mapping[str, object]) -> None:
-        import ipywidgets  # slow to load, and of no use outside a notebook
-
+        ipywidgets = import_whole("ipywidgets")  # slow to load, and of no use outside a notebook
         parameters = inspect.signature(fn).parameters
         label_px = max((text_width(name, 13) for name in controls), default=0) + 12
         self.controls = {
@@ -46,8 +46,8 @@ class Explorer:
         self.widget.add_class("npulab-explore")
 
         # A fault at the first values is the cell's own error, so that no test can miss it.
-        self._first = self._call()
-        self._paint(self._first)
+        self.still = self._call()
+        self._paint(self.still)
         for control in self.controls.values():
             control.observe(self._redraw, "value")
 
@@ -98,7 +98,8 @@ class Explorer:
                 return
         # JupyterLab would send an exception from here to its log console, where nobody looks.
         try:
-            self._paint(self._call())
+            with hide_warnings():
+                self._paint(self._call())
         except (Exception, KeyboardInterrupt) as error:
             details = markup.preformatted("".join(traceback.format_exception(error, limit=-4)))
             heading = f"{type(error).__name__}: {error}"
@@ -110,20 +111,21 @@ class Explorer:
         # The room never shrinks, so the page stays put when a finding replaces a picture.
         self._tallest_px = max(self._tallest_px, view.height_px())
         self.output.value = (
-            f'<div class="npulab-output" data-draw="{self._draws}" style="line-height:normal;'
-            f"color:var(--jp-content-font-color1);font-size:14px;"
-            f'min-height:{self._tallest_px:.0f}px">{content}</div>'
+            '<div style="line-height:normal;color:var(--jp-content-font-color1);font-size:14px">'
+            f'{WHEN_DEAD}<div class="npulab-output" data-draw="{self._draws}" '
+            f'style="min-height:{self._tallest_px:.0f}px">{content}</div></div>'
         )
 
     def _placeholder(self) -> View:
         names = ", ".join(name.replace("_", " ") for name in self.controls)
         note = run_this_cell(f"to get controls for: {names}")
-        return stack(note, self._first) if self._keep_still else note
+        return stack(note, self.still) if self._keep_still else note
 
     def __repr__(self) -> str:
         return self._placeholder().plain()
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
+        put_out(self.output.value)
         return live_bundle(self.widget, self._placeholder())
 
 

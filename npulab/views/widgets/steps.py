@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from npulab.machine.trace import MTE2, MTE3, PIPES, Buffer, Launch, M, Record, S, Space, V
 from npulab.runtime import Run
+from npulab.runtime.imports import import_whole
 from npulab.views.analysis.moments import Moment, Place, Walk
 from npulab.views.analysis.sources import own_line, quoted
 from npulab.views.canvas import Canvas, Point
@@ -237,8 +238,7 @@ def step_picture(run: Run | Launch, step: int, *, core: int | str = 0, launch: i
 
 def stepper(run: Run | Launch, step: int = 0, *, core: int | str = 0, launch: int = 0) -> Explorer:
     """A widget that walks one core through a launch, a step for each instruction that starts."""
-    import ipywidgets
-
+    ipywidgets = import_whole("ipywidgets")
     stage = _Stage(run, core, launch)
     stage.walk.moment(step)  # refuses a step that the slider would silently move
     steps = len(stage.walk.cycles)
