@@ -261,13 +261,13 @@ def clearing_a_tile_and_then_loading_into_it(x, t, fresh):
     asc.data_copy(fresh, x, 8)  # race
 
 
-@fault("pipe_barrier(PipeID.PIPE_MTE2)")
+@fault("asc.pipe_barrier(asc.PipeID.PIPE_MTE2)")
 def two_loads_into_one_place(x, t, fresh):
     for start in range(2):
         asc.data_copy(fresh, x[start:], 8)  # race
 
 
-@fault("pipe_barrier(PipeID.PIPE_MTE3)", "GM array")
+@fault("asc.pipe_barrier(asc.PipeID.PIPE_MTE3)", "GM array")
 def whole_block_stores_of_short_rows(x, t, fresh):
     for row in range(2):
         asc.data_copy(x[row * 5 :], t[row * 8 :], 8)  # race

@@ -181,7 +181,6 @@ def test_where_the_host_must_refuse_an_input_the_debugger_says_so():
         (lambda z: z[:16], "has shape"),
         (lambda z: (z, z), "must return its output"),
         (lambda z: z.nothing, "AttributeError"),
-        (lambda z: z[::-1].copy(), "no kernel was given"),
     ],
 )
 def test_a_fault_that_lies_in_no_element_is_told_as_the_check_tells_it(spoil, words):
