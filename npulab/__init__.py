@@ -13,8 +13,9 @@ __all__ = ["DEVICES", "Device", "Finding", "KernelError", "Run", "asc", "simulat
 
 
 def load_ipython_extension(shell: Any) -> None:
-    """`%load_ext npulab` brings the `%%ascendc` cell."""
+    """`%load_ext npulab` brings the `%%ascendc` cell, and what a check needs of a notebook."""
     import_module("npulab.ascendc.magic").register(shell)
+    import_module("npulab.course.learner").register(shell)
 
 
 def __getattr__(name: str) -> Any:

@@ -68,7 +68,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options, others = parser.parse_known_args(arguments)
     if others and options.command not in ("lab", "grade", "translate", "author"):
         parser.error(f"unrecognized arguments: {' '.join(others)}")
-    if options.command == "run" and options.script.suffix != ".py":
+    if options.command == "run" and options.script.suffix.lower() != ".py":
         words, count = sys.argv[1:] if arguments is None else arguments, len(options.arguments)
         if words[-count - 1] == "--":  # argparse drops one that follows the file directly
             options.arguments.insert(0, "--")
@@ -124,11 +124,17 @@ def _lab(options: argparse.Namespace, jupyter_options: list[str]) -> int:
 
 
 def _run(options: argparse.Namespace) -> int:
-    script = str(options.script)
+    script, suffix = str(options.script), options.script.suffix.lower()
     if not options.script.is_file():
         raise FileNotFoundError(f"there is no script {script}")
+    if suffix == ".ipynb":
+        raise ValueError(f"{script} is a notebook: use `npulab lab` or `npulab grade` for it")
+    if options.trace and options.trace.is_file():
+        with options.trace.open("rb") as earlier:
+            if (start := earlier.read(200)) and b'"traceEvents"' not in start:
+                raise ValueError(f"will not write the trace over {options.trace}: name a new file")
     with simulate(options.device, not options.no_strict, max_records=options.max_records) as run:
-        if options.script.suffix in (".asc", ".cpp", ".cc", ".cxx"):
+        if suffix in (".asc", ".cpp", ".cc", ".cxx"):
             from npulab.ascendc import command
 
             status = command.run([script, *options.arguments])

@@ -13,6 +13,7 @@ PACKAGE = Path(npulab.__file__).parent
 MAY_IMPORT = {
     "moved": set(),
     "language": set(),
+    "pytest_plugin": {"ascendc"},
     "machine": set(),
     "runtime": {"machine"},
     "ops": {"runtime", "machine"},

@@ -22,12 +22,12 @@ TELL, MAKE, ASK = range(3)
 STUCK_SECONDS = 60  # the child stops a busy loop itself; this is for one that sleeps
 SYSTEM_WORKSPACE_BYTES = 16 << 20
 _NOWHERE = Site("<C++>", 0, "", "")
-_SIGNALS = {
-    signal.SIGSEGV: "reaches memory that it does not own, at {address:#x} (a segmentation fault). "
+_SIGNALS = {  # by name, as Windows lacks some
+    "SIGSEGV": "reaches memory that it does not own, at {address:#x} (a segmentation fault). "
     "Look for a null or stale pointer, an index past a C array, or endless recursion",
-    signal.SIGFPE: "divides an integer by zero",
-    signal.SIGABRT: "aborts: an assert has failed, or an exception was not caught",
-    signal.SIGVTALRM: "has run for seconds without an instruction, so this loop seems endless. "
+    "SIGFPE": "divides an integer by zero",
+    "SIGABRT": "aborts: an assert has failed, or an exception was not caught",
+    "SIGVTALRM": "has run for seconds without an instruction, so this loop seems endless. "
     "Check that its counter changes, and that an unsigned one is not compared with 0",
 }
 
@@ -44,8 +44,8 @@ class Line:
 
 
 def crash_message(number: int, address: int) -> str:
-    text = _SIGNALS.get(signal.Signals(number), f"is stopped by {signal.Signals(number).name}")
-    return text.format(address=address)
+    name = signal.Signals(number).name
+    return _SIGNALS.get(name, f"is stopped by {name}").format(address=address)
 
 
 def misuse(name: str, error: Exception) -> str:

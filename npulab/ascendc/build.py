@@ -20,7 +20,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from npulab.ascendc import diagnostics, header, lines
+from npulab.ascendc import diagnostics, header, lines, skipping
 from npulab.ascendc.sources import Original, Sources
 
 # Each is entered round every real compilation. The grader stops its clock with one.
@@ -29,6 +29,7 @@ watchers: list[Callable[[], AbstractContextManager[Any]]] = []
 CACHED_BUILDS = 500
 BUILD_SECONDS = 900  # ziglang's first build also compiles its C++ library
 _PROGRESS_SECONDS = 5
+_LOG, _ZIG_CACHE = "compiler.log", "npulab-zig"
 # No optimisation and frame pointers keep every call on the stack, on its own line.
 _FLAGS = "-std=gnu++17 -w -fno-pie -fno-omit-frame-pointer -fno-strict-aliasing -fsigned-char"
 _FOR_PROGRAMS = "-O0 -gdwarf-4 -g1 -fwrapv -Wno-narrowing -Wfatal-errors"
@@ -36,6 +37,10 @@ _FOR_PROGRAMS = "-O0 -gdwarf-4 -g1 -fwrapv -Wno-narrowing -Wfatal-errors"
 
 class NoCompiler(RuntimeError):
     """This machine cannot build C++."""
+
+    def __init__(self, why: str) -> None:
+        super().__init__(why)
+        skipping.skip_cells_on(NoCompiler)
 
     def _render_traceback_(self) -> list[str]:
         return [f"NoCompiler: {self}"]
@@ -55,7 +60,7 @@ def compiler() -> tuple[str, ...]:
         raise NoCompiler("npulab runs Ascend C on Linux only: use WSL, a container or Binder.")
     if chosen := shlex.split(os.environ.get("CXX", "")):
         if not shutil.which(chosen[0]):
-            raise NoCompiler(f"$CXX names {chosen[0]}, which is no program: unset it, or mend it.")
+            raise NoCompiler(f"$CXX names {chosen[0]}, which is no program: unset it, or fix it.")
         return tuple(chosen)
     for name in ("g++", "clang++"):
         if (path := shutil.which(name)) and _version(path) >= 11:
@@ -75,14 +80,15 @@ def _version(path: str) -> int:
 
 def cache_folder() -> Path:
     home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(os.environ.get("NPULAB_CACHE") or Path(home, "npulab"))
+    return Path(os.environ.get("NPULAB_CACHE") or Path(home, "npulab")).absolute()
 
 
-def warm() -> None:
-    """Do the slow part of a first build now."""
+def warm() -> list[Path]:
+    """Do the slow part of a first build now. Returns the cache's folders that all builds use."""
     sources = Sources()
     sources.add_unit("<warm>", "#include <acl/acl.h>\nint main() { std::cout << 1; }", Path())
     build(sources, {})
+    return [_runtime().parent, *cache_folder().glob(_ZIG_CACHE)]
 
 
 @cache
@@ -100,18 +106,23 @@ def _cached(key: object, make: Callable[[Path], None]) -> Path:
         with suppress(OSError):  # a shared cache may be read-only
             folder.touch()
         return folder
-    root.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        making = tempfile.TemporaryDirectory(dir=root)
+    except OSError as error:
+        why = f"C++ builds cannot be kept in {root} ({error.strerror})"
+        raise NoCompiler(f"{why}: set NPULAB_CACHE to a folder that you can write to.") from None
+    with making, ExitStack() as stack:
         for watcher in watchers:
             stack.enter_context(watcher())
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=root)), "build")
+        scratch = Path(making.name, "build")
         scratch.mkdir()
         make(scratch)
         with suppress(OSError):  # another process has made it meanwhile
             scratch.rename(folder)
     with suppress(OSError):
-        builds = sorted(root.glob("?" * 24), key=os.path.getmtime)
-        for old in builds[:-CACHED_BUILDS]:
+        ours = (log.parent for log in root.glob(f"{'[0-9a-f]' * 24}/{_LOG}"))
+        for old in sorted(ours, key=os.path.getmtime)[:-CACHED_BUILDS]:
             shutil.rmtree(old)
     return folder
 
@@ -120,7 +131,8 @@ def _run(arguments: list[str], folder: Path, originals: dict[str, Original]) -> 
     command = [*compiler(), *_FLAGS.split(), f"-I{header.INCLUDE}", *arguments]
     if "ziglang" in command:
         command.append("-fno-sanitize=undefined")
-    environment, log = os.environ | {"LC_ALL": "C"}, folder / "compiler.log"
+    settings = {"LC_ALL": "C", "ZIG_GLOBAL_CACHE_DIR": str(cache_folder() / _ZIG_CACHE)}
+    environment, log = os.environ | settings, folder / _LOG
     with log.open("wb") as output:
         process = subprocess.Popen(
             command, cwd=folder, env=environment, stdout=output, stderr=output, process_group=0

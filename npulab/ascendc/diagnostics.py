@@ -10,6 +10,7 @@ from npulab.ascendc.sources import Original
 from npulab.machine.trace import Site
 
 _MESSAGE = re.compile(r"(?m)^(.+?):(\d+):(?:\d+:)? *(fatal error|error|note|required)(.*)")
+_MISSING = re.compile(r"'?(.+?)(?:' file not found|: No such file or directory)")
 _UNKNOWN = re.compile(
     r"'(?:\w+::)*(\w+)' (?:is not a member|was not declared|has not been declared|does not name"
     r"|in namespace '\w+' does not)|(?:member named|undeclared identifier|type named|template named"
@@ -54,6 +55,11 @@ def _reason(said: str, source_line: str) -> str:
     known = language.FUNCTIONS | language.OTHER_NAMES
     said = re.sub(r"npulab::Float16<(\d)>", lambda m: "half" if m[1] == "5" else "bfloat16_t", said)
     said = re.sub(r" [{(]aka '[^']*'[})]| \[-f[\w-]+\]", "", said)
+    if missing := _MISSING.fullmatch(said):
+        return (
+            f"there is no header {missing[1]}. It has to be beside the file that includes it, "
+            "in a folder named by -I or, for a cell, in the working folder."
+        )
     if unknown := _UNKNOWN.search(said):
         name = unknown[1] or unknown[2]
         ours = name in language.TYPES or name in language.FUNCTIONS or name == "LocalMemAllocator"

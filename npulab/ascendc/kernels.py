@@ -24,6 +24,7 @@ class Kernel:
 
     def __init__(self, recipe: Recipe, name: str) -> None:
         self._recipe, self.__name__ = recipe, name
+        self.source = recipe.units[0][1]
         self._instances: dict[str, Kernel] = {}
 
     def of(self, *arguments: object) -> Kernel:

@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 import argparse
+import re
 import shlex
 import traceback
 from collections.abc import MutableMapping
 from pathlib import Path
 from typing import Any, NoReturn
 
+from npulab.ascendc.build import NoCompiler
+from npulab.ascendc.diagnostics import CompileError
+from npulab.ascendc.kernels import Kernel
 from npulab.ascendc.module import Module, compile
+from npulab.ascendc.operators import Operator
+from npulab.ascendc.skipping import unbuilt
 from npulab.machine.trace import cell_name
+
+# The functions and operators that a text defines, found even if it does not compile.
+_DEFINED = re.compile(r"(?m)(?:\bOP_ADD *\( *|^(?:\w.*\bvoid|.*__global__.*?) +(?=\w+ *\())(\w+)")
 
 
 class Options(argparse.ArgumentParser):
@@ -30,23 +39,48 @@ def _macro(text: str) -> tuple[str, str]:
     return name, value if equals else "1"
 
 
-def bind(line: str, source: str, namespace: MutableMapping[str, Any], cell: str = "cell") -> Module:
-    """Compile a cell, and bind each kernel to its own name, and the module to the line's name."""
+def bind(
+    line: str, source: str, namespace: MutableMapping[str, Any], cell: str = "cell"
+) -> set[str]:
+    """Compile a cell, and bind each kernel to its own name, and the module to the line's name.
+
+    What an earlier text bound to this text's names is unbound first, so that no old kernel runs.
+    Returns the names that it has bound.
+    """
     parser = Options("%%ascendc", add_help=False)
     parser.add_argument("name", nargs="?")
     options = parser.parse_args(shlex.split(line, comments=True))
-    # The magic is the cell's first line.
-    module = compile(f"\n{source}", dict(options.D), options.I, name=f"<{cell}>")
-    namespace.update(module.kernels)
-    if options.name:
-        namespace[options.name] = module
-    return module
+    names = set(_DEFINED.findall(source)) | {options.name} - {None}
+    _unbind(names, namespace)
+    try:
+        # The magic is the cell's first line.
+        module = compile(f"\n{source}", dict(options.D), options.I, name=f"<{cell}>")
+    except (CompileError, NoCompiler) as error:
+        unbuilt.update(dict.fromkeys(names, error))
+        raise
+    bound = module.kernels | ({options.name: module} if options.name else {})
+    namespace.update(bound)
+    return set(bound)
+
+
+def _unbind(names: set[str], namespace: MutableMapping[str, Any]) -> None:
+    for name in names:
+        unbuilt.pop(name, None)
+        if isinstance(namespace.get(name), Kernel | Operator | Module):
+            del namespace[name]
 
 
 def register(shell: Any) -> None:
+    bound: dict[str | None, set[str]] = {}  # by the id of a cell, where the front end gives one
+
     def ascendc(line: str, source: str) -> None:
         """Compile Ascend C: `%%ascendc [NAME] [-DMACRO=VALUE] [-I DIR]`."""
         files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(None))
-        bind(line, source, shell.user_ns, next(filter(None, map(cell_name, files)), "cell"))
+        cell = next(filter(None, map(cell_name, files)), "cell")
+        cell_id = shell.displayhook.exec_result and shell.displayhook.exec_result.info.cell_id
+        _unbind(bound.pop(cell_id, set()), shell.user_ns)  # a kernel may have been renamed
+        names = bind(line, source, shell.user_ns, cell)
+        if cell_id:
+            bound[cell_id] = names
 
     shell.register_magic_function(ascendc, "cell")

@@ -30,6 +30,7 @@ class Operator:
 
     def __init__(self, name: str, host: Recipe, kernel: Recipe) -> None:
         self.__name__, self._host, self._kernel = name, host, kernel
+        self.source = host.units[0][1]
 
     def __repr__(self) -> str:
         return f"<Ascend C operator {self.__name__}>"

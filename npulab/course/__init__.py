@@ -6,8 +6,8 @@ from npulab.course.checker import evaluate
 from npulab.course.exercise import Budget, Case, Exercise, Output, gm_bytes
 from npulab.course.judges import Close, Exact, Ulps
 from npulab.course.learner import check, hint, try_out
+from npulab.course.progress import progress
 from npulab.course.report import CheckFailed, Result
-from npulab.course.standing import progress
 
 __all__ = [
     "Budget",

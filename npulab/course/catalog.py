@@ -19,6 +19,8 @@ BUILT_IN = Path(__file__).resolve().parent / "exercises"
 FOLDERS_VARIABLE = "NPULAB_EXERCISES"
 BASELINE_FORMAT = 1
 
+added: list[Path] = []  # by `use_exercises`
+
 
 @dataclass(frozen=True)
 class Baseline:
@@ -27,43 +29,42 @@ class Baseline:
     starter: str  # the answer cell as the learner gets it
     solution_cost: int | None = None  # in the budget's unit
     setup: tuple[str, ...] = ()  # the cells at the top of the notebook
-    given: tuple[str, ...] | None = None  # the exercise's other cells; None in an older file
+    given: tuple[str, ...] = ()  # the exercise's cells ahead of the starter
     after: tuple[str, ...] = ()  # those between the starter and the check: a C++ kernel's host
 
     @property
     def cells(self) -> list[str]:
         """The code that defines the starter's answer, in order."""
-        return [*self.setup, *(self.given or ()), self.starter, *self.after]
+        return [*self.setup, *self.given, self.starter, *self.after]
 
 
 def use_exercises(folder: str | os.PathLike[str]) -> None:
-    """Adds a folder of `lesson_*.py` definitions, for this process and those that it starts.
+    """Adds a folder of `lesson_*.py` definitions.
 
     An exercise there replaces the course's own of the same id.
     """
     path = Path(folder).resolve()
     if not any(path.glob("lesson_*.py")):
         raise FileNotFoundError(f"{folder} holds no exercise definitions (lesson_*.py)")
-    others = [str(known) for known in _added_folders() if known != path]
-    os.environ[FOLDERS_VARIABLE] = os.pathsep.join([*others, str(path)])
+    added[:] = [*(known for known in added if known != path), path]
 
 
-def _added_folders() -> list[Path]:
-    return [Path(name) for name in os.environ.get(FOLDERS_VARIABLE, "").split(os.pathsep) if name]
+def folders() -> list[Path]:
+    """Where definitions are found. Later ones override earlier ones."""
+    named = os.environ.get(FOLDERS_VARIABLE, "").split(os.pathsep)
+    return [BUILT_IN, *(Path(name).resolve() for name in named if name), *added]
 
 
 def lessons() -> list[str]:
     """The ids of the lessons that have exercises."""
-    files = (
-        file for folder in (BUILT_IN, *_added_folders()) for file in folder.glob("lesson_*.py")
-    )
+    files = (file for folder in folders() for file in folder.glob("lesson_*.py"))
     return sorted({file.stem.removeprefix("lesson_") for file in files})
 
 
 def files_of(lesson: str) -> list[Path]:
-    """A lesson's definition and baseline files. Later ones override earlier ones."""
-    folders, names = (BUILT_IN, *_added_folders()), (f"lesson_{lesson}.py", f"lesson_{lesson}.json")
-    return [folder / name for folder in folders for name in names if (folder / name).exists()]
+    """A lesson's definition and baseline files."""
+    names = (f"lesson_{lesson}.py", f"lesson_{lesson}.json")
+    return [folder / name for folder in folders() for name in names if (folder / name).exists()]
 
 
 @contextmanager
@@ -128,10 +129,13 @@ def baseline_file(exercise: Exercise) -> Path:
     return definition_file(exercise).with_suffix(".json")
 
 
-def course_of(exercise: Exercise) -> Course:
+def course_beside(folder: Path) -> Course:
     """An instructor's own notebooks stand beside the folder of their definitions."""
-    folder = definition_file(exercise).parent
     return installed_course() if folder == BUILT_IN else Course(folder.parent)
+
+
+def course_of(exercise: Exercise) -> Course:
+    return course_beside(definition_file(exercise).parent)
 
 
 def get_baseline(exercise: Exercise) -> Baseline | None:
@@ -145,9 +149,9 @@ def get_baseline(exercise: Exercise) -> Baseline | None:
     entry = stored["exercises"].get(exercise.id)
     if entry is None:
         return None
-    given = tuple(entry["given"]) if "given" in entry else None
+    given, after = (tuple(entry.get(key, ())) for key in ("given", "after"))
     starter, setup = "\n".join(entry["starter"]), tuple(stored.get("setup", ()))
-    return Baseline(starter, entry["solution_cost"], setup, given, tuple(entry.get("after", ())))
+    return Baseline(starter, entry["solution_cost"], setup, given, after)
 
 
 def baselines_text(baselines: dict[str, Baseline]) -> str:

@@ -46,9 +46,9 @@ def run_cell(source: str, namespace: dict[str, Any]) -> None:
         exec(code, namespace)
 
 
-def run_cells(sources: Iterable[str]) -> dict[str, Any]:
+def run_cells(sources: Iterable[str], namespace: dict[str, Any] | None = None) -> dict[str, Any]:
     """The variables that these cells leave."""
-    namespace = new_namespace()
+    namespace = namespace or new_namespace()
     for source in sources:
         run_cell(source, namespace)
     return namespace

@@ -40,10 +40,10 @@ def evaluate(
     except EmptyGap as gap:
         return at_gap(exercise, gap)
     if not (result.passed or allow_starter) and acts_as_starter(
-        exercise, answer, outcomes, lambda starter: _mark(exercise, starter, seed)
+        result, answer, outcomes, lambda starter: _mark(exercise, starter, seed)
     ):
         why = _("it does just what the starter code does. Edit it, and run its cell again")
-        return Result(exercise, not_started=why)
+        return Result(exercise, not_started=why, run=result.run, starter=result)
     return result
 
 
@@ -55,10 +55,15 @@ def _mark(exercise: Exercise, answer: Callable[..., Any], seed: str) -> Result:
     all_timed = not any(case.timed for case in cases)
     unsafe: Trial | None = None
     timed: list[tuple[Case, Run]] = []
+    warnings: dict[object, str] = {}
     for case in cases:
         trial = run_case(exercise, case, answer)
+        for found in trial.warnings:
+            words = _("With {case}: {failure}").format(case=case.name, failure=found)
+            warnings.setdefault((found.kind, found.site.place), words)
         if trial.wrong:
-            return Result(exercise, remarks={"right": trial.wrong}, run=trial.run)
+            remarks = {"right": trial.wrong}
+            return Result(exercise, (), remarks, run=trial.run, warnings=[*warnings.values()])
         if trial.unsafe and not unsafe:
             unsafe = trial
         if trial.run and (case.timed or all_timed):
@@ -67,11 +72,13 @@ def _mark(exercise: Exercise, answer: Callable[..., Any], seed: str) -> Result:
     right = _("It gives the expected result in {count} of {count} cases.").format(count=len(cases))
     costliest = max((run for _case, run in timed), key=lambda run: run.cycles, default=None)
     result = Result(exercise, ("right",), {"right": right}, run=costliest)
+    result.warnings += warnings.values()
     if unsafe:
         result.remarks["safe"], result.run = unsafe.unsafe, unsafe.run
     elif not exercise.host_only:
         result.earned += ("safe",)
-        result.remarks["safe"] = _("It breaks no rule of the chip.")
+        clean, warned = _("It breaks no rule of the chip."), _("It has no error, only warnings.")
+        result.remarks["safe"] = warned if warnings else clean
         if exercise.budget:
             _mark_cost(result, exercise.budget, timed)
     return result

@@ -10,10 +10,13 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path, PurePath
 
+from filelock import FileLock
+
 from npulab import language
 from npulab.course import material
 from npulab.course.edition import Edition
 from npulab.course.material import Course, write_bytes, write_text
+from npulab.course.progress import passes
 from npulab.course.saved import Unreadable, digest, read_saved
 from npulab.language import RECORD
 
@@ -33,8 +36,8 @@ def fingerprint(name: PurePath, content: bytes) -> str:
 
 
 @cache
-def released() -> dict[str, str]:
-    """The fingerprints of release 0.1.0, whose copies have no record of their own."""
+def released() -> dict[str, list[str]]:
+    """The fingerprints of each release's files, for copies and hand-ins that have no record."""
     return json.loads(Path(__file__).with_name("released.json").read_bytes())
 
 
@@ -49,7 +52,7 @@ class Changes:
 
 def _read_record(target: Path) -> dict[str, list[str]]:
     """Each version of each file that the folder was given."""
-    given = {name: [version] for name, version in released().items()}
+    given = {name: [*versions] for name, versions in released().items()}
     # Without its record a folder loses nothing: more of its files merely count as edited.
     with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
         given |= json.loads((target / RECORD).read_bytes())["files"]
@@ -68,20 +71,19 @@ def _offer(copy: Path, content: bytes, given: list[str]) -> Path:
     return beside
 
 
-def _bring(copy: Path, content: bytes, given: list[str], changes: Changes) -> None:
+def _sort(copy: Path, content: bytes, given: list[str], changes: Changes) -> None:
+    """Notes in `changes` what is to become of one file, and offers it if the copy is edited."""
     new = fingerprint(copy, content)
     if not (copy.exists() or copy.is_symlink()):
-        write_bytes(copy, content)
         changes.copied.append(copy)
     elif copy.is_symlink() or (own := fingerprint(copy, copy.read_bytes())) == new:
         changes.kept.append(copy)
     elif own in given:
-        write_bytes(copy, content)
         changes.updated.append(copy)
     elif new in given:
         changes.kept.append(copy)
     else:
-        changes.offered[copy] = _offer(copy, content, given)
+        changes.offered[copy] = _offer(copy, content, [*given, new])
     if new not in given:
         given.append(new)
 
@@ -98,20 +100,28 @@ def update_course(target: Path, solutions: bool = False, lang: str | None = None
 
     With no `lang`, the folder keeps its language.
     """
-    course, changes = material.installed_course(), Changes()
+    course = material.installed_course()
     if not (course.root / "notebooks").is_dir():
         raise FileNotFoundError(f"this installation of npulab has no notebooks under {course.root}")
     if target.resolve() == course.root.resolve():
         if lang not in (None, "en"):
             raise ValueError(f"{target} holds the English source: give --lang another folder")
-        return changes
-    record, lang = _read_record(target), lang or language.language_of(target) or "en"
+        return Changes()
+    target.mkdir(parents=True, exist_ok=True)
+    with FileLock(target / ".npulab.lock"):
+        passes(target)  # before an unedited notebook, with the reports that it has saved, goes
+        return _update(course, target, solutions, lang or language.language_of(target) or "en")
+
+
+def _update(course: Course, target: Path, solutions: bool, lang: str) -> Changes:
+    record, changes = _read_record(target), Changes()
     has_solutions = course.lessons("solutions").keys() & Course(target).lessons("solutions")
     folders = ["notebooks", "exercises", "docs"] + ["solutions"] * bool(solutions or has_solutions)
-    edition = Edition(language.translations(lang))
+    edition, contents = Edition(language.translations(lang)), {}
     for folder in folders:
         for name, content in _contents(course, folder, edition):
-            _bring(target / name, content, record.setdefault(name, []), changes)
+            contents[target / name] = content
+            _sort(target / name, content, record.setdefault(name, []), changes)
         # Only notebooks go. An edited one may still import a helper that the course has dropped.
         for copy in Course(target).notebooks(folder):
             name = f"{folder}/{copy.name}"
@@ -119,7 +129,10 @@ def update_course(target: Path, solutions: bool = False, lang: str | None = None
             if unedited and not (course.root / name).exists():
                 copy.unlink()
                 changes.removed.append(copy)
+    # The record goes first. After an interruption, it then knows each file that was written.
     text = json.dumps({"language": lang, "files": record}, indent=1)
     if not (target / RECORD).exists() or (target / RECORD).read_bytes() != text.encode():
         write_text(target / RECORD, text)
+    for copy in changes.copied + changes.updated:
+        write_bytes(copy, contents[copy])
     return changes

@@ -51,7 +51,7 @@ class _Lines:
     def __call__(self, line: str) -> str:
         if line in self._known:
             return self._known[line]
-        if label := re.fullmatch(r"(<b>|)([✓✗] )(\w+)((?:</b>)? · )(.*)", line):
+        if label := re.fullmatch(r"(<b>|)([✓✗!] )(\w+)((?:</b>)? · )(.*)", line):
             return f"{label[1]}{label[2]}{self(label[3])}{label[4]}{self(label[5])}"
         if wrapped := re.fullmatch(r"(<b>)(.*)(</b>)", line) or re.fullmatch(r"(> )(.*)()", line):
             return f"{wrapped[1]}{self(wrapped[2])}{wrapped[3]}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,9 @@ from npulab import views
 from npulab.course.catalog import get_exercise
 from npulab.course.checker import evaluate
 from npulab.course.exercise import Exercise
+from npulab.course.limits import stopwatch
+from npulab.course.material import installed_course
+from npulab.course.progress import record
 from npulab.course.report import CheckFailed, Result
 from npulab.language import _
 from npulab.runtime import Run
@@ -23,19 +27,28 @@ _hints_shown: Counter[str] = Counter()
 class Examiner:
     """Marks what a notebook asks to have marked. The grader puts one here that keeps the marks."""
 
-    def check(self, exercise: Exercise, answer: Callable[..., Any]) -> Result:
-        return evaluate(exercise, answer, os.environ.get(SEED_VARIABLE, ""))
-
-    def try_out(self, exercise: Exercise, answer: Callable[..., Any]) -> Result:
-        return evaluate(exercise, answer, allow_starter=True)
+    def mark(self, exercise: Exercise, answer: Callable[..., Any], counts: bool) -> Result:
+        with stopwatch.checking(exercise.id):
+            result = evaluate(exercise, answer, os.environ.get(SEED_VARIABLE, ""))
+        if result.earned and (slow := stopwatch.warning(exercise.id)):
+            result.warnings.insert(0, slow)
+        if counts:
+            record(result)
+        return result
 
 
 examiner = Examiner()
 
 
+def register(shell: Any) -> None:
+    stopwatch.watch(shell)
+    # Some editors start a kernel in another folder than its notebook's, where helpers.py lies.
+    sys.path.append(str(installed_course().root / "exercises"))
+
+
 def check(exercise_id: str, answer: Callable[..., Any]) -> None:
     """Shows a report. Raises unless the answer is right, safe and in a budget's first tier."""
-    result = examiner.check(get_exercise(exercise_id), answer)
+    result = examiner.mark(get_exercise(exercise_id), answer, counts=True)
     if not result.not_started:
         views.show(result.view())
     if not result.passed:
@@ -47,7 +60,7 @@ def try_out(exercise_id: str, answer: Callable[..., Any]) -> Run | None:
 
     Returns the run of the case that failed, or else of the costliest one, if it got that far.
     """
-    result = examiner.try_out(get_exercise(exercise_id), answer)
+    result = examiner.mark(get_exercise(exercise_id), answer, counts=False)
     views.show(result.view())
     return result.run if result.run and result.run.launches else None
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 LESSON_NAME = re.compile(r"(\d\d(?:_\d)?)_.+\.ipynb")
+PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def lesson_id(notebook: Path) -> str | None:
@@ -57,14 +59,14 @@ class Course:
 
 def installed_course() -> Course:
     """The notebooks inside an installed wheel, or else those of the checkout."""
-    here = Path(__file__).resolve().parent
-    return Course(here / "material" if (here / "material").is_dir() else here.parents[1])
+    packed = PACKAGE / "course" / "material"
+    return Course(packed if packed.is_dir() else PACKAGE.parent)
 
 
 def write_bytes(path: Path, content: bytes) -> None:
     """Writes by way of another name, so that an interruption leaves no half file."""
     path = path.resolve()  # a link stays a link
-    partial = path.with_name(f".{path.name}.partial")
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         partial.write_bytes(content)
@@ -78,11 +80,3 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode("utf-8", "replace"))
-
-
-def copy_course(target: Path, solutions: bool = False) -> tuple[list[Path], list[Path]]:
-    """Returns the files that `update_course` wrote, and those that it left as they were."""
-    from npulab.course.copying import update_course
-
-    changes = update_course(target, solutions)
-    return changes.copied + changes.updated, changes.kept + list(changes.offered)

@@ -14,7 +14,7 @@ from npulab.runtime import Run
 from npulab.views import markup
 
 PASS_MARKS = 3  # right, safe and the first tier; the second tier is for those who want more
-_QUOTED = re.compile(r"((?:\n *\d* \| .*)+)\n?")  # lines of code, as a finding quotes them
+_QUOTED = re.compile(r"((?:(?:\n|^) *\d* \| .*)+)\n?")  # lines of code, as a finding quotes them
 
 
 @dataclass(eq=False, repr=False)
@@ -50,7 +50,7 @@ def shape_remark(exercise: Exercise, case: Case, run: Run, advise: bool) -> str:
     return template.format(case=case.name, cost=run.cycles, verdict=found.verdict, step=step)
 
 
-def _shown(remark: str) -> views.View:
+def formatted(remark: str) -> views.View:
     """Words as text, and code as it was typed."""
     parts = enumerate(_QUOTED.split(remark))
     views_of = (
@@ -71,6 +71,8 @@ class Result:
     not_started: str = ""  # if set, why the answer counts as not started
     cost: int | None = None  # of the timed cases, in the budget's unit
     run: Run | None = None  # of the case that failed, or else of the costliest one
+    warnings: list[str] = field(default_factory=list)  # they cost no mark
+    starter: Result | None = None  # what an answer that is not started would have earned
 
     @property
     def passed(self) -> bool:
@@ -98,18 +100,20 @@ class Result:
         )
 
     def lines(self) -> list[tuple[str, str]]:
-        """A label and a remark for each mark that was judged."""
+        """A label and a remark for each mark that was judged, and for each warning."""
         names = {"right": _("right"), "safe": _("safe"), "fast": _("fast"), "faster": _("faster")}
-        return [
+        marks = [
             (f"{'✓' if mark in self.earned else '✗'} {names[mark]}", self.remarks[mark])
             for mark in self.exercise.marks
             if mark in self.remarks
         ]
+        return marks + [(f"! {_('warning')}", warning) for warning in self.warnings]
 
     def view(self) -> views.View:
-        body = "\n".join(f"**{label}** · {remark}" for label, remark in self.lines())
+        lines = (self.starter or self).lines()
+        body = "\n".join(f"**{label}** · {remark}" for label, remark in lines)
         colour = views.BLUE if self.not_started else views.GREEN if self.passed else views.RED
-        return views.note(self.headline, _shown(body), colour)
+        return views.note(self.headline, formatted(body), colour)
 
     def __repr__(self) -> str:
         return self.view().plain()

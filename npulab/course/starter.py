@@ -1,4 +1,4 @@
-"""Telling whether an answer is started: by what it does, and never by how it is written."""
+"""Telling whether an answer is started. No edit earns marks unless it changes what is done."""
 
 from __future__ import annotations
 
@@ -14,8 +14,9 @@ from typing import Any
 
 import numpy as np
 
+from npulab.ascendc import Kernel, Operator
 from npulab.course.catalog import Baseline, course_of, get_baseline
-from npulab.course.cells import inside, run_cell, run_cells
+from npulab.course.cells import CPP_CELL, inside, run_cells
 from npulab.course.exercise import Exercise
 from npulab.course.report import Result
 from npulab.course.trial import EmptyGap
@@ -73,22 +74,40 @@ def watched(answer: Answer, record: Callable[[Outcome], None]) -> Answer:
 
 
 def _load(exercise: Exercise, baseline: Baseline, answer: Answer) -> Answer:
-    if baseline.given is not None:
-        folder = course_of(exercise).root / "exercises"
-        with inside(folder) if folder.is_dir() else nullcontext():
-            return run_cells(baseline.cells)[exercise.answer]
-    # An older baseline has the starter cell alone, so it leans on the learner's other cells.
-    namespace = dict(inspect.unwrap(answer).__globals__)
-    run_cell(baseline.starter, namespace)
-    return namespace[exercise.answer]
+    folder = course_of(exercise).root / "exercises"
+    # A baseline need not hold the cells round its starter. The learner's then stand in.
+    namespace = dict(getattr(inspect.unwrap(answer), "__globals__", {}))
+    with inside(folder) if folder.is_dir() else nullcontext():
+        return run_cells(baseline.cells, namespace)[exercise.answer]
+
+
+def _code(source: str, comment: str) -> list[str]:
+    """The lines, without comments, blanks and magics."""
+    lines = (line.partition(comment)[0].strip() for line in source.split("\n"))
+    return [line for line in lines if line and not line.startswith("%%")]
+
+
+def _reads_as(starter: str, answer: Answer) -> bool:
+    """Whether the answer's cell, or a C++ cell that it can reach, has the starter's very code."""
+    function = inspect.unwrap(answer)
+    values = [function, *getattr(function, "__globals__", {}).values()]
+    cells = [value.source for value in values if isinstance(value, Kernel | Operator)]
+    if inspect.isfunction(function):
+        cells.append("".join(linecache.getlines(function.__code__.co_filename)))
+    comment = "//" if CPP_CELL.match(starter) else "#"
+    return any(_code(cell, comment) == _code(starter, comment) for cell in cells)
 
 
 def acts_as_starter(
-    exercise: Exercise, answer: Answer, outcomes: list[Outcome], mark: Callable[[Answer], object]
+    result: Result, answer: Answer, outcomes: list[Outcome], mark: Callable[[Answer], object]
 ) -> bool:
     """Whether the starter code, put through `mark`, has the outcomes that the answer had."""
+    exercise = result.exercise
     baseline = get_baseline(exercise)
     if baseline is None or STUB in baseline.starter or CPP_STUB in baseline.starter:
+        return False
+    # One bug can hide the fix of another. With no mark at stake, any edit deserves a report.
+    if not result.earned and not _reads_as(baseline.starter, answer):
         return False
     waiting = list(outcomes)
 
@@ -104,10 +123,9 @@ def acts_as_starter(
     return not waiting
 
 
-def _lines_before(stub: str, lines: list[str]) -> list[str]:
+def _lines_before(stub: str, source: str) -> list[str]:
     """The line of code ahead of each stub."""
-    comment = "//" if stub == CPP_STUB else "#"
-    code = [text for line in lines if (text := line.partition(comment)[0].strip())]
+    code = _code(source, "//" if stub == CPP_STUB else "#")
     return [before for before, line in itertools.pairwise(code) if line == stub]
 
 
@@ -119,8 +137,8 @@ def at_gap(exercise: Exercise, gap: EmptyGap) -> Result:
     else:
         stub, file, line = STUB, traceback.extract_tb(error.__traceback__)[-1].filename, gap.line
     baseline = get_baseline(exercise)
-    handed = _lines_before(stub, baseline.starter.split("\n")) if baseline else []
-    own = _lines_before(stub, linecache.getlines(file)[:line])
+    handed = _lines_before(stub, baseline.starter) if baseline else []
+    own = _lines_before(stub, "".join(linecache.getlines(file)[:line]))
     if handed and own and own[-1] not in handed:
         advice = _("Delete `{stub}` on line {line}: it stops the code that you wrote.")
         return Result(exercise, remarks={"right": advice.format(stub=stub, line=line)})

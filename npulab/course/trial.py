@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import copy
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from npulab.ascendc.build import NoCompiler
+from npulab.ascendc import CompileError, NoCompiler
+from npulab.ascendc.skipping import cause_of
 from npulab.course import evidence
 from npulab.course.decoys import HostError, garbage_in_new_arrays
 from npulab.course.exercise import Case, Exercise, Output
@@ -43,6 +44,7 @@ class Trial:
     wrong: str = ""  # starts with the broken rule of the chip, if there is one
     unsafe: str = ""
     run: Run | None = None
+    warnings: Sequence[Finding] = ()  # those that neither remark holds
 
 
 def run_case(
@@ -63,17 +65,19 @@ def run_case(
     findings: list[Finding] = [*run.findings, *fatal]
     broken = [f for f in findings if f.severity == "error"]
     broken += [f for f in findings if f.kind in exercise.forbid]
+    warnings = [f for f in findings if f.severity == "warning" and f not in broken]
     if wrong and broken:
-        then = _("Mend that first. As things stand, {consequence}")
+        then = _("Fix that first. As things stand, {consequence}")
         then = then.format(consequence=wrong.splitlines()[0])
         wrong = f"{broken[0]}\n{then}"
-    elif wrong and (overflow := next((f for f in findings if f.kind == "overflow"), None)):
+    elif wrong and (overflow := next((f for f in warnings if f.kind == "overflow"), None)):
+        warnings.remove(overflow)
         wrong += "\n" + _("This warning may be why. {finding}").format(finding=overflow)
     in_case = _("With {case}: {failure}")
     wrong = wrong and in_case.format(case=case.name, failure=wrong)
     unsafe = in_case.format(case=case.name, failure=broken[0]) if broken else ""
     shown = CaseRun(run.device, run.launches, run.findings, case.name, bool(wrong or unsafe), case)
-    return Trial(wrong, unsafe, None if exercise.host_only else shown)
+    return Trial(wrong, unsafe, None if exercise.host_only else shown, warnings)
 
 
 def _judge(
@@ -135,9 +139,14 @@ def _is_exception(expected: object) -> bool:
 def _call(answer: Callable[..., Any], args: list[Any], kwargs: Any, expected: Any) -> Any:
     try:
         returned = answer(*args, **kwargs)
-    except (KernelError, NoCompiler):  # the second is the machine's fault, not the answer's
+    except KernelError:
         raise
     except (Exception, SystemExit) as error:
+        cause = cause_of(error)
+        if isinstance(cause, NoCompiler):  # the machine's fault, not the answer's
+            raise cause from None
+        if isinstance(cause, CompileError):
+            raise _Wrong(_("its C++ does not compile. {error}"), error=cause) from None
         frames = traceback.extract_tb(error.__traceback__)
         if type(error) is NotImplementedError and not error.args:
             raise EmptyGap(frames[-1].lineno) from None

@@ -9,6 +9,7 @@ from functools import wraps
 from html import escape
 from numbers import Integral, Real
 from typing import Any, ParamSpec, TypeVar
+from urllib.parse import quote
 
 from npulab.runtime import Finding, KernelError
 from npulab.views.analysis.metrics import findings_of
@@ -79,6 +80,12 @@ def text(words: str) -> View:
     style = f"max-width:{WIDTH}px;line-height:{_LINE_PX}px"
     markup = f'<div style="{style}">{inline(words)}</div>'
     return Html(markup, _unmarked(words), _text_height(words))
+
+
+def link(words: str, path: str) -> View:
+    """A line that leads to a file, by its path from the notebook."""
+    markup = f'<a href="{quote(path)}">{inline(words)}</a>'
+    return Html(markup, _unmarked(words), _LINE_PX)
 
 
 def preformatted(words: str) -> View:

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import os
 import shutil
 
 import numpy as np
@@ -85,14 +86,59 @@ def test_a_file_from_windows_runs_and_keeps_its_lines(tmp_path):
         ascendc.compile(folder / "核.asc")
 
 
-def test_a_cell_binds_its_kernels_and_its_findings_count_the_magics_line():
+def test_the_cache_removes_only_what_it_made(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("NPULAB_CACHE", "builds")
+    monkeypatch.setattr(build, "CACHED_BUILDS", 2)
+    kept = {"my_kernels_from_week_one": "compiler.log", "a" * 24: "work.txt"}
+    for folder, file in (kept | {"b" * 24: "compiler.log"}).items():
+        (tmp_path / "builds" / folder).mkdir(parents=True)
+        (tmp_path / "builds" / folder / file).touch()
+        os.utime(tmp_path / "builds" / folder, (1e9, 1e9))
+    ascendc.compile(KERNEL % "")
+    left = set(os.listdir("builds"))
+    assert left > kept.keys() and "b" * 24 not in left
+
+
+def test_a_cache_that_cannot_be_made_names_the_variable(tmp_path, monkeypatch):
+    build.compiler()
+    (tmp_path / "taken").touch()
+    monkeypatch.setenv("NPULAB_CACHE", str(tmp_path / "taken" / "builds"))
+    with pytest.raises(ascendc.NoCompiler, match="set NPULAB_CACHE"):
+        ascendc.compile(KERNEL % "")
+
+
+@pytest.fixture
+def shell():
     shell = InteractiveShell.instance()
-    try:
-        shell.run_cell("%load_ext npulab", store_history=True).raise_error()
-        cell = "%%ascendc module -DAT=1\n" + KERNEL % "AscendC::Abs(t[AT], t, 16);"
-        shell.run_cell(cell, store_history=True).raise_error()
-        assert shell.user_ns["module"].kernel is shell.user_ns["kernel"]
-        with pytest.raises(npulab.KernelError, match=r"cell \d+, line 5 in kernel"):
-            shell.user_ns["kernel"][1](None)
-    finally:
-        InteractiveShell.clear_instance()
+    shell.run_cell("%load_ext npulab", store_history=True).raise_error()
+    yield shell
+    InteractiveShell.clear_instance()
+
+
+def test_a_cell_binds_its_kernels_and_its_findings_count_the_magics_line(shell):
+    build.compiler()
+    cell = "%%ascendc module -DAT=1\n" + KERNEL % "AscendC::Abs(t[AT], t, 16);"
+    shell.run_cell(cell, store_history=True).raise_error()
+    assert shell.user_ns["module"].kernel is shell.user_ns["kernel"]
+    with pytest.raises(npulab.KernelError, match=r"cell \d+, line 5 in kernel"):
+        shell.user_ns["kernel"][1](None)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cell_id"),
+    [
+        ("128);", "128)", None),
+        ("void", "viod", None),
+        ("__global__ __vector__", "__aicore__", None),
+        ("void kernel", "void renamed", "the same"),
+    ],
+)
+def test_an_edited_cell_leaves_no_old_kernel_bound(shell, old, new, cell_id):
+    build.compiler()
+    cell = "%%ascendc\n" + KERNEL % ""
+    shell.run_cell(cell.replace("void kernel", "void other"), cell_id="another")
+    shell.run_cell(cell, cell_id=cell_id)
+    assert {"kernel", "other"} <= shell.user_ns.keys()
+    shell.run_cell(cell.replace(old, new), cell_id=cell_id)
+    assert {"kernel", "other"} & shell.user_ns.keys() == {"other"}

@@ -14,6 +14,11 @@ SAMPLE = Path(__file__).parent / "sample"
 collect_ignore = ["release"]  # notebooks as a release saved them: test_release.py grades them
 
 
+@pytest.fixture(autouse=True)
+def only_the_courses_exercises(monkeypatch):
+    monkeypatch.setattr(catalog, "added", [])
+
+
 @pytest.fixture(scope="session")
 def built_sample(tmp_path_factory):
     root = tmp_path_factory.mktemp("sample")

@@ -5,10 +5,12 @@ import json
 import zipfile
 
 from npulab.cli import main
-from npulab.course.grading import outputs
+from npulab.course.grading import outputs, sandbox
+from npulab.course.grading.classes import find_hand_ins, is_class
 
 FULL = [2, 2, 4, 1]
 NAME = "90_sample.ipynb"
+OPEN = [] if sandbox.available() else ["--no-sandbox"]
 
 
 def edited(content, *edits, first=(), last=()):
@@ -43,8 +45,15 @@ def write(root, contents):
 def grade(tmp_path, contents, *options):
     """Grades a class, and returns its rows by student."""
     folder = write(tmp_path / "class", contents)
-    assert main(["grade", str(folder), "--json", str(tmp_path / "marks.json"), *options]) == 0
+    words = ["grade", str(folder), "--json", str(tmp_path / "marks.json"), *OPEN, *options]
+    assert main(words) == 0
     return {row.student: row for row in outputs.read_json(tmp_path / "marks.json")}
+
+
+def hand_ins(folder, as_class=None, canvas=None):
+    """What the grader finds in a folder, by student."""
+    as_class = is_class(folder) if as_class is None else as_class
+    return {one.student: one for one in find_hand_ins([folder], as_class, canvas=canvas)}
 
 
 def points(row):

@@ -1,7 +1,7 @@
 """Whose work is whose: folders, zips, and what Canvas and Moodle export."""
 
 import pytest
-from course.handing import NAME, edited, write, zipped
+from course.handing import NAME, edited, hand_ins, write, zipped
 
 from npulab.cli import main
 from npulab.course import catalog
@@ -11,8 +11,8 @@ from npulab.course.material import installed_course
 COURSE = installed_course()
 
 
-def read(folder, contents, as_class=None):
-    return {one.student: one for one in find_hand_ins([write(folder, contents)], as_class)}
+def read(folder, contents, **options):
+    return hand_ins(write(folder, contents), **options)
 
 
 def worked(lesson):
@@ -36,7 +36,7 @@ def test_roster_numbers_are_no_lessons(tmp_path, solved, blank):
 
 def test_a_zip_of_several_learners_names_the_doubt(tmp_path, solved):
     members = {f"week 1/{name}/{NAME}": solved for name in ("ann", "bob", "cy")}
-    (one,) = find_hand_ins([write(tmp_path, {"all.zip": zipped(members)}) / "all.zip"], None)
+    (one,) = find_hand_ins([write(tmp_path, {"all.zip": zipped(members)}) / "all.zip"], False)
     assert "several learners (all.zip/week 1/ann, all.zip/week 1/bob" in one.problems[0]
 
 
@@ -53,6 +53,51 @@ def test_canvas_gives_a_learner_several_files(tmp_path):
         "wubo": {"01"},
     }
     assert list(found["leeann"].notebooks["01"].scripts) == ["my_helper.py"]
+
+
+def test_canvas_may_hide_the_names(tmp_path):
+    contents = {
+        "anon_aB3xZ_901_first.ipynb": worked("00"),
+        "anon_aB3xZ_902_second.ipynb": worked("01"),
+        "LATE_anon_Qr7Tk_903_mine.ipynb": worked("01"),
+    }
+    found = {name: one.lessons for name, one in read(tmp_path, contents).items()}
+    assert found == {"anon_aB3xZ": {"00", "01"}, "anon_Qr7Tk": {"01"}}
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "cs1_2023_1001_A cs1_2023_1002_B",
+        "npu_2023_1001_00_ai_core_tour npu_2023_1002_01_vector_add",
+        "maths_2023_1001_ann maths_2023_1002_bob physics_2024_1003_cy",
+        "leeann_11_901_00_ai_core_tour leeann_11_902_01_vector_add bob",
+    ],
+)
+def test_names_that_only_look_like_canvas_are_a_question(tmp_path, names):
+    contents = {f"{name}.ipynb": worked(f"0{n}") for n, name in enumerate(names.split())}
+    for as_class in (None, True):
+        with pytest.raises(ValueError, match="--canvas, or --no-canvas"):
+            read(tmp_path, contents, as_class=as_class)
+    assert sorted(read(tmp_path, contents, canvas=False)) == sorted(names.split())
+    assert len(read(tmp_path, contents, canvas=True)) == len(contents) - 1
+
+
+def test_names_that_merge_nobody_stay_whole(tmp_path):
+    contents = {"cs1_2023_1001_A.ipynb": worked("01"), "cs1_2024_1002_B.ipynb": worked("01")}
+    assert list(read(tmp_path, contents)) == ["cs1_2023_1001_A", "cs1_2024_1002_B"]
+
+
+@pytest.mark.parametrize("names", ["01_ann_hw 02_bob_hw", "01_vector_add 02_bob"])
+def test_notebooks_that_may_be_one_learners_are_a_question(tmp_path, names):
+    with pytest.raises(ValueError, match="one learner or a class"):
+        read(tmp_path, {f"{name}.ipynb": worked(name[:2]) for name in names.split()})
+
+
+def test_an_export_that_is_still_zipped_is_flagged(tmp_path):
+    members = {"ann_11_901_a.ipynb": worked("00"), "bob_12_902_b.ipynb": worked("01")}
+    (one,) = find_hand_ins([write(tmp_path, {"all.zip": zipped(members)}) / "all.zip"], False)
+    assert "several learners (ann_11, bob_12)" in one.problems[0]
 
 
 def test_moodle_gives_a_learner_several_folders(tmp_path, solved):

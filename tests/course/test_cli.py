@@ -11,7 +11,6 @@ import pytest
 
 from npulab.cli import main
 from npulab.course import material
-from npulab.language import RECORD
 from tools.server import await_server
 
 NPULAB = [sys.executable, "-m", "npulab.cli"]
@@ -44,7 +43,7 @@ def sample_installed(sample, monkeypatch):
 
 
 def contents(folder):
-    files = (path for path in folder.rglob("*") if path.is_file() and path.name != RECORD)
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name[0] != ".")
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
@@ -114,6 +113,21 @@ def test_run_fails_on_a_finding_strict_or_not(run):
     assert "misaligned" in strict.stderr
     assert "runpy" not in strict.stderr
     assert "misaligned" in lax.stdout
+
+
+@pytest.mark.parametrize("name", ["script.py", "prototype.json"])
+def test_a_trace_is_written_over_nothing_but_a_trace(run, tmp_path, name):
+    (tmp_path / name).write_text(SCRIPT, encoding="utf-8")
+    assert "will not write the trace over" in run(f"--trace {name} script.py -n 64 0").stderr
+    assert (tmp_path / name).read_text(encoding="utf-8") == SCRIPT
+    (tmp_path / "old.json").write_text('{"traceEvents": []}', encoding="utf-8")
+    assert run("--trace old.json script.py -n 64 0").returncode == 0
+
+
+def test_run_says_that_a_notebook_is_one(tmp_path, capsys):
+    (tmp_path / "work.IPYNB").write_text("{}", encoding="utf-8")
+    assert main(["run", str(tmp_path / "work.IPYNB")]) == 2
+    assert "is a notebook" in capsys.readouterr().err
 
 
 def test_run_without_its_script_is_one_line(capsys):

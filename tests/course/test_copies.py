@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,9 +12,8 @@ from course.handing import NAME, edited, write
 
 import npulab
 from npulab.cli import main
-from npulab.course import lab, material
+from npulab.course import copying, lab, material
 from npulab.course.copying import update_course
-from npulab.course.standing import progress_view
 
 
 @pytest.fixture
@@ -70,17 +70,28 @@ def test_each_page_that_a_message_cites_is_in_the_copy(tmp_path):
     assert [page for page in cited if not (tmp_path / page).is_file()] == []
 
 
-def test_the_index_counts_the_saved_checks(own_sample):
-    assert "0 of 4 exercises pass" in progress_view(own_sample.root).plain()
-    path = own_sample.find("90", "exercises")
-    notebook = json.loads(path.read_bytes())
-    cells = {cell["id"]: cell for cell in notebook["cells"]}
-    for key, line in (("1", "passes: 2 of 2"), ("3", "is not fast yet: 2 of 4")):
-        report = {"text/plain": f"Exercise 90.{key} {line} marks.\n✓ right"}
-        cells[f"check-90-{key}"]["outputs"] = [{"data": report}]
-    path.write_text(json.dumps(notebook), "utf-8")
-    shown = progress_view(own_sample.root).plain()
-    assert "1 of 4 exercises pass\nNext: exercise 90.2, in `exercises/90_sample.ipynb`" in shown
+def test_an_interrupted_copy_leaves_no_file_in_the_other_language(tmp_path, monkeypatch):
+    written = []
+
+    def interrupt(path, content):
+        if len(written) == 6:
+            raise KeyboardInterrupt
+        written.append(material.write_bytes(path, content))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(copying, "write_bytes", interrupt)
+        assert main(["init", str(tmp_path), "--lang", "zh"]) == 130
+    assert not update_course(tmp_path, lang="en").offered
+    for path in material.installed_course().notebooks("notebooks"):
+        assert (tmp_path / "notebooks" / path.name).read_bytes() == path.read_bytes()
+
+
+def test_copies_at_once_give_a_whole_folder(tmp_path):
+    command = [sys.executable, "-m", "npulab.cli", "init", tmp_path, "--lang"]
+    runs = [subprocess.Popen([*command, lang]) for lang in ("zh", "en", "en")]
+    assert [run.wait() for run in runs] == [0, 0, 0]
+    again = update_course(tmp_path)
+    assert not (again.copied or again.updated or again.offered)
 
 
 def test_cells_and_terminals_find_the_command(tmp_path, monkeypatch):

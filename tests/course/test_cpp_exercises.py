@@ -1,5 +1,6 @@
 """An exercise in C++, from its draft to its marks."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -80,6 +81,15 @@ def test_the_grader_takes_its_headers_along_and_does_not_count_builds(course, wo
     rows = grade(course.root, contents, "--cell-seconds", "0.7")
     assert (points(rows["ada"]), rows["ada"].notes) == ([2], [])
     assert "is not right yet" in rows["bo"].marks[0].headline
+
+
+def test_a_compile_error_is_the_remark_and_a_missing_header_a_problem(course, worked):
+    contents = {"ada/a.ipynb": edited(worked, ("FACTOR, n", "FACTRO, n"))}
+    contents["bo/b.ipynb"] = edited(worked, ("kernels/factor.h", "mine.h"))
+    rows = grade(course.root, contents)
+    assert (points(rows["ada"]), rows["ada"].problems) == ([0], [])
+    assert re.search("does not compile.*FACTRO", rows["ada"].marks[0].remarks[0])
+    assert "not handed in: no header mine.h" in rows["bo"].problems[0]
 
 
 def test_with_no_compiler_the_row_is_a_problem(course, worked, monkeypatch):

@@ -13,11 +13,10 @@ import time
 from pathlib import Path
 
 import pytest
-from course.handing import FULL, NAME, edited, grade, points, write, zipped
+from course.handing import FULL, NAME, edited, grade, hand_ins, points, write, zipped
 
 from npulab.cli import main
 from npulab.course.grading import files, outputs, supervisor
-from npulab.course.grading.classes import find_hand_ins
 from npulab.course.grading.handins import read_hand_in
 from npulab.course.grading.marks import Mark, Row
 from npulab.course.grading.sheets import Sheets
@@ -53,12 +52,11 @@ def test_however_it_is_saved_the_same_code_is_graded(tmp_path, solved, blank, pu
         ".DS_Store": b"",
         "roster.csv": b"",
     }
-    hand_ins = {one.student: one for one in find_hand_ins([write(tmp_path, contents)], None)}
-    assert len(hand_ins) == 15
-    for one in hand_ins.values():
+    found = hand_ins(write(tmp_path, contents))
+    assert len(found) == 15
+    for one in found.values():
         assert one.problems == [], one.student
-        assert one.notebooks["90"].cells == hand_ins["clean"].notebooks["90"].cells, one.student
-    assert "作业" in hand_ins["windows"].notebooks["90"].path.parts
+        assert one.notebooks["90"].cells == found["clean"].notebooks["90"].cells, one.student
 
 
 def test_a_hand_in_that_cannot_be_graded_gets_a_row_with_the_cause(tmp_path, solved, monkeypatch):
@@ -181,7 +179,7 @@ def test_a_learner_sees_their_marks_and_what_to_do_next(tmp_path, solved, publis
     shown = capsys.readouterr().out
     assert shown.startswith("mine: 7 of 9 marks")
     assert "against a budget" in shown
-    assert "Next: Mend exercise 90.3" in shown
+    assert "Next: Fix exercise 90.3" in shown
     # With the exercises untouched, the published solutions beside them earn nothing.
     assert read_hand_in(write(tmp_path / "mine", {f"exercises/{NAME}": blank})).untouched == {"90"}
 
@@ -193,7 +191,8 @@ def test_an_interrupted_run_keeps_its_marks_and_resumes(tmp_path, solved):
     waits = f"import os, time\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.05)"
     contents = {"a.ipynb": edited(solved, first=[counts]), "b.ipynb": edited(solved, first=[waits])}
     command = ["grade", write(tmp_path / "class", contents), "--json", marks, "--jobs", "1"]
-    command += ["--csv", sheet := tmp_path / "marks.csv"]
+    command += ["--csv", sheet := tmp_path / "marks.csv", "--no-sandbox"]  # to reach the gate
+    resume = ("--resume", "--no-sandbox")
     grader = subprocess.Popen([sys.executable, "-m", "npulab.cli", *command])
     while not marks.exists() and grader.poll() is None:
         time.sleep(0.05)
@@ -210,7 +209,7 @@ def test_an_interrupted_run_keeps_its_marks_and_resumes(tmp_path, solved):
     ]
 
     gate.touch()
-    assert [row.total for row in grade(tmp_path, contents, "--resume").values()] == [9, 9]
+    assert [row.total for row in grade(tmp_path, contents, *resume).values()] == [9, 9]
     assert count.read_bytes() == b"x"
 
     # A second run that is stopped leaves the finished files as they are.
@@ -227,7 +226,7 @@ def test_an_interrupted_run_keeps_its_marks_and_resumes(tmp_path, solved):
 
     gate.touch()
     contents["a.ipynb"] = edited(solved, ("-1.0", "1.0"))
-    assert [row.total for row in grade(tmp_path, contents, "--resume").values()] == [7, 9]
+    assert [row.total for row in grade(tmp_path, contents, *resume).values()] == [7, 9]
     assert not (tmp_path / "marks.unfinished.json").exists()
 
 
@@ -244,6 +243,21 @@ def test_a_learners_text_stays_text(sample):
     assert names == ["_up.html", "Ada.html", "ada-2.html", "张三.html", "NUL-2.html"]
 
 
+def test_a_feedback_page_is_formatted_and_names_cells_that_can_be_found(tmp_path, solved):
+    edits = ("2048", "256"), ("def scale(x, z, factor):", "def scale(x, z, factor):\n    1 / 0")
+    grade(tmp_path, {f"ada/{NAME}": edited(solved, *edits)}, "--html", str(tmp_path / "pages"))
+    page = (tmp_path / "pages" / "ada.html").read_text("utf-8")
+    assert "<b>Try:</b>" in page
+    assert "the 1st code cell under Exercise 90.2, line " in page
+    assert not re.search(r"\*\*|cell \d", page)
+
+
+def test_a_missing_file_is_a_problem(tmp_path, solved):
+    notebook = edited(solved, ("= 2048", "= TILE"), first=["from my_sizes import TILE"])
+    (problem,) = grade(tmp_path, {f"ada/{NAME}": notebook})["ada"].problems
+    assert "not handed in: No module named 'my_sizes'" in problem
+
+
 def test_the_graders_own_files_are_no_hand_ins(tmp_path, blank):
     pages = tmp_path / "class" / "feedback"
     for _ in range(2):
@@ -258,6 +272,7 @@ def test_the_graders_own_files_are_no_hand_ins(tmp_path, blank):
         ("nowhere", "there is no nowhere"),
         ("ada.ipynb --lesson 77", "no lesson 77"),
         ("ada.ipynb --json ada.ipynb", "will not write marks over"),
+        ("ada.ipynb --csv old.json", "will not write marks over"),
         ("ada.ipynb --json old.json --resume", "it has format 0"),
         ("ada.ipynb --csv old.json/marks.csv", "cannot write old.json/marks.csv"),
         ("ada.ipynb --class", "not a folder"),

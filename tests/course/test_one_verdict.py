@@ -2,13 +2,16 @@
 
 import json
 import random
+from types import SimpleNamespace
 
 import nbformat
 import pytest
 from course.handing import FULL, NAME, edited, grade, points
+from IPython.core.interactiveshell import InteractiveShell
 from nbclient import NotebookClient
 
-from npulab.course import evaluate, get_exercise
+import npulab
+from npulab.course import evaluate, get_exercise, learner, limits
 from npulab.course.authoring.solutions import Solution
 from npulab.course.material import installed_course
 from npulab.course.saved import read_saved
@@ -59,7 +62,7 @@ def test_however_a_notebook_is_edited_the_grader_gives_what_it_showed(sample, tm
         notebook, allow_errors=True, resources={"metadata": {"path": tmp_path}}
     ).execute()
     content = json.dumps(notebook).encode()
-    shown = read_saved(content).shown
+    shown = {key: marks[0] for key, marks in read_saved(content).shown.items()}
     assert any(shown.values())
     row = grade(tmp_path, {f"ada/{NAME}": content})["ada"]
     assert points(row) == [shown.get(mark.exercise, 0) for mark in row.marks]
@@ -90,6 +93,47 @@ npulab.check("90.3", with_tile(best))"""
     assert (points(row), row.notes, row.problems) == (FULL, [], [])
 
 
+def test_a_check_may_stand_above_the_answer_that_it_names(sample, tmp_path, blank):
+    right = Solution(sample.find("90", "solutions")).sections["90.1"].answer.source
+    own = right.replace("def negate(", "def mine(").replace("### BEGIN SOLUTION", "")
+    notebook = edited(blank, ('check("90.1", negate)', 'check("90.1", mine)'), last=[own])
+    row = grade(tmp_path, {f"ada/{NAME}": notebook})["ada"]
+    assert (points(row), row.problems) == ([2, 0, 0, 0], [])
+
+
+@pytest.mark.usefixtures("sample")
+def test_trying_out_the_starter_says_what_its_check_does(capsys):
+    assert npulab.try_out("90.3", load_answer("90.3", starter=True)).cycles
+    shown = capsys.readouterr().out
+    assert shown.startswith("Exercise 90.3 is not started")
+    assert "against a budget" in shown
+    assert "of 4 marks" not in shown
+
+
+@pytest.mark.parametrize("slow", ["This check", "The cell `tune()`", "This notebook", ""])
+def test_what_comes_near_a_time_limit_is_warned_of(sample, monkeypatch, capsys, slow):
+    clock, shell, watch = [0.0], InteractiveShell(), limits.Stopwatch()
+    monkeypatch.setattr(limits, "time", SimpleNamespace(process_time=lambda: clock[0]))
+    monkeypatch.setattr(learner, "stopwatch", watch)
+    watch.watch(shell)
+    right = load_answer("90.1")
+
+    def spend(seconds):
+        clock[0] += seconds
+
+    def answer(x):
+        spend(25 if slow == "This check" else 0.1)
+        return right(x)
+
+    shell.user_ns |= {"spend": spend, "tune": lambda: spend(11 if "cell" in slow else 1)}
+    shell.run_cell("tune()")
+    for number in range(25 if slow == "This notebook" else 2):
+        shell.run_cell(f"spend(9)  # {number}")
+    npulab.check("90.1", answer)
+    shown = capsys.readouterr().out
+    assert f"! warning · {slow} takes" in shown if slow else "warning" not in shown
+
+
 def test_where_the_marks_could_differ_the_row_is_flagged(sample, tmp_path, solved, published):
     as_prose = json.loads(solved)
     next(cell for cell in as_prose["cells"] if cell["cell_type"] == "code")["cell_type"] = (
@@ -105,14 +149,16 @@ def test_where_the_marks_could_differ_the_row_is_flagged(sample, tmp_path, solve
         "pasted.ipynb": edited(solved, (call, f"{starter}\n{call}")),
         "deleted.ipynb": json.dumps(unsaved).encode(),
         "copied.ipynb": published,
+        "raises.ipynb": edited(solved, ("def negate(", "print(gone)\ndef negate(")),
     }
     rows = grade(tmp_path, contents)
     assert points(rows["copied"]) == FULL
     for student, words in {
         "prose": "`import numpy as np` holds code, but is not a code cell",
-        "pasted": "code cell 3 defines negate again, and replaces the one in code cell 2",
+        "pasted": "the 2nd code cell under Exercise 90.1 defines negate again, and replaces the",
         "deleted": "its saved check of 90.1 shows 2 marks, not 0",
         "copied": "the published solution",
+        "raises": "NameError: name 'gone' is not defined; the rest of that cell was graded",
     }.items():
         assert words in "".join(rows[student].problems)
 

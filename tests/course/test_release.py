@@ -12,7 +12,7 @@ from npulab.course import catalog, evaluate, get_exercise
 from npulab.course.cells import new_namespace, run_cell
 from npulab.course.copying import update_course
 from npulab.course.grading import outputs
-from npulab.course.material import copy_course, installed_course
+from npulab.course.material import installed_course
 from npulab.course.saved import CHECK_CALL
 from npulab.course.testing import load_answer
 
@@ -54,9 +54,10 @@ def test_its_course_folder_is_brought_up_to_date_and_loses_no_work(tmp_path):
     index.write_bytes(edited(index.read_bytes(), last=[""]))  # as Shift+Enter and a save leave it
     work = edited(exercises.read_bytes(), ("raise NotImplementedError()", "pass"))
     exercises.write_bytes(work)
-    assert index in update_course(tmp_path).updated
+    changes = update_course(tmp_path)
+    assert index in changes.updated
     assert index.read_bytes() == (installed_course().root / "notebooks/index.ipynb").read_bytes()
-    assert exercises in copy_course(tmp_path)[1]
+    assert exercises in [*changes.kept, *changes.offered]
     assert exercises.read_bytes() == work
 
 
@@ -64,6 +65,5 @@ def test_its_definition_files_load_and_know_their_starters(monkeypatch):
     solution, starter = load_answer("01.3"), load_answer("01.3", starter=True)
     monkeypatch.setenv(catalog.FOLDERS_VARIABLE, str(RELEASE / "definitions"))
     exercise = get_exercise("01.3")
-    assert catalog.get_baseline(exercise).given is None
     assert evaluate(exercise, solution).passed
     assert evaluate(exercise, starter).not_started

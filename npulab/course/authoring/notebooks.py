@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import subprocess
 import sys
 from collections import Counter
@@ -12,6 +13,7 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
+from npulab.course import catalog
 from npulab.course.material import write_text
 from npulab.views.notebook import WIDGET_MIME
 
@@ -92,7 +94,8 @@ def execute(notebook: NotebookNode, folder: Path) -> NotebookNode:
         extra_arguments=["--HistoryManager.enabled=False", "--log-level=ERROR"],
     )
     try:
-        client.execute()
+        definitions = os.pathsep.join(map(str, catalog.folders()[1:]))
+        client.execute(env=os.environ | {catalog.FOLDERS_VARIABLE: definitions})
     except CellExecutionError as error:
         raise AuthoringError(str(error)) from None
     for cell in code_cells(notebook):

@@ -5,13 +5,13 @@ from __future__ import annotations
 import argparse
 import hashlib
 import importlib.metadata
+import itertools
 import os
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
-from threading import Event
 
 from tqdm import tqdm
 
@@ -19,14 +19,15 @@ from npulab.ascendc import CompileError, build
 from npulab.course import catalog
 from npulab.course.checker import case_rng
 from npulab.course.exercise import Exercise
-from npulab.course.grading import outputs
-from npulab.course.grading.classes import find_hand_ins
+from npulab.course.grading import outputs, sandbox
+from npulab.course.grading.classes import find_hand_ins, is_class
 from npulab.course.grading.doubts import doubts
 from npulab.course.grading.handins import HandIn, Notebook
 from npulab.course.grading.marks import Mark, Row
 from npulab.course.grading.sheets import Sheets
-from npulab.course.grading.supervisor import Limits, Supervisor
+from npulab.course.grading.supervisor import Settings, Supervisor
 from npulab.course.learner import SEED_VARIABLE
+from npulab.course.limits import Limits
 
 
 @dataclass(frozen=True)
@@ -34,21 +35,17 @@ class Grader:
     """The settings that every hand-in of a run is graded under."""
 
     lessons: list[str]
-    limits: Limits
-    seed: str
+    settings: Settings
     no_compiler: str = ""  # why C++ cannot be built here, if some notebook needs it
-    stop: Event = field(default_factory=Event, repr=False)
 
     def fingerprint(self, hand_in: HandIn) -> str:
         definitions = [
             file.read_bytes() for lesson in self.lessons for file in catalog.files_of(lesson)
         ]
-        handed = [
-            (lesson, book.cells, book.scripts, book.shown)
-            for lesson, book in hand_in.notebooks.items()
-        ]
+        handed = [(lesson, book.saved, book.scripts) for lesson, book in hand_in.notebooks.items()]
         state = [hand_in.student, sorted(hand_in.untouched), hand_in.ambiguous, hand_in.problems]
-        everything = [importlib.metadata.version("npulab"), self, definitions, handed, state]
+        run = [self.settings.limits, self.settings.seed, self.no_compiler]
+        everything = [importlib.metadata.version("npulab"), run, definitions, handed, state]
         return hashlib.sha256(ascii(everything).encode()).hexdigest()[:16]
 
     def grade(self, hand_in: HandIn) -> Row:
@@ -69,17 +66,22 @@ class Grader:
         return row
 
     def _run(self, notebook: Notebook, exercises: list[Exercise], row: Row) -> None:
-        supervisor = Supervisor(notebook, exercises, self.limits, self.seed, self.stop)
+        supervisor = Supervisor(notebook, exercises, self.settings)
         marks, notes = supervisor.run()
-        problems = list(doubts(notebook, marks))
+        problems = list(doubts(notebook, marks, notes))
+        if any(mark.points for mark in marks):
+            problems += supervisor.went_on
         if any(mark.points < mark.out_of for mark in marks):
             problems += supervisor.stopped
             row.problems += [mark.headline for mark in marks if mark.status == "not graded"]
             if self.no_compiler and notebook.uses_cpp:
                 problems.insert(0, f"its C++ could not be graded. {self.no_compiler}")
+        placed, name = notebook.saved.with_places, notebook.path.name
+        for mark in marks:
+            mark.headline, mark.remarks = placed(mark.headline), list(map(placed, mark.remarks))
         row.marks += marks
-        row.notes += [f"{notebook.path.name}: {note}" for note in notes]
-        row.problems += [f"{notebook.path.name}: {problem}" for problem in problems]
+        row.notes += [f"{name}: {placed(note)}" for note in notes]
+        row.problems += [f"{name}: {placed(problem)}" for problem in dict.fromkeys(problems)]
 
 
 def _positive(text: str) -> float:
@@ -92,7 +94,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "npulab grade",
         description="Grade a notebook, a learner's folder or zip, or a folder that holds a class.",
-        epilog="Hand-ins run with your rights: this is no sandbox. See docs/grading.md.",
+        epilog="docs/grading.md says what a hand-in can reach, and how files are told apart.",
     )
     add = parser.add_argument
     add("paths", nargs="+", type=Path, metavar="PATH")
@@ -107,6 +109,8 @@ def _parser() -> argparse.ArgumentParser:
     kind = parser.add_mutually_exclusive_group().add_argument
     kind("--class", dest="as_class", action="store_const", const=True, help="each PATH is a class")
     kind("--learner", dest="as_class", action="store_const", const=False, help="each is a learner")
+    add("--canvas", action=argparse.BooleanOptionalAction, help="whether Canvas named the files")
+    add("--no-sandbox", action="store_true", help="run hand-ins with all your rights")
     for limit in fields(Limits):
         option = f"--{limit.name.replace('_', '-')}"
         add(option, type=_positive, default=limit.default, metavar="N", help="default: %(default)s")
@@ -131,14 +135,30 @@ def _lessons(asked: list[str] | None, hand_ins: list[HandIn]) -> list[str]:
     return lessons
 
 
-def _warm_compiler(hand_ins: list[HandIn]) -> str:
-    """Does the slow first build before any clock runs. Returns why it cannot, if so."""
-    if any(book.uses_cpp for one in hand_ins for book in one.notebooks.values()):
-        try:
-            build.warm()
-        except (build.NoCompiler, CompileError) as error:
-            return str(error)
-    return ""
+def _warm_compiler(hand_ins: list[HandIn]) -> tuple[list[Path], str]:
+    """Does the slow first build before any clock runs. Returns its folders, or why it cannot."""
+    needed = any(book.uses_cpp for one in hand_ins for book in one.notebooks.values())
+    try:
+        return build.warm() if needed else [], ""
+    except (build.NoCompiler, CompileError) as error:
+        return [], str(error)
+
+
+def _readable(private: list[Path]) -> list[Path] | None:
+    """What hand-ins may read. One learner's run has no `private` paths, and needs no sandbox."""
+    if not sandbox.available():
+        if private:
+            raise ValueError(
+                "this system cannot keep hand-ins from your files and the network: that takes "
+                "Linux 6.7 or later, with Landlock. Grade in a container, as docs/grading.md "
+                "shows, or add --no-sandbox to run them with all your rights"
+            )
+        return None
+    readable = sandbox.readable()
+    for path, folder in itertools.product(private, readable):
+        if path.resolve().is_relative_to(folder):
+            raise ValueError(f"hand-ins can read {folder}, so move {path} out of it")
+    return readable
 
 
 def main(arguments: list[str]) -> int:
@@ -151,11 +171,19 @@ def main(arguments: list[str]) -> int:
     if options.exercises:
         catalog.use_exercises(options.exercises)
     own_files = {path.resolve() for path in (options.csv, options.json, options.html) if path}
-    hand_ins = find_hand_ins(options.paths, options.as_class, own_files)
+    paths, as_class = options.paths, options.as_class
+    if missing := [path for path in paths if not path.exists()]:
+        raise FileNotFoundError(f"there is no {missing[0]}")
+    if as_class is None and len(paths) == 1 and paths[0].is_dir():
+        as_class = is_class(paths[0], own_files)
+    hand_ins = find_hand_ins(paths, bool(as_class), own_files, options.canvas)
+    private = [*paths, *own_files] if as_class or len(hand_ins) > 1 else []
+    readable = None if options.no_sandbox else _readable(private)
     limits = Limits(**{limit.name: getattr(options, limit.name) for limit in fields(Limits)})
     lessons = _lessons(options.lesson, hand_ins)
     sheets = Sheets(options.csv, options.json, options.html)
-    grader = Grader(lessons, limits, options.seed, _warm_compiler(hand_ins))
+    builds, no_compiler = _warm_compiler(hand_ins)
+    grader = Grader(lessons, Settings(limits, options.seed, readable, builds), no_compiler)
 
     stored = sheets.stored() if options.resume else {}
     prints = enumerate(map(grader.fingerprint, hand_ins) if stored else ())
@@ -198,6 +226,6 @@ def _grade_all(
         if rows:
             sheets.save(students, rows, list(rows))
     finally:
-        grader.stop.set()
+        grader.settings.stop.set()
         pool.shutdown(cancel_futures=True)
         signal.signal(signal.SIGTERM, previous)

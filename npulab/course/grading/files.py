@@ -27,6 +27,12 @@ CLUTTER = {"__MACOSX", "__pycache__", "node_modules", "site-packages", "venv"}
 NO_HAND_IN = {".csv", ".db", ".ini", ".json", ".md", ".txt", ".xlsx"}
 COURSE_FOLDERS = {"notebooks", "exercises", "solutions", "docs", "definitions"}
 SOURCES = {".py", ".asc", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp", ".inc"}
+# How Moodle, Canvas for anonymous marking, and Canvas name what they export.
+EXPORTS = (
+    re.compile(r"(?P<name>.+)_(?P<id>\d+)_assignsubmission_[a-z]+_?(?P<file>.*)"),
+    re.compile(r"(?:LATE_)?(?P<name>anon)_(?P<id>[A-Za-z0-9]{5})_\d+_(?P<file>.+\.\w+)"),
+    re.compile(r"(?P<name>[^_]+)_(?i:late_)?(?P<id>\d+)_(?P<upload>\d{3,})_(?P<file>.+\.\w+)"),
+)
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError)
 
 
@@ -43,6 +49,10 @@ def is_zip(name: str) -> bool:
     return name.lower().endswith(".zip")
 
 
+def exported(name: str) -> re.Match[str] | None:
+    return next(filter(None, (form.fullmatch(text_of(name)) for form in EXPORTS)), None)
+
+
 def student_name(path: Path) -> str:
     path = Path(os.path.abspath(path))
     return text_of(path.name if path.is_dir() else path.stem.removesuffix(".ipynb"))
@@ -50,14 +60,7 @@ def student_name(path: Path) -> str:
 
 def text_of(name: str) -> str:
     """macOS stores accents apart from their letters, and a file's name may not be UTF-8 at all."""
-    return unicodedata.normalize("NFC", _decode_name(os.fsencode(name)))
-
-
-def _decode_name(raw: bytes) -> str:
-    try:
-        return raw.decode("utf-8")
-    except UnicodeDecodeError:
-        return raw.decode("gb18030", "replace")  # what Windows uses in China
+    return unicodedata.normalize("NFC", os.fsencode(name).decode("utf-8", "backslashreplace"))
 
 
 def class_members(folder: Path, own_files: Collection[Path] = ()) -> list[Path]:
@@ -103,7 +106,7 @@ class Files:
         self._count += 1
         if self._count > MAX_FILES:
             raise Unreadable(f"too large: it has over {MAX_FILES:,} files")
-        if not (is_notebook(path.name) or is_zip(path.name) or path.suffix in SOURCES):
+        if not (is_notebook(path.name) or is_zip(path.name) or path.suffix.lower() in SOURCES):
             self.others.append(path.name)
             return
         try:
@@ -130,10 +133,7 @@ class Files:
             raise ValueError(f"it lies inside {depth} other zips")
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             for member in archive.infolist():
-                name = member.filename
-                if not member.flag_bits & 0x800:  # not marked as UTF-8, so read as code page 437
-                    name = _decode_name(name.encode("cp437", "replace"))
-                parts = [part for part in name.replace("\\", "/").split("/") if part.strip(".")]
+                parts = [part for part in re.split(r"[/\\]", member.filename) if part.strip(".")]
                 if parts and not member.is_dir() and not any(map(_is_clutter, parts)):
                     self.add(path.joinpath(*parts), partial(archive.open, member), depth + 1)
 
@@ -156,7 +156,7 @@ def _beside(notebook: Path, content: bytes) -> Iterator[tuple[str, Path]]:
     words = set(re.findall(r"[\w-]+", content.decode("latin-1"))) - COURSE_FOLDERS
     for entry in sorted(notebook.parent.iterdir()):
         for path in _walk(entry, []) if entry.name in words and entry.is_dir() else [entry]:
-            if path.suffix in SOURCES and path.is_file() and not path.is_symlink():
+            if path.suffix.lower() in SOURCES and path.is_file() and not path.is_symlink():
                 yield text_of(path.relative_to(notebook.parent).as_posix()), path
 
 

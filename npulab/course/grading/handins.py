@@ -7,13 +7,18 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from npulab.course import catalog
-from npulab.course.copying import released
-from npulab.course.exercise import EXERCISE_ID
-from npulab.course.grading.files import COURSE_FOLDERS, Files, Source, is_notebook, read_files
+from npulab.course.copying import fingerprint, released
+from npulab.course.grading.files import (
+    COURSE_FOLDERS,
+    Files,
+    Source,
+    exported,
+    is_notebook,
+    read_files,
+)
 from npulab.course.material import Course
-from npulab.course.saved import CHECK_CALL, Saved, Unreadable, digest, read_saved
+from npulab.course.saved import CHECK_CALL, HEADING, Saved, Unreadable, digest, read_saved
 
-HEADING = re.compile(rf"^#+ (?:Exercise|练习) ({EXERCISE_ID.pattern})", re.MULTILINE)
 EXERCISES_LINK = re.compile(r"\]\(\.\./exercises/(\d\d(?:_\d)?)_")
 # A comment, a hint, or a check of a function by its name: none of these can hold an answer.
 IDLE_LINE = re.compile(r"""(#.*|npulab\.(check|try_out|hint)\(["'][\d._]+["'](, \w+)?\))?\s*""")
@@ -22,11 +27,14 @@ IDLE_LINE = re.compile(r"""(#.*|npulab\.(check|try_out|hint)\(["'][\d._]+["'](, 
 @dataclass(frozen=True)
 class Notebook:
     path: PurePosixPath
-    cells: tuple[str, ...]  # the code: only that earns marks
+    saved: Saved
     lessons: frozenset[str]
     scripts: dict[str, bytes]  # the sources beside it and below, which it may import or include
-    prose: tuple[str, ...] = ()
-    shown: dict[str, int] = field(default_factory=dict)  # by exercise: the marks that it shows
+
+    @property
+    def cells(self) -> tuple[str, ...]:
+        """The code: only that earns marks."""
+        return tuple(self.saved.code)
 
     @property
     def has_solution_markers(self) -> bool:
@@ -95,23 +103,22 @@ def _baselines(lesson: str) -> list[catalog.Baseline]:
 def _is_untouched(notebook: Notebook, lesson: str) -> bool:
     """Whether its code is, letter for letter, what was handed out. Anything else is run."""
     code = f"{digest(list(notebook.cells))}-"
-    if any(v.startswith(code) for name, v in released().items() if name.startswith("exercises/")):
-        return True
     course = course_for(lesson)
     for helper in course.helpers("exercises"):
-        name = helper.relative_to(course.root / "exercises").as_posix()
-        if name in notebook.scripts and notebook.scripts[name] != helper.read_bytes():
+        name = helper.relative_to(course.root).as_posix()
+        known = [fingerprint(helper, helper.read_bytes()), *released().get(name, ())]
+        own = notebook.scripts.get(name.removeprefix("exercises/"))
+        if own is not None and fingerprint(helper, own) not in known:
             return False
+    blanks = (
+        each for name in released() if name.startswith("exercises/") for each in released()[name]
+    )
+    if any(blank.startswith(code) for blank in blanks):
+        return True
     handed = {cell.strip() for baseline in _baselines(lesson) for cell in baseline.cells}
     cells = {cell.strip() for cell in notebook.cells}
     lines = (line for cell in cells - handed for line in cell.split("\n"))
     return bool(handed) and handed <= cells and all(map(IDLE_LINE.fullmatch, lines))
-
-
-def _seems_blank(notebook: Notebook, lesson: str) -> bool:
-    """For an older baseline, which knows the starter cells and none of the others."""
-    cells = {cell.strip() for cell in notebook.cells}
-    return all(one.given is None and one.starter.strip() in cells for one in _baselines(lesson))
 
 
 def _owners(found: list[Notebook]) -> list[str]:
@@ -134,7 +141,6 @@ def _choose(hand_in: HandIn, lesson: str, found: list[Notebook]) -> None:
         return
     own = [book for book in own if not book.is_scratch] or own
     worked = [book for book in own if not _is_untouched(book, lesson)]
-    worked = [book for book in worked if not _seems_blank(book, lesson)] or worked
     different = {book.cells: book for book in reversed(worked)}
     if not different:
         hand_in.untouched.add(lesson)
@@ -145,9 +151,13 @@ def _choose(hand_in: HandIn, lesson: str, found: list[Notebook]) -> None:
         hand_in.ambiguous[lesson] = (
             f"ambiguous: {len(names)} different notebooks hold lesson {lesson} ({_listed(names)})"
         )
-    if len(owners := _owners(own)) > 1:
-        doubt = f"this may be several learners ({_listed(owners)}): unpack it, and add --class"
-        hand_in.problems += [doubt] * (doubt not in hand_in.problems)
+    _note_owners(hand_in, _owners(own))
+
+
+def _note_owners(hand_in: HandIn, owners: list[str]) -> None:
+    doubt = f"this may be several learners ({_listed(owners)}): unpack it, and add --class"
+    if len(owners) > 1 and doubt not in hand_in.problems:
+        hand_in.problems.append(doubt)
 
 
 def _notebooks(files: Files, problems: list[str]) -> list[Notebook]:
@@ -164,8 +174,7 @@ def _notebooks(files: Files, problems: list[str]) -> list[Notebook]:
             for other, text in sources.items()
             if other.is_relative_to(path.parent)
         }
-        code, prose = tuple(saved.code), tuple(saved.prose)
-        notebooks.append(Notebook(path, code, _lessons_in(saved), scripts, prose, saved.shown))
+        notebooks.append(Notebook(path, saved, _lessons_in(saved), scripts))
     return notebooks
 
 
@@ -173,7 +182,7 @@ def _lessons_for_exercises(hand_in: HandIn, notebooks: list[Notebook]) -> list[s
     """A lesson has the file name of its exercises, so it is easily handed in for them."""
     wrong = []
     for notebook in notebooks:
-        linked = set(EXERCISES_LINK.findall("\n".join(notebook.prose)))
+        linked = set(EXERCISES_LINK.findall("\n".join(notebook.saved.prose)))
         in_place = "notebooks" in notebook.path.parts and hand_in.lessons
         if len(linked) == 1 and not (notebook.lessons or linked <= hand_in.lessons or in_place):
             wrong.append(str(notebook.path))
@@ -192,6 +201,8 @@ def read_source(source: Source) -> HandIn:
     notebooks = _notebooks(files, hand_in.problems)
     for lesson in sorted({lesson for notebook in notebooks for lesson in notebook.lessons}):
         _choose(hand_in, lesson, [notebook for notebook in notebooks if lesson in notebook.lessons])
+    named = (exported(part) for notebook in notebooks for part in notebook.path.parts)
+    _note_owners(hand_in, sorted({f"{match['name']}_{match['id']}" for match in named if match}))
     hand_in.problems += _lessons_for_exercises(hand_in, notebooks)
     if not (hand_in.lessons or hand_in.problems):
         names = [path.name for path in files.contents] + files.others

@@ -19,6 +19,10 @@ class Mark:
     headline: str
     remarks: list[str] = field(default_factory=list)
 
+    @property
+    def lesson(self) -> str:
+        return self.exercise.partition(".")[0]
+
     @classmethod
     def of(cls, result: Result) -> Mark:
         status = "not started" if result.not_started else "passed" if result.passed else "failed"
@@ -29,8 +33,9 @@ class Mark:
     @classmethod
     def zero(cls, exercise: Exercise, status: str, why: str) -> Mark:
         state = "fails" if status == "failed" else f"is {status}"
-        headline = f"Exercise {exercise.id} {state}: {why}."
-        return cls(exercise.id, status, 0, len(exercise.marks), headline)
+        first, _, rest = why.partition("\n")
+        headline = f"Exercise {exercise.id} {state}: {first.rstrip('.')}."
+        return cls(exercise.id, status, 0, len(exercise.marks), headline, [rest] * bool(rest))
 
 
 @dataclass

@@ -13,17 +13,14 @@ from html import escape
 from pathlib import Path
 
 from npulab import views
-from npulab.course import catalog
 from npulab.course.grading.marks import Mark, Row
 from npulab.course.material import installed_course
+from npulab.course.progress import path_order
+from npulab.course.report import formatted
 
 RESULTS_FORMAT = 1
 COLOURS = {"passed": views.GREEN, "failed": views.RED}
-PAGE_STYLE = (
-    "body{font:15px/1.5 system-ui,sans-serif;max-width:760px;margin:2em auto;padding:0 1em}"
-    "section{border-left:4px solid;background:#8882;padding:1px 14px;margin:12px 0}"
-    "h2{font-size:1.05em}li{white-space:pre-wrap;overflow-wrap:anywhere}"
-)
+PAGE_STYLE = "body{font:15px system-ui,sans-serif;max-width:760px;margin:2em auto;padding:0 1em}"
 
 
 def _printable(text: str) -> str:
@@ -85,19 +82,20 @@ def read_json(path: Path) -> list[Row]:
 
 
 def next_step(row: Row) -> str:
-    """What the learner should do next."""
-    for mark in row.marks:
+    """What the learner should do next. The core path comes first."""
+    lessons = installed_course().lessons()
+    for mark in sorted(row.marks, key=lambda mark: path_order(mark.lesson)):
         if mark.status == "failed":
-            return f'Mend exercise {mark.exercise}. npulab.hint("{mark.exercise}") gives a hint.'
+            return f'Fix exercise {mark.exercise}. `npulab.hint("{mark.exercise}")` gives a hint.'
         if mark.status == "not started":
-            lesson = installed_course().lessons().get(mark.exercise.partition(".")[0])
+            lesson = lessons.get(mark.lesson)
             where = f", which goes with notebooks/{lesson.name}" if lesson else ""
             return f"Start on exercise {mark.exercise}{where}."
     if not row.marks or any(mark.status != "passed" for mark in row.marks):
         return "Hand in one saved notebook for each lesson, from the exercises folder."
-    last = catalog.get_exercise(row.marks[-1].exercise).lesson
-    later = [path.name for lesson, path in installed_course().lessons().items() if lesson > last]
-    step = f"Go on to notebooks/{later[0]}." if later else "Every exercise here passes."
+    graded = {mark.lesson for mark in row.marks}
+    later = sorted((lesson for lesson in lessons if lesson > max(graded)), key=path_order)
+    step = f"Go on to notebooks/{lessons[later[0]].name}." if later else "All here passes."
     if short := [mark.exercise for mark in row.marks if mark.points < mark.out_of]:
         step += f" Or try for the second tier in {', '.join(short)}."
     return step
@@ -109,21 +107,26 @@ def _title(row: Row) -> str:
     return f"{row.student}: {row.total} of {row.out_of} marks, {exercises}"
 
 
-def as_text(row: Row) -> str:
-    """One learner's marks, for the terminal."""
-    lines = [_title(row)]
-    lines += [f"Problem: {problem}" for problem in row.problems]
+def _feedback(row: Row) -> views.View:
+    """One learner's marks, for a page or for the terminal."""
+
+    def box(heading: str, lines: list[str], colour: str) -> views.View:
+        return views.note(heading, formatted("\n".join(lines)), colour)
+
+    boxes = [box("Problems with the hand-in", row.problems, views.ORANGE)] * bool(row.problems)
     blank = [mark for mark in row.marks if mark.status == "not started"]
     for mark in row.marks:
-        if mark in blank[1:]:
-            continue
-        lines.append(mark.headline)
-        if mark.points < mark.out_of:
-            lines += [f"    {remark}" for remark in mark.remarks]
-    if blank[1:]:
-        lines.append(f"Not started either: {', '.join(mark.exercise for mark in blank[1:])}.")
-    lines += [f"Note: {note}" for note in row.notes]
-    return _printable("\n".join([*lines, f"Next: {next_step(row)}"]))
+        if mark not in blank[1:]:
+            boxes.append(box(mark.headline, mark.remarks, COLOURS.get(mark.status, views.BLUE)))
+    if others := ", ".join(mark.exercise for mark in blank[1:]):
+        boxes.append(box(f"Not started either: {others}.", [], views.BLUE))
+    if row.notes:
+        boxes.append(box("Cells that did not run through", row.notes, views.ORANGE))
+    return views.stack(*boxes, f"**Next:** {next_step(row)}")
+
+
+def as_text(row: Row) -> str:
+    return _printable(f"{_title(row)}\n{_feedback(row).plain()}")
 
 
 def as_table(rows: list[Row]) -> str:
@@ -137,26 +140,13 @@ def as_table(rows: list[Row]) -> str:
     return _printable("\n".join([*lines, f"{len(rows)} hand-ins, {troubled} with a problem."]))
 
 
-def _section(heading: str, items: list[str], colour: str) -> str:
-    listed = "".join(f"<li>{escape(item)}</li>" for item in items)
-    listed = re.sub(r"`([^`<]+)`", r"<code>\1</code>", listed)
-    content = f"<h2>{escape(heading)}</h2><ul>{listed}</ul>"
-    return f'<section style="border-color:{colour}">{content}</section>'
-
-
 def as_html(row: Row) -> str:
-    """One learner's feedback page."""
     title = escape(_title(row))
-    parts = [f"<h1>{title}</h1>", f"<p><b>Next:</b> {escape(next_step(row))}</p>"]
-    if row.problems:
-        parts.append(_section("Problems with the hand-in", row.problems, views.ORANGE))
-    for mark in row.marks:
-        parts.append(_section(mark.headline, mark.remarks, COLOURS.get(mark.status, views.BLUE)))
-    if row.notes:
-        parts.append(_section("Cells that did not run through", row.notes, views.ORANGE))
     head = f'<meta charset="utf-8"><title>{title}</title><style>{PAGE_STYLE}</style>'
-    page = ["<!doctype html>", f'<html lang="en"><head>{head}</head><body>', *parts]
-    return _printable("\n".join([*page, "</body></html>\n"]))
+    body = f"<h1>{title}</h1>{_feedback(row).html()}"
+    return _printable(
+        f'<!doctype html>\n<html lang="en"><head>{head}</head><body>{body}</body></html>\n'
+    )
 
 
 def page_names(students: list[str]) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from npulab.course.grading import outputs
+from npulab.course.grading.files import is_notebook
 from npulab.course.grading.marks import Row
 from npulab.course.material import write_bytes, write_text
 
@@ -28,9 +29,12 @@ class Sheets:
     def __init__(self, csv: Path | None, json: Path | None, html: Path | None) -> None:
         self._csv, self._json, self._html = csv, json, html
         self._meanwhile: dict[Path, Path] = {}
-        for path in filter(None, (csv, json)):
-            if (path.exists() and not path.is_file()) or path.suffix.lower() in (".ipynb", ".zip"):
-                raise ValueError(f"will not write marks over {path}: give a .csv or .json file")
+        for path, suffix in ((csv, ".csv"), (json, ".json")):
+            if path is None:
+                continue
+            fits = path.is_file() and path.suffix.lower() == suffix and not is_notebook(path.name)
+            if path.exists() and not fits:
+                raise ValueError(f"will not write marks over {path}: give a {suffix} file")
             _try_writing(path.parent, path)
             self._meanwhile[path] = unfinished(path) if path.exists() else path
         if html:

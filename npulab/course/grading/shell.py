@@ -24,11 +24,13 @@ def _nothing(*_: object, **__: object) -> None:
 class Shell(InteractiveShell):
     """Goes on after a failing statement, so that a stray `input()` takes no definition with it."""
 
-    begin: Callable[[int], bool]  # told each statement's line; says whether to run it
+    begin: Callable[[ast.stmt], bool]  # says whether to run a statement
     failed: Callable[[BaseException], None]
 
     @classmethod
-    def start(cls, begin: Callable[[int], bool], failed: Callable[[BaseException], None]) -> Shell:
+    def start(
+        cls, begin: Callable[[ast.stmt], bool], failed: Callable[[BaseException], None]
+    ) -> Shell:
         shell: Any = cls.instance(config=Config(HistoryManager=Config(enabled=False)))
         shell.begin, shell.failed = begin, failed
         shell.system = shell.getoutput = shell.ask_exit = shell.enable_gui = _nothing
@@ -47,7 +49,7 @@ class Shell(InteractiveShell):
         self, nodelist: list[ast.stmt], cell_name: str, interactivity: str = "", **options: Any
     ) -> bool:
         for statement in nodelist:
-            if self.begin(statement.lineno):
+            if self.begin(statement):
                 await super().run_ast_nodes([statement], cell_name, "none", **options)
         return False
 

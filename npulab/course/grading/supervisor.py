@@ -11,17 +11,20 @@ import tempfile
 import time
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import IO, Any
 
 import psutil
 
+from npulab.course import catalog
 from npulab.course.exercise import Exercise
-from npulab.course.grading.handins import Notebook, course_for
+from npulab.course.grading import sandbox
+from npulab.course.grading.handins import Notebook
 from npulab.course.grading.marks import Mark
-from npulab.course.learner import SEED_VARIABLE
+from npulab.course.limits import Limits
 from npulab.course.material import write_bytes
 from npulab.language import LANGUAGE_VARIABLE
 from npulab.machine.device import MIB
@@ -38,23 +41,25 @@ OWN_GROUP: dict[str, Any] = {
     "start_new_session": True,
     "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
 }
+_scratch = partial(tempfile.TemporaryDirectory, prefix="npulab-", ignore_cleanup_errors=True)
 
 
 @dataclass(frozen=True)
-class Limits:
-    cell_seconds: float = 10  # for one top-level statement of a cell
-    check_seconds: float = 30
-    notebook_seconds: float = 300
-    memory_mib: float = 2048
+class Settings:
+    """What every notebook of a run is graded under."""
+
+    limits: Limits
+    seed: str
+    readable: list[Path] | None  # by a hand-in. With None, it has the rights of whoever grades
+    builds: list[Path]  # of the shared cache, which each notebook with C++ gets a copy of
+    stop: Event = field(default_factory=Event)
 
 
 class Supervisor:
     """Grades one notebook. A step that passes a limit or crashes is left out of the next try."""
 
-    def __init__(
-        self, notebook: Notebook, exercises: list[Exercise], limits: Limits, seed: str, stop: Event
-    ) -> None:
-        self._notebook, self._limits, self._seed, self._stop = notebook, limits, seed, stop
+    def __init__(self, notebook: Notebook, exercises: list[Exercise], settings: Settings) -> None:
+        self._notebook, self._settings, self._limits = notebook, settings, settings.limits
         self._exercises = {exercise.id: exercise for exercise in exercises}
         self._marks: dict[str, Mark] = {}
         self._notes: list[str] = []
@@ -65,15 +70,19 @@ class Supervisor:
         self._building = False
         self._build_seconds = 0.0
         self.stopped: list[str] = []  # the steps that passed a limit or crashed, and how
+        self.went_on: list[str] = []  # the failures at which a cell stops on the screen
 
     def run(self) -> tuple[list[Mark], list[str]]:
         """The marks, and notes on the cells that failed."""
         limit = self._limits.notebook_seconds
-        while not self._done and self._open() and self._used_seconds <= limit:
-            with tempfile.TemporaryDirectory(prefix="npulab-", ignore_cleanup_errors=True) as tmp:
-                trouble = self._attempt(Path(tmp))
-            if not self._done:
-                self._leave_out(trouble)
+        with _scratch() as cache:
+            for folder in self._settings.builds if self._notebook.uses_cpp else ():
+                shutil.copytree(folder, Path(cache, folder.name))
+            while not self._done and self._open() and self._used_seconds <= limit:
+                with _scratch() as scratch:
+                    trouble = self._attempt(Path(scratch), cache)
+                if not self._done:
+                    self._leave_out(trouble)
         late = f"the notebook used up its {limit:g} s before the check"
         marks = [
             self._marks.get(name) or Mark.zero(exercise, "not graded", late)
@@ -91,7 +100,7 @@ class Supervisor:
         self._skip.append(step["step"])
         self.stopped.append(f"{step['step']} {trouble}, and was left out")
         self._notes.append(self.stopped[-1])
-        if step.get("call") == "check" and (exercise := self._exercises.get(step["exercise"])):
+        if step.get("counts") and (exercise := self._exercises.get(step["exercise"])):
             self._skip.append(exercise.id)
             self._keep(Mark.zero(exercise, "failed", f"its check {trouble}"))
 
@@ -99,11 +108,9 @@ class Supervisor:
         """A folder like the learner's, with the course's helpers where they handed in none."""
         work = scratch / "course" / "exercises"
         work.mkdir(parents=True)
-        course = course_for(next(iter(self._exercises.values())).lesson)
-        for helper in course.helpers("exercises") + course.helpers("notebooks"):
-            copy = work.parent / helper.relative_to(course.root)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(helper, copy)
+        for course in map(catalog.course_beside, catalog.folders()):
+            for helper in course.helpers("exercises") + course.helpers("notebooks"):
+                write_bytes(work.parent / helper.relative_to(course.root), helper.read_bytes())
         for name, script in self._notebook.scripts.items():
             with suppress(OSError, ValueError):  # a name that this system cannot have
                 if (work / name).is_relative_to(work):
@@ -116,22 +123,24 @@ class Supervisor:
         if best is None or mark.points >= best.points:
             self._marks[mark.exercise] = mark
 
-    def _attempt(self, scratch: Path) -> str:
+    def _attempt(self, scratch: Path, cache: str) -> str:
         """Starts a worker and waits for its end. Returns what went wrong with its last step."""
         job, log, errors = (scratch / name for name in ("job", "log", "errors"))
         work = self._furnish(scratch)
+        readable = self._settings.readable
         task = {
             "cells": self._notebook.cells,
             "exercises": self._open(),
             "skip": self._skip,
-            "seed": self._seed,
+            "seed": self._settings.seed,
+            "definitions": catalog.folders()[1:],
+            "sandbox": readable and (readable, [scratch, cache]),
             "supervisor": os.getpid(),
         }
-        job.write_text(json.dumps(task), encoding="utf-8")
-        environment = {name: value for name, value in os.environ.items() if name != SEED_VARIABLE}
+        job.write_text(json.dumps(task, default=str), encoding="utf-8")
+        environment = sandbox.environment(scratch) | {"NPULAB_CACHE": cache, "PYTHONUTF8": "1"}
         environment |= {"OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "agg", "PYTHONHASHSEED": "0"}
         environment[LANGUAGE_VARIABLE] = "en"  # one class may mix languages, and has one sheet
-        environment |= {"PYTHONUTF8": "1", "TMPDIR": str(work), "IPYTHONDIR": str(scratch)}
         self._step, self._building = {}, False
         log.touch()
         with log.open("rb") as events, errors.open("wb") as error_output:
@@ -158,7 +167,7 @@ class Supervisor:
         started = step_wall = now = time.monotonic()
         step_cpu = 0.0
         while True:
-            if self._stop.wait(POLL_SECONDS):
+            if self._settings.stop.wait(POLL_SECONDS):
                 raise CancelledError
             ended = worker.poll() is not None
             began = self._read(events)
@@ -200,6 +209,8 @@ class Supervisor:
                 self._building = event["building"]
             elif "note" in event:
                 self._notes.append(event["note"])
+            elif "doubt" in event:
+                self.went_on.append(event["doubt"])
             else:
                 self._done = True
         events.seek(-len(line), os.SEEK_CUR)  # half a line: read it again when it is whole

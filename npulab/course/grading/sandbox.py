@@ -1,0 +1,72 @@
+"""Shutting a hand-in's process in, with Linux's Landlock. The programs that it starts stay in."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+import site
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import landlockpy
+from landlockpy import AccessFS, Scope
+
+from npulab.course import catalog
+from npulab.course.material import PACKAGE
+
+NETWORK_ABI = 4  # of Linux 6.7: the first Landlock that can shut out connections
+READ_FILE = AccessFS.READ_FILE | AccessFS.EXECUTE
+READ = READ_FILE | AccessFS.READ_DIR
+WRITE = ~(AccessFS.MAKE_CHAR | AccessFS.MAKE_BLOCK | AccessFS.MAKE_SYM)
+# What Python and a compiler need under their prefixes. A prefix itself may be someone's home.
+INSTALLED = ("bin", "include", "lib", "lib64", "libexec", "share", "pyvenv.cfg", "*-linux-*")
+SYSTEM = (
+    "/dev/urandom /dev/zero /etc/fonts /etc/ld.so.cache /etc/localtime /etc/mime.types "
+    "/proc/cpuinfo /proc/meminfo /proc/self /sys/devices/system/cpu"
+)
+# The variables that Python, the compiler and Windows need. Any other may hold a secret.
+VARIABLES = re.compile(
+    r"PATH(EXT)?|CXX|LANG|LC_\w+|PYTHON(PATH|HOME)|(DY)?LD_LIBRARY_PATH|OPENBLAS_\w+"
+    r"|SYSTEM(ROOT|DRIVE)|WINDIR|COMSPEC|PROCESSOR_\w+|WINE\w+"
+)
+
+
+def available() -> bool:
+    with suppress(OSError):
+        return landlockpy.abi_version() >= NETWORK_ABI
+    return False
+
+
+def environment(scratch: Path) -> dict[str, str]:
+    kept = {name: value for name, value in os.environ.items() if VARIABLES.fullmatch(name)}
+    homes = ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP", "IPYTHONDIR")
+    return kept | dict.fromkeys(homes, str(scratch)) | {"PYTHONUSERBASE": site.getuserbase()}
+
+
+def readable() -> list[Path]:
+    """The installation, the exercises' definitions, and the files that were handed out."""
+    compilers = [*shlex.split(os.environ.get("CXX", ""))[:1], "g++", "clang++"]
+    programs = [Path(path).resolve() for path in map(shutil.which, compilers) if path]
+    prefixes = {*map(Path, ("/", "/usr", "/usr/local", sys.prefix, sys.base_prefix))}
+    prefixes |= {path.parents[1] for path in programs if path.parent.name == "bin"}
+    paths = [path for prefix in prefixes for part in INSTALLED for path in prefix.glob(part)]
+    # A folder of installed packages, and not a clone, which may also hold the class.
+    paths += [Path(folder) for folder in sys.path if any(Path(folder).glob("*.dist-info"))]
+    for folder in catalog.folders():
+        paths += [folder, catalog.course_beside(folder).root / "exercises"]
+    return [path.resolve() for path in (*paths, *programs, PACKAGE) if path.exists()]
+
+
+def enter(may_read: Iterable[str], may_write: Iterable[str]) -> None:
+    """From now on this thread, and those that it starts, reach only these paths and no port."""
+    with landlockpy.Ruleset(scoped=Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET) as rules:
+        for path in filter(os.path.exists, [*may_read, *SYSTEM.split()]):
+            rules.allow_path(path, READ if os.path.isdir(path) else READ_FILE)
+        for path in may_write:
+            rules.allow_path(path, WRITE)
+        rules.allow_path(os.devnull, AccessFS.READ_FILE | AccessFS.WRITE_FILE | AccessFS.TRUNCATE)
+        rules.restrict()
