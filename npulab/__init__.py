@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import Any
 
-from npulab import asc, moved  # noqa: F401 (importing `moved` makes old paths work)
+from npulab import asc
 from npulab.machine.device import DEVICES, Device
 from npulab.runtime import Finding, KernelError, Run, simulate
 

@@ -11,7 +11,6 @@ import npulab
 
 PACKAGE = Path(npulab.__file__).parent
 MAY_IMPORT = {
-    "moved": set(),
     "language": set(),
     "pytest_plugin": {"ascendc"},
     "machine": set(),

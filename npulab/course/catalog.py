@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import runpy
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +17,8 @@ from npulab.course.material import Course, installed_course
 BUILT_IN = Path(__file__).resolve().parent / "exercises"
 FOLDERS_VARIABLE = "NPULAB_EXERCISES"
 BASELINE_FORMAT = 1
+# The modules that stored definitions import, and where their names are now.
+RENAMED = {b"npulab.machine.run": b"npulab.runtime"}
 
 added: list[Path] = []  # by `use_exercises`
 
@@ -82,8 +83,11 @@ def blaming(file: Path) -> Iterator[None]:
 @cache
 def _load(file: Path) -> list[Exercise]:
     with blaming(file):
-        values = runpy.run_path(str(file)).values()
-    found = [value for value in values if isinstance(value, Exercise)]
+        source, values = file.read_bytes(), {"__file__": str(file), "__name__": "builtins"}
+        for old, new in RENAMED.items():
+            source = source.replace(old, new)
+        exec(compile(source, file, "exec", dont_inherit=True), values)
+    found = [value for value in values.values() if isinstance(value, Exercise)]
     ids = [exercise.id for exercise in found]
     for exercise in found:
         if f"lesson_{exercise.lesson}" != file.stem or ids.count(exercise.id) > 1:

@@ -36,7 +36,7 @@ def course(tmp_path, monkeypatch):
         pytest.skip(str(error))
     files = {"definitions/lesson_91.py": DEFINITION, "solutions/kernels/factor.h": HEADER}
     monkeypatch.chdir(write(tmp_path, files | {"draft.py": DRAFT}))
-    monkeypatch.setenv(catalog.FOLDERS_VARIABLE, "")
+    monkeypatch.setenv(catalog.FOLDERS_VARIABLE, str(tmp_path / "definitions"))
     for command in ("import draft.py solutions/91_cpp.ipynb", "tiers 91"):
         assert main(["author", *command.split()]) == 0
     return Course(tmp_path)

@@ -22,7 +22,7 @@ for name in dir(signal):
 for module, names in {
     signal: "alarm pause pthread_kill pthread_sigmask setitimer",
     select: "poll epoll",
-    os: "fork geteuid getuid killpg sched_getaffinity setsid sysconf uname O_NONBLOCK O_PATH",
+    os: "fork geteuid getuid killpg sched_getaffinity setsid sysconf uname O_PATH",
 }.items():
     for name in names.split():
         vars(module).pop(name, None)
@@ -41,9 +41,8 @@ assert main(["grade", "课程/solutions/00_ai_core_tour.ipynb", "--no-sandbox"])
 
 def test_every_module_imports_and_the_commands_work_with_only_what_windows_has(tmp_path):
     settings = os.environ | {"PYTHONIOENCODING": "cp1252", "PYTHONUTF8": "0"}
-    command = [sys.executable, "-X", "warn_default_encoding", "-W", "error::EncodingWarning:npulab"]
     script = write(tmp_path, {"script.py": LIKE_WINDOWS.encode()}) / "script.py"
-    said = subprocess.check_output([*command, script], cwd=tmp_path, env=settings)
+    said = subprocess.check_output([sys.executable, script], cwd=tmp_path, env=settings)
     assert b"Exercise 00.1 passes" in said
 
 

@@ -9,7 +9,7 @@ import itertools
 import os
 import signal
 import sys
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -219,9 +219,13 @@ def _grade_all(
             if place not in rows
         }
         bar = {"total": len(hand_ins), "initial": len(rows), "unit": " hand-ins"}
-        for future in tqdm(as_completed(waiting), disable=len(hand_ins) == 1, **bar):
-            rows[waiting[future]] = future.result()
-            sheets.save(students, rows, [waiting[future]])
+        with tqdm(disable=len(hand_ins) == 1, **bar) as progress:
+            while waiting:
+                # Ctrl-C may not end a wait that has no timeout, and on Windows it never does.
+                for future in wait(waiting, 0.2, FIRST_COMPLETED).done:
+                    rows[waiting[future]] = future.result()
+                    sheets.save(students, rows, [waiting.pop(future)])
+                    progress.update()
     except KeyboardInterrupt:
         if rows:
             sheets.save(students, rows, list(rows))
