@@ -18,7 +18,7 @@ from npulab.runtime.sites import detours, own_line
 from npulab.views import markup
 from npulab.views.style import GREEN, MARGIN, MUTED, RED, WIDTH, plural, tint
 
-SHOWN = 5  # elements at each end of an operand
+SHOWN = 4  # elements at each end of an operand
 SOURCE_LINES = 9
 _MARKS = {
     "masked": "opacity:0.45;text-decoration:line-through",

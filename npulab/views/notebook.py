@@ -25,7 +25,8 @@ _STAND_IN = "npulab-stand-in"
 # ipywidgets gives a widget this class once its kernel has gone.
 _DEAD = ".jupyter-widgets-disconnected"
 WHEN_DEAD = (
-    f"<style>.npulab-dead,{_DEAD} .npulab-live .details{{display:none}}"
+    f"<style>.npulab-dead,{_DEAD} .npulab-live .details,{_DEAD}:has(.npulab-dead)::before,"
+    f".npulab-explore {_DEAD}::before{{display:none}}"
     f"{_DEAD} .npulab-dead{{display:block}}{_DEAD} .npulab-output{{opacity:0.2}}</style>"
 ) + markup.note(
     "Run this cell again",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import nbformat
@@ -45,9 +46,9 @@ def browser():
 
 
 def write_notebook(folder, notebook):
-    (folder / "work").mkdir(exist_ok=True)
-    (folder / "work" / "a.ipynb").write_text(json.dumps(notebook), encoding="utf-8")
-    return [folder / "work"]
+    (folder / "exercises").mkdir(exist_ok=True)
+    (folder / "exercises" / "a.ipynb").write_text(json.dumps(notebook), encoding="utf-8")
+    return [folder / "exercises"]
 
 
 def new_notebook(cells):
@@ -84,6 +85,8 @@ def check_live_timeline(page, expect):
     page.mouse.click(*at(step / 20, 2))
     expect(live.locator(".details")).to_contain_text("It waited for")
     expect(live.locator(".details")).to_contain_text("kernels.py:")
+    expect(live.locator(".legend")).to_contain_text("tile 2, 8")
+    assert re.match(r"adds, tile \d: [\d.]+ µs", live.locator(".tip").inner_text())
 
     before = painted()
     live.get_by_label("critical path").check()
@@ -101,6 +104,15 @@ def check_live_timeline(page, expect):
     assert window() == whole
 
 
+def check_a_narrow_tab(page):
+    """As wide as one of ten in a window of 1280 px, an exercise's tab has room for its number."""
+    label = page.locator(".lm-DockPanel-tabBar .lm-mod-current .lm-TabBar-tabLabel")
+    prefix = "node => getComputedStyle(node, '::before').content"
+    assert label.evaluate(prefix) == '"Exercises · "'
+    label.evaluate("node => node.parentNode.style.maxWidth = '92px'")
+    assert label.evaluate(prefix) == '"E "' and label.bounding_box()["width"] > 50
+
+
 @pytest.mark.parametrize("theme", ["light", "dark"])
 def test_a_notebook_is_used_saved_and_opened_by_another_server(browser, theme, tmp_path):
     from playwright.sync_api import expect
@@ -111,7 +123,7 @@ def test_a_notebook_is_used_saved_and_opened_by_another_server(browser, theme, t
         return (page.evaluate(BRIGHTNESS, list(picture.screenshot())) < 128) == (theme == "dark")
 
     folders = write_notebook(tmp_path, new_notebook(CELLS))
-    with browser.jupyterlab(folders, theme) as lab, lab.open("work/a.ipynb") as shown:
+    with browser.jupyterlab(folders, theme) as lab, lab.open("exercises/a.ipynb") as shown:
         page, fetched = lab.page, []
         page.on("request", lambda request: fetched.append(request.url))
         page.evaluate("() => { jupyterapp.commands.execute('notebook:run-all-cells'); }")
@@ -138,14 +150,26 @@ def test_a_notebook_is_used_saved_and_opened_by_another_server(browser, theme, t
         expect(page.locator(".npulab-predict").get_by_text("Tempting.")).to_be_visible()
 
         page.evaluate(f"{browser.PANEL}.context.save()")
-        saved = page.evaluate("jupyterapp.serviceManager.contents.get('work/a.ipynb')")["content"]
+        saved = page.evaluate("jupyterapp.serviceManager.contents.get('exercises/a.ipynb')")[
+            "content"
+        ]
+
+        if theme == "light":
+            dead = page.get_by_text("Run this cell again").locator("visible=true")
+            expect(dead).to_have_count(0)
+            page.evaluate(
+                f"async () => {{ await {browser.PANEL}.sessionContext.restartKernel(); }}"
+            )
+            expect(dead).to_have_count(3)
+            expect(page.locator(".npulab-live .details")).to_be_hidden()
+            check_a_narrow_tab(page)
 
     assert "widget-view" not in json.dumps(saved)  # which a trusted notebook would try to show
     if theme == "light":  # a second server is slow to start, and one theme shows enough
         return
     with (
         browser.jupyterlab(write_notebook(tmp_path, saved), theme) as lab,
-        lab.open("work/a.ipynb"),
+        lab.open("exercises/a.ipynb"),
     ):
         page = lab.page
         expect(page.get_by_text("Run this cell")).to_have_count(3)

@@ -14,7 +14,7 @@ const PAGE = `
   </div>
   <canvas tabindex="0" role="img"></canvas>
   <div class="legend"></div><div class="dead"></div>
-  <div class="help">Drag to zoom, and click a bar for its source. Keys: ← → move, + − zoom.
+  <div class="help">Drag to zoom, and click a bar for its source. Keys: ← → move, + − zoom.<br>
     Where bars are thinner than a pixel, height shows how busy the pipe is.</div>
   <div class="tip" hidden></div>
   <div class="details"></div><div class="warnings"></div>`;
@@ -43,7 +43,7 @@ class Scene {
 
   start(i) { return this.times[2 * i]; }
   stop(i) { return this.times[2 * i + 1]; }
-  lasts(i) { return `${+(this.stop(i) - this.start(i)).toPrecision(3)} µs`; }
+  lasts(i, digits = 3) { return `${+(this.stop(i) - this.start(i)).toPrecision(digits)} µs`; }
   kind(i) { return this.codes[4 * i]; }
   tile(i) { return this.codes[4 * i + 1]; }
   line(i) { return this.codes[4 * i + 2]; }
@@ -189,7 +189,8 @@ class Timeline {
     const fitting = (texts) => texts.find((text) => pen.measureText(text).width + 3 < right - left);
     const tile = scene.tile(i);
     const name = fitting([this.name(i), ...(tile < 0 ? [] : [`tile ${tile}`, `${tile}`])]);
-    const lines = [name, name && !waits && fitting([scene.lasts(i)])].filter(Boolean);
+    const times = [scene.lasts(i), scene.lasts(i, 2), scene.lasts(i, 2).replace(" µs", "")];
+    const lines = [name, name && !waits && fitting(times)].filter(Boolean);
     lines.forEach((text, row) => {
       const middle = y + LANE / 2 + 12 * row - 6 * (lines.length - 1);
       this.write(text, (left + right) / 2, middle, waits || !bright ? this.muted : ink);
@@ -302,6 +303,8 @@ function render({ model, el }) {
     refresh();
   };
   model.on("change:scene", reload);
+  // The stock widgets get this class when their kernel stops, and anywidget leaves it off.
+  model.on("comm_live_update", () => el.classList.add("jupyter-widgets-disconnected"));
   for (const name of ["colour", "critical_path", "selected", "awaited", "details"]) {
     model.on(`change:${name}`, refresh);
   }

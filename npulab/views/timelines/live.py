@@ -207,7 +207,7 @@ def _source(site: Site, context: int = 2) -> View:
         text = linecache.getline(own.file, number).rstrip()
         if number == own.line:
             lines.append(f">{number:>4} | {text or own.text}")
+            lines += [f"      | {words}" for words in detours(site)]
         elif text:
             lines.append(f"{number:>5} | {text}")
-    lines += [f"      | {words}" for words in detours(site)]
     return markup.preformatted("\n".join(lines))
