@@ -22,6 +22,7 @@ from npulab.runtime import Finding, Run, Session, current_session, explain
 Array = NDArray[Any]
 Bytes = NDArray[np.uint8]
 TELLING_BYTES = 16  # so much noise is never found by chance
+SAMPLE, WILD = 1024, 1e4  # among so many floats of noise, dozens are larger than this
 
 
 def _bytes_of(array: Array) -> Bytes:
@@ -49,17 +50,17 @@ class _Mirror:
         self.stored = np.zeros(self.seen.size, bool)  # by a core
         self.hidden = np.zeros(self.seen.size, bool)  # behind noise
 
-    def upload(self) -> bool:
-        """Takes over the elements that the host has changed. True if it did more than clear."""
+    def upload(self) -> Array:
+        """Takes over the elements that the host has changed, and returns them."""
         now, itemsize = _bytes_of(self.host), self.host.itemsize
         changed = now != self.seen
         if not changed.any():
-            return False
+            return now[:0].view(self.host.dtype)
         changed = changed.reshape(-1, itemsize).any(axis=1).repeat(itemsize)
         self.values[changed] = self.written[changed] = now[changed]
         self.stored[changed] = self.hidden[changed] = False
         self.seen[:] = now
-        return bool(now[changed].any())
+        return now[changed].view(self.host.dtype)
 
     def hide(self, where: NDArray[np.bool_], rng: np.random.Generator) -> None:
         """Puts new noise on the host's side, so that an older copy no longer matches."""
@@ -97,7 +98,7 @@ class OpaqueSession(Session):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.to_device = self._to_device
-        self.host_made_data = False  # whether values that the host worked out went to GM
+        self.host_made_data = False  # whether values worked out from noise went to GM
         self._given_device = self.device  # pyasc's set_platform can change `device`
         self._mirrors: dict[int, _Mirror] = {}  # by the id of the host's array
         self.blank: WeakValueDictionary[int, Array] = WeakValueDictionary()  # from np.empty, by id
@@ -124,7 +125,7 @@ class OpaqueSession(Session):
         mirror = self._mirrors.get(id(whole_array(array))) or self._as_copy(whole_array(array))
         if mirror is None:
             return None
-        self.host_made_data |= mirror.upload()
+        self.host_made_data |= self._is_from_noise(mirror.upload(), mirror.host.size)
         offset = array.ctypes.data - mirror.host.ctypes.data
         values = np.ndarray(array.shape, array.dtype, mirror.values, offset, array.strides)
         values.flags.writeable = array.flags.writeable or mirror.given
@@ -140,6 +141,19 @@ class OpaqueSession(Session):
         """Whether it holds only zeros or only garbage, as an output or a workspace starts."""
         data = _bytes_of(host)
         return not data.any() or bool((data == self.device.garbage_byte).all())
+
+    def _is_from_noise(self, values: Array, size: int) -> bool:
+        """Whether the host seems to have worked these values out from an array that it cannot see.
+
+        They then vary, and are as wild as its noise or lie in an array of its size. That leaves out
+        tiling data, offsets, masks, constants and tables of coefficients.
+        """
+        if not values.size or "float" not in values.dtype.name:
+            return False
+        with np.errstate(all="ignore"):
+            distinct = np.unique(values.flat[:SAMPLE].astype(np.float64))
+        as_many = any(m.host.size == size and m.hidden.any() for m in self._mirrors.values())
+        return bool(np.count_nonzero(as_many | (np.abs(distinct) > WILD)) > 2)
 
     def _as_copy(self, host: Array) -> _Mirror | None:
         if not host.flags.forc or host.dtype.hasobject or self._is_plain(host):
@@ -170,7 +184,7 @@ class OpaqueSession(Session):
         if not self._is_plain(host):
             if any(map(mirror.holds_part_of, self._mirrors.values())):
                 no_values()
-            self.host_made_data = True
+            self.host_made_data |= self._is_from_noise(host, host.size)
         self._mirrors[id(host)] = mirror
 
     def add(self, run: Run) -> None:
