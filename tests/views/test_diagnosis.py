@@ -60,7 +60,7 @@ CASES = {
     "no overlap, by a barrier": (
         "no overlap",
         partial(LONG, steps=8, how="barrier"),
-        "Replace the barrier",
+        "Remove the barrier",
         partial(LONG, steps=8),
     ),
     "no overlap, in one tile": (

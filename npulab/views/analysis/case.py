@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from npulab.machine.timeline import union_length
-from npulab.machine.trace import MTE2, TRANSFER, Launch, Space
+from npulab.machine.trace import BARRIER, MTE2, TRANSFER, WORK, Launch, Record, S, Space, V
 from npulab.views.analysis.metrics import MSPROF_PIPES, PIPE_JOBS, measure, share
 from npulab.views.analysis.sources import located
 from npulab.views.analysis.tiles import tiles_of
@@ -65,6 +65,32 @@ class Case:
 
     def tiles(self) -> int:
         return 1 + max((tile or 0 for tile in tiles_of(self.block)), default=0)
+
+    def barriers(self) -> list[Record]:
+        """The barriers that stop every pipe, if there are more than a start and an end need."""
+        found = [r for r in self.block.records if r.kind == BARRIER and r.pipe == S]
+        return found if len(found) > 2 else []
+
+    def loops_in_tile(self) -> bool:
+        """Whether a vector line runs several times a tile, so that larger tiles would save none."""
+        calls = Counter(r.site for r in self.block.records if r.kind == WORK and r.pipe == V)
+        return max(calls.values(), default=0) >= 2 * self.tiles()
+
+    def takes_turns(self) -> bool:
+        """Whether successive tiles are loaded to different places."""
+        starts: dict[int | None, int] = {}
+        for record, tile in zip(self.block.records, tiles_of(self.block), strict=True):
+            if record.kind == TRANSFER and record.pipe == MTE2 and record.writes:
+                starts[tile] = record.writes[0].start
+        return len(set(list(starts.values())[1:])) > 1  # the first may also load constants
+
+    def room_for_a_second_set(self) -> bool:
+        """Whether the core writes to at most half of each of its memories."""
+        spans = {(s.space, s.start, s.stop) for r in self.block.records for s in r.writes}
+        return all(
+            2 * union_length(span[1:] for span in spans if span[0] is space) <= space.size_bytes
+            for space in self.free_bytes()
+        )
 
     def free_bytes(self) -> dict[Space, float]:
         """What the buffers leave of each memory that they are in."""

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from npulab.machine.trace import MTE2, Launch
 from npulab.runtime import Run
 from npulab.views.analysis.case import OVERLAPPED, Case
-from npulab.views.analysis.mends import copy_mend, larger_tiles, overlap_mend
+from npulab.views.analysis.mends import barrier_mend, copy_mend, larger_tiles, overlap_mend
 from npulab.views.analysis.metrics import (
     MSPROF_PIPES,
     findings_of,
@@ -88,9 +88,11 @@ def _scalar(case: Case) -> Diagnosis | None:
         lesson = "01_vector_add"
     else:
         evidence = "The other pipes wait for the scalar unit to issue their instructions."
-        larger = ", or take larger blocks" if case.core.busy["M"] else ", or use larger tiles"
-        larger = larger if case.growth() >= 2 else ""
+        larger = ", and take larger blocks" if case.core.busy["M"] else ", and use larger tiles"
+        larger = larger if case.growth() >= 2 and not case.loops_in_tile() else ""
         mend = f"Hoist what does not change out of the loop{larger}, for fewer instructions."
+        # Behind a barrier, the time of the other pipes would take the scalar unit's place.
+        mend = f"{mend} {barrier_mend(case)}".strip()
         lesson = "12_profiling"
     return Diagnosis("scalar", f"Scalar-bound: {case.busy}.", mend, lesson, (evidence,))
 
@@ -193,7 +195,7 @@ def _vector(case: Case) -> Diagnosis | None:
         case.core.instructions["V"] * case.device.vector_startup_cycles, case.core.busy["V"]
     )
     if startup > 0.5:
-        larger = "larger tiles, or " if case.growth() >= 2 else ""
+        larger = "larger tiles, or " if case.growth() >= 2 and not case.loops_in_tile() else ""
         mend = f"Give each instruction more data: use {larger}repeats in place of a loop."
         lesson = "03_alignment_and_tails"
     else:

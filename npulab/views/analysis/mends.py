@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from npulab.machine.trace import BARRIER, PIPES, S
+from npulab.machine.trace import PIPES
 from npulab.views.analysis.case import SATURATED, Case
 from npulab.views.analysis.sources import located
 from npulab.views.style import format_bytes
@@ -59,10 +59,31 @@ def larger_tiles(case: Case, pipe: str) -> str:
     )
 
 
+def barrier_mend(case: Case) -> str:
+    """How to do without the barriers in a loop, or nothing if it has none."""
+    if not (barriers := case.barriers()):
+        return ""
+    place = located(barriers[1].site)
+    several = len({barrier.site for barrier in barriers[1:-1]}) > 1
+    which = f"the barriers, such as that at {place}," if several else f"the barrier at {place}"
+    if single := _doubling(case):
+        return f"Remove {which} and rely on the queues. {single}."
+    if case.queues():
+        return f"Remove {which} and rely on the queues, which have spare buffers already."
+    if case.takes_turns():
+        return (
+            f"Replace {which} with flags, so that a pipe waits only for the buffer that it needs."
+        )
+    return f"Replace {which} with queues of two buffers.{_making_room(case)}"
+
+
+def _making_room(case: Case) -> str:
+    return "" if case.room_for_a_second_set() else " Halve the tiles to make room."
+
+
 def overlap_mend(case: Case) -> tuple[str, str]:
     single = _doubling(case)
     lesson = "09_2_matmul_memory" if case.core.kind == "cube" else "02_double_buffering"
-    barriers = [r for r in case.block.records if r.kind == BARRIER and r.pipe == S]
     elsewhere = case.cycles - case.core.cycles + case.core.stall_cycles
     if elsewhere > case.cycles / 4 and case.mixed:
         mend = "Hand results over in smaller parts, so that cube and vector cores work at once."
@@ -70,11 +91,11 @@ def overlap_mend(case: Case) -> tuple[str, str]:
     elif elsewhere - case.core.busy["S"] > case.cycles / 4:
         mend = "The core waits long for other cores: meet less often, or do set-up before the wait."
         lesson = "12_profiling"
-    elif len(barriers) > 2:
-        mend = f"Replace the barrier at {located(barriers[1].site)} with queues of two buffers."
-        mend += "" if case.growth() >= 2 or case.queues() else " Halve the tiles to make room."
+    elif case.barriers():
+        mend = barrier_mend(case)
     elif case.tiles() <= 4 and not single:
-        mend = "Cut each core's share into more tiles, with two buffers in each queue."
+        mend = "Cut each core's share into more tiles"
+        mend += "." if case.queues() else ", with two buffers in each queue."
     elif single:
         mend = f"{single}, so that one tile moves while another is worked on."
     elif case.queues():
@@ -82,9 +103,11 @@ def overlap_mend(case: Case) -> tuple[str, str]:
             "The queues have spare buffers: start the next tile's load sooner, or use more tiles, "
             "as the first load and the last store overlap with nothing."
         )
+    elif case.takes_turns():
+        mend = "Give each buffer its own flags, and let a pipe wait only for the one that it needs."
     else:
         mend = "Use two sets of buffers in turn, so that one tile moves while another is worked on."
-        mend += "" if case.growth() >= 2 else " Halve the tiles to make room."
+        mend += _making_room(case)
     return mend, lesson
 
 
