@@ -129,3 +129,21 @@ def test_a_separate_transpose_misses_the_budget():
 def test_the_store_needs_its_pitch():
     answer = load_answer("11.3", ("t.k_b, heads * SIDE", "t.k_b, SIDE"))
     assert_fails("11.3", answer, "right", "3 heads")
+
+
+def test_a_flag_for_every_four_experts_forgets_the_last_few():
+    answer = load_answer(
+        "11.2",
+        ("asc.cross_core_set_flag(i // 15,", "if i % 4 == 3: asc.cross_core_set_flag(i // 15,"),
+        (
+            "asc.cross_core_wait_flag(j // 15,",
+            "if j % 4 == 0: asc.cross_core_wait_flag((j + 3) // 15,",
+        ),
+    )
+    assert_fails("11.2", answer, "right", "1 expert")
+
+
+def test_a_core_for_each_head_runs_out_of_cores():
+    jobs = "heads * t.m // SIDE, asc.get_block_num()"
+    answer = load_answer("11.3", (jobs, "(24 if heads > 24 else heads) * t.m // SIDE, 24"))
+    assert_fails("11.3", answer, "right", "29 heads")

@@ -157,3 +157,19 @@ def test_the_exercise_on_the_scalar_unit_refuses_cpp():
 def test_a_smaller_tile_also_meets_the_budget():
     answer = load_answer("12.3", ("8, 4096", "8, 2048"))
     assert evaluate(catalog.get_exercise("12.3"), answer).passed
+
+
+def test_an_idle_pipe_is_no_divisor():
+    ratios = "min(busy, key=lambda pipe: now_us / busy[pipe])"
+    answer = load_answer("12.1", ("max(busy, key=busy.get)", ratios))
+    assert_fails("12.1", answer, "right", "ZeroDivisionError")
+
+
+def test_a_row_s_largest_value_may_be_negative():
+    largest = "asc.adds(z_row, x_row,"
+    answer = load_answer("12.2", (largest, f"asc.relu(z_row, z_row, 1); {largest}"))
+    assert_fails("12.2", answer, "right", "64 row")
+
+
+def test_a_tile_that_is_a_quarter_of_the_share_does_not_fit():
+    assert_fails("12.3", load_answer("12.3", ("8, 4096", "8, x.size // 32")), "right", "capacity")

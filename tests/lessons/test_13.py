@@ -188,3 +188,32 @@ def test_the_solution_is_right_with_more_steps_than_groups(lesson):
     q = lesson.q[:9] * np.float16(3)
     result = load_answer("13.3")(q, k, v)
     np.testing.assert_allclose(result, lesson.exact_attention(q, k, v), rtol=0, atol=5e-4)
+
+
+def test_a_common_top_that_starts_at_minus_1000_is_too_high():
+    common = "asc.max(top, top_a, top_b, rows)"
+    answer = load_answer("13.1", (common, f"{common}; asc.maxs(top, top, -1000.0, rows)"))
+    assert_fails("13.1", answer, "right", "very low tops")
+
+
+def test_the_lowest_value_is_too_high_for_a_filler():
+    answer = load_answer("13.2", ("filler = -3e38", "filler = -10000.0"))
+    assert_fails("13.2", answer, "right", "16 rows of 9")
+
+
+@pytest.mark.parametrize("cores", [2, 8, 48, 127])
+def test_a_top_that_is_never_reset_fails_on_any_number_of_cores(cores):
+    pieces = "for at in range(0, n, STEP):"
+    answer = load_answer(
+        "13.2",
+        ("filler = 0.0", "filler = -3e38"),
+        (pieces, f"asc.duplicate(total, 0.0, ROWS)\n        {pieces}"),
+        ("kernel[2]", f"kernel[{cores}]"),
+        starter=True,
+    )
+    assert_fails("13.2", answer, "right", "2048 rows of 8")
+
+
+def test_a_merged_top_that_starts_at_zero_fails_on_very_low_scores():
+    answer = load_answer("13.3", ("duplicate(top, LOWEST, 8)", "duplicate(top, 0.0, 8)"))
+    assert_fails("13.3", answer, "right", "scores from −1,000")

@@ -67,10 +67,16 @@ def test_a_key_that_the_kernel_lacks_is_refused(lesson, tmp_path):
     [
         ("15.1", ("% 16 != 0", "% 2 != 0"), "right", "OperatorError"),
         ("15.1", ("last = x->GetDimNum() - 1", "last = 1"), "right", "(48,)"),
-        ("15.2", ("(total + perBlock - 1) / perBlock", "total / perBlock"), "right", "992"),
+        ("15.1", ("x->GetDim(last) > 8192", "x->GetShapeSize() > 8192"), "right", "(9, 8192)"),
         ("15.2", ("4 / size", "4 / 2"), "right", "capacity"),
         ("15.3", ("tile = 8192", "tile = 512"), "fast", "against a budget"),
     ],
 )
 def test_a_wrong_answer_fails_for_its_reason(exercise, edit, mark, words):
     assert_fails(exercise, load_answer(exercise, edit), mark, words)
+
+
+def test_tiling_data_is_not_taken_for_values_that_the_host_worked_out():
+    answer = load_answer("15.2", ("(total + perBlock - 1) / perBlock", "total / perBlock"))
+    result = assert_fails("15.2", answer, "right", "n = 1,000, float16: no core stores")
+    assert "Host code" not in str(result)

@@ -63,6 +63,7 @@ def test_both_ways_find_the_best_and_sorting_wins_for_many(lesson):
             ("halves, asc.RoundMode.CAST_RINT", "halves, asc.RoundMode.CAST_TRUNC"),
             "nearest",
         ),
+        ("16.3", ("asc.adds(total, total, 1e-6, 1)", ""), "99 tokens"),
         ("16.3", ("in_gm(x + in_gm(ids).get_value(row) *", "in_gm(x + row *"), "result["),
     ],
 )
@@ -72,3 +73,21 @@ def test_a_wrong_answer_fails_for_its_reason(exercise, edit, words):
 
 def test_two_kernels_move_too_many_bytes():
     assert_fails("16.3", load_answer("16.3", starter=True), "fast", "against a budget")
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "np.full(x.shape, 1.0, np.float32)",
+        "np.tri(WIDTH, dtype=np.float32)",
+        "np.linspace(0, 1, 40, dtype=np.float32)",
+    ],
+)
+def test_a_table_is_not_taken_for_values_that_the_host_worked_out(table):
+    answer = load_answer(
+        "16.1",
+        ("^ 1) * 4", "^ 2) * 4"),
+        ("rows: int\n", "rows: int, table: Address\n"),
+        ("x.shape[0])", f"x.shape[0], {table})"),
+    )
+    assert "Host code" not in str(assert_fails("16.1", answer, "right", "result["))

@@ -46,6 +46,15 @@ def test_tuning_helps_the_long_input_and_not_the_shortest(lesson):
         ("17.1", ("cores * (tile + 1) - 1", "tile + 1"), "right", "situation 3"),
         ("17.1", ("[1, ", "[0, "), "right", "one to six whole numbers"),
         ("17.2", ("asc.mul(row, out, out", "asc.mul(row, out, row"), "right", "mean 1,000"),
+        ("17.2", ("scratch, cols)  #", "scratch, at_most(cols, 64))  #"), "right", "3 × 200"),
+        ("17.2", ("kernel[x.shape[0]]", "kernel[min(len(x), 48)]"), "right", "100 × 72"),
+        (
+            "17.3",
+            ("tile or 4096, cores or 48, buffers or 2", "w.size // 384 * 8, 48, 1"),
+            "right",
+            "capacity",
+        ),
+        ("17.3", ("asc.adds(out, out, 1e-8, count)", ""), "right", "n = 1,024"),
         ("17.3", ("cores or 48", "cores or 8"), "fast", "against a budget"),
     ],
 )

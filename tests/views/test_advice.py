@@ -1,12 +1,18 @@
 """What a learner is told about a run: the right line, no idle verdict, and a step that fits."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from views.kernels import run_stream, stream
 
 import npulab
 from npulab import KernelError, asc, views
+from npulab.course.catalog import get_baseline, get_exercise
+from npulab.course.checker import case_rng
+from npulab.course.report import shape_remark
 from npulab.course.testing import assert_fails, load_answer
+from npulab.course.trial import run_case
 from npulab.views import blocks, splits
 
 GM = asc.GlobalAddress
@@ -101,6 +107,71 @@ def test_a_full_l0b_is_not_told_to_double():
 def test_a_long_job_on_one_core_wants_cores_unless_the_task_forbids_them():
     run = assert_fails("01.3", load_answer("01.3", starter=True), "fast", "Launch more cores").run
     assert views.diagnose(run, max_cores=1).bottleneck == "no overlap"
+
+
+def advice_and_cycles(name, edits, starter):
+    """What a check says to try on an answer, and what its timed cases take."""
+    exercise, answer = get_exercise(name), load_answer(name, *edits, starter=starter)
+    advice, cycles = "", 0
+    for case in (case for case in exercise.cases(case_rng(exercise)) if case.timed):
+        trial = run_case(exercise, case, answer)
+        assert not trial.wrong and not trial.unsafe
+        advice += shape_remark(exercise, case, trial.run, advise=True).partition("Try:")[2]
+        cycles += trial.run.cycles
+    return advice, cycles
+
+
+HOIST = [
+    ("    for i in", "    limit = [limits_gm.get_value(i) for i in (0, 1, 2)]\n    for i in"),
+    *((f"limits_gm.get_value({i})", f"limit[{i}]") for i in range(3)),
+]
+NO_BARRIER = [("asc.pipe_barrier(asc.PipeID.PIPE_ALL)", "")]
+NO_LOOP = [("range(0, tile, 256)", "range(1)"), (", 256)", ", tile)")]
+ADAM = "tile or 4096, cores or 48, buffers or 2"
+SOLVED = None
+
+# An exercise, whether the edits are to its starter, and a chain of answers. Each comes with words
+# of the advice that it gets, and the next one does as that says.
+# fmt: off
+CHAINS = [
+    ("10.3", True, [([], "Fuse"), SOLVED]),
+    ("10.3", False, [
+        ([("kernel[48]", "kernel[8]"), ("_queue, 2,", "_queue, 1,")], "two buffers"),
+        ([("kernel[48]", "kernel[8]")], "more cores"),
+        SOLVED,
+    ]),
+    ("11.3", False, [([("kernel[24]", "kernel[4]")], "16 to 24 cube cores"), SOLVED]),
+    ("12.3", True, [
+        ([], "out of the loop, for fewer instructions. Remove the barrier"),
+        (HOIST + NO_BARRIER, "data: use repeats in place of a loop"),
+        (HOIST + NO_BARRIER + NO_LOOP, "all 8 cores"),
+        (HOIST + NO_BARRIER + NO_LOOP + [("4, 1024", "8, 1024")], "buffers of 16 KiB"),
+        SOLVED,
+    ]),
+    ("12.3", True, [(HOIST, "spare buffers already"), (HOIST + NO_BARRIER, "")]),
+    ("12.3", False, [([("_queue, 3,", "_queue, 2,"), ("8, 4096", "8, 8192")], "three"), SOLVED]),
+    ("13.3", False, [([("STEP), 24)", "STEP), 12)")], "a group of its own"), SOLVED]),
+    ("14.3", True, [([], "with flags"), SOLVED]),
+    ("14.3", False, [([("(slot);", "(0);"), ("slot < 2", "slot < 1")], "its own flags"), SOLVED]),
+    ("14.3", False, [([("TILE = 8192", "TILE = 4096")], "tiles of 8,192"), SOLVED]),
+    ("15.3", False, [([("tile = 8192", "tile = 2048")], "larger tiles"), SOLVED]),
+    ("17.3", False, [
+        ([(ADAM, "1024, 8, 1")], "larger tiles"), ([(ADAM, "4096, 8, 1")], "48"), SOLVED,
+    ]),
+]
+# fmt: on
+
+
+@pytest.mark.parametrize(("name", "starter", "chain"), CHAINS, ids=[row[0] for row in CHAINS])
+def test_following_a_check_s_advice_gains(name, starter, chain):
+    costs = []
+    for edits, words in filter(None, chain):
+        advice, cycles = advice_and_cycles(name, edits, starter)
+        assert words in advice and "narrower dtype" not in advice
+        costs.append(cycles)
+    if chain[-1] is SOLVED:
+        costs.append(get_baseline(get_exercise(name)).solution_cost)
+    assert all(after < 0.95 * before for before, after in pairwise(costs)), costs
 
 
 def test_a_conflict_of_a_quarter_of_the_run_is_named():

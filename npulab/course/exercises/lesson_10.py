@@ -5,12 +5,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from npulab.course import Budget, Case, Close, Exercise, rules
-from npulab.course.exercise import Sizes
+from npulab.course.exercise import Sizes, gm_bytes
+from npulab.language import _
+from npulab.runtime import Run
+
+TIMED_N = 48 * 8192
 
 
 def add_rms_norm_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for rows, size, note in ((8, 1, ""), (104, 10, ""), (16, 1e-3, " of small values")):
-        scales = rng.uniform(0.5, 2, (rows, 1)) * size
+    for rows, sizes, note in (
+        (8, [1], ""),
+        (104, [10], ""),
+        (16, [1e-3], " of small values"),
+        (512, [1e3, 0, 1e-6, 1, 1e-2], " of all sizes, some zero"),
+    ):
+        scales = rng.uniform(0.5, 1.5, (rows, 1)) * np.resize(sizes, (rows, 1))
         x, y = (rng.standard_normal((2, rows, 512)) * scales).astype(np.float32)
         h = x.astype(np.float64) + y
         z = h / np.sqrt(np.mean(h**2, axis=1, keepdims=True) + 1e-5)
@@ -19,19 +28,29 @@ def add_rms_norm_cases(rng: np.random.Generator) -> Iterator[Case]:
 
 
 def widen_relu_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for n, gain, offset in ((2048, 1.0, 8.0), (22_528, -0.75, 0.5)):
-        x = rng.uniform(-4, 4, n).astype(np.float16)
+    # The last one's products overflow fp16.
+    own = (2048, 4, 1.0, 8.0), (22_528, 4, -0.75, 0.5), (131_072, 65_504, 64.0, -100.0)
+    for n, largest, gain, offset in own:
+        x = rng.uniform(-largest, largest, n).astype(np.float16)
         expected = np.maximum(x.astype(np.float64) * gain + offset, 0)
         yield Case(f"n = {n:,}", (x, gain, offset), expected, dtype=np.float32)
 
 
 def blend_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
-    timed_n = 48 * 8192
     # The longest gives some of 48 cores a third tile of 8,192, so it uses a buffer again.
-    for n in sizes or (8192, 3 * 8192, timed_n, 97 * 8192):
-        h, c, u = rng.random((3, n), np.float32)
+    for n in sizes or (8192, 3 * 8192, TIMED_N, 97 * 8192):
+        h, c, u = rng.random((3, n), np.float32) * 2 - 1
+        u = np.clip(u + 0.5, 0, 1)  # many gates are shut, or wide open
         expected = h + u * (c.astype(np.float64) - h)
-        yield Case(f"n = {n:,}", (h, c, u), expected, timed=n == timed_n)
+        yield Case(f"n = {n:,}", (h, c, u), expected, timed=n == TIMED_N)
+
+
+def blend_step(run: Run) -> str | None:
+    if len(run.launches) > 1:
+        return _("Fuse the launches into one.")
+    if gm_bytes(run) > 4 * 4 * TIMED_N:
+        return _("Load each input once, and keep the values in between in UB.")
+    return None
 
 
 ADD_RMS_NORM = Exercise(
@@ -72,7 +91,7 @@ BLEND = Exercise(
     answer="blend",
     cases=blend_cases,
     judge=Close(atol=1e-5),
-    budget=Budget("cycles", tiers=(1.4, 1.08)),
+    budget=Budget("cycles", tiers=(1.4, 1.08), step=blend_step),
     hints=(
         "Draw the graph. Which tensors does nobody need afterwards, and which is read twice?",
         "Copy `binary` and give it a third input queue. The tile of z can hold both of the "

@@ -11,6 +11,7 @@ from npulab.course.exercise import Sizes
 from npulab.language import _
 from npulab.machine.trace import WORK, M, V
 from npulab.runtime import Run
+from npulab.views.style import plural
 
 SIDE = 128
 Array = NDArray[Any]
@@ -35,27 +36,38 @@ def cores_overlap(run: Run) -> str | None:
 
 
 def prologue_cases(rng: np.random.Generator) -> Iterator[Case]:
-    # Only the longer case uses a slot twice.
-    for blocks, more_rules in ((1, []), (5, [cores_overlap])):
+    # Only the longer cases use a slot twice, and the last has more blocks than a flag can count.
+    for blocks, more_rules in ((1, []), (2, []), (5, [cores_overlap]), (16, [cores_overlap])):
         x, w = halves(rng, blocks * SIDE, SIDE).astype(np.float32), halves(rng, SIDE, SIDE)
         expected = leaky_relu(x.astype(np.float64)) @ w.astype(np.float64)
         yield Case(f"{len(x)} rows", (x, w), expected=expected, rules=more_rules)
 
 
 def expert_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
-    # The most that the task allows are too many for four ids in turn.
-    for experts in sizes or (8, 16, 64):
+    # 64 are too many for four ids in turn. With 1 and 19, a last batch of experts is not full.
+    for experts in sizes or (8, 1, 19, 64):
         x, w = halves(rng, SIDE, SIDE), halves(rng, experts, SIDE, SIDE)
         expected = leaky_relu(x.astype(np.float64) @ w.astype(np.float64))
-        yield Case(f"{experts} experts", (x, w), expected=expected)
+        overlap = [cores_overlap] if experts >= 8 else []
+        yield Case(plural(experts, "expert"), (x, w), expected=expected, rules=overlap)
 
 
 def head_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
-    for heads, tokens in sizes or ((3, 256), (12, 512)):
+    for heads, tokens in sizes or ((3, 256), (1, 1024), (29, 128), (12, 512)):
         a, w = halves(rng, heads, tokens, SIDE), halves(rng, heads, SIDE, SIDE)
         expected = (a.astype(np.float64) @ w.astype(np.float64)).transpose(1, 0, 2)
-        name = f"{heads} heads, {tokens} tokens"
+        name = f"{plural(heads, 'head')}, {tokens:,} tokens"
         yield Case(name, (a, w), expected=expected, dtype=np.float32, timed=heads == 12)
+
+
+def project_step(run: Run) -> str | None:
+    """Each block has operands of its own, so there is nothing to keep in L1."""
+    if len(run.launches) > 1:
+        return _("Fuse the launches into one.")
+    cubes = sum(core.kind == "cube" for core in run.launches[0].cores)
+    if 12 <= cubes <= 24:
+        return None
+    return _("Launch 16 to 24 cube cores, and share the blocks out among them.")
 
 
 PROLOGUE = Exercise(
@@ -83,7 +95,6 @@ EXPERTS = Exercise(
     cases=expert_cases,
     depends="ik,ekj->eij",
     judge=Close(rtol=1e-3, atol=1e-4),
-    rules=[cores_overlap],
     forbid=["leftover-state"],
     hints=(
         "Read the finding. How far can the cube get ahead of the vector cores?",
@@ -99,7 +110,7 @@ PROJECT = Exercise(
     cases=head_cases,
     depends="hik,hkj->ihj",
     judge=Close(atol=1e-4),
-    budget=Budget("cycles", tiers=(1.3, 1.05)),
+    budget=Budget("cycles", tiers=(1.3, 1.05), step=project_step),
     hints=(
         "The second kernel computes nothing. Could the first store each row where it belongs?",
         "In `out`, where does a head's block start, and how far is it from one token's row to the "

@@ -22,8 +22,15 @@ def mixed_by_softmax(scores: Array, values: Array) -> Array:
 
 
 def join_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for rows, name, spread in ((8, "close tops", 1), (64, "tops far apart", 200)):
-        scores = rng.standard_normal((2, rows, 32)) + rng.uniform(-spread, spread, (2, rows, 1))
+    for rows, name, low, high in (
+        (8, "close tops", -1, 1),
+        (64, "tops far apart", -200, 200),
+        (24, "very low tops", -9990, -9988),
+        (40, "very high tops", 9988, 9990),
+        (56, "tops thousands apart", -9990, 9990),
+    ):
+        scores = rng.standard_normal((2, rows, 32)) + rng.uniform(low, high, (2, rows, 1))
+        scores[1, -1] = scores[0, -1]  # a tie
         values = rng.standard_normal((2, 32, D))
         tops = scores.max(axis=2).astype(np.float32)
         weights = np.exp(scores - tops[..., None])
@@ -34,24 +41,36 @@ def join_cases(rng: np.random.Generator) -> Iterator[Case]:
 
 def log_sum_exp_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
     # The first hides both mistakes, the next two show one each, the fourth overflows exp, and
-    # the last lies below a filler that is not low enough.
-    own = (32, 1024, 0), (32, 517, -8), (80, 512, 0), (48, 1100, 300), (16, 9, -9990)
-    for rows, n, centre in sizes or own:
-        x = rng.normal(centre, 2, (rows, n)).astype(np.float32)
+    # the fifth lies below a filler that is not low enough. Then the values fall along a row, and
+    # from row to row: however the rows are shared out, a top that is kept swamps the next ones.
+    own = (32, 1024, 0), (32, 517, -8), (80, 512, 0), (48, 1100, 300), (16, 9, -10_000)
+    along, down = np.linspace(1e4, -1e4, 4096), np.linspace(1e4, -1e4, 2048)[:, None]
+    for rows, n, centre in sizes or (*own, (16, 1, 10_000), (16, 4096, along), (2048, 8, down)):
+        x = rng.normal(centre, 2, (rows, n)).clip(-1e4, 1e4).astype(np.float32)
         expected = np.logaddexp.reduce(x.astype(np.float64), axis=1)
         yield Case(f"{rows} rows of {n:,}", (x,), expected=expected)
 
 
+def push_to_the_limits(q: Array, k: Array) -> None:
+    """Query by query, the scores become all very low, all very high, rising and falling."""
+    k[:, 0], k[:, 1] = 87, np.linspace(-87, 87, len(k))
+    q[:, :2] = np.resize([(-128, 0), (128, 0), (0, 128), (0, -128)], (len(q), 2))
+
+
 def attention_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
     # A gain of 50 takes the scores far past the point where exp overflows. The second and
-    # third leave one key for the last step.
-    own = (1, 5, 1), (65, 1, 1), (70, 1025, 50), (128, 8192, 2)
+    # third leave one key for the last step. Nothing divides the two that have no gain.
+    own = (1, 5, 1), (65, 1, 1), (70, 1025, 50), (31, 521, None), (5, 4607, None), (128, 8192, 2)
+    notes = {50: ", huge scores", None: ", scores from −1,000 to 1,000"}
     for queries, keys, gain in sizes or own:
         q, k, v = (rng.standard_normal((n, D)).astype(np.float16) for n in (queries, keys, keys))
-        q *= np.float16(gain)
+        if gain:
+            q *= np.float16(gain)
+        else:
+            push_to_the_limits(q, k)
         scores = q.astype(np.float64) @ k.astype(np.float64).T / np.sqrt(D)
         yield Case(
-            f"{queries} × {keys:,}" + (", huge scores" if gain == 50 else ""),
+            f"{queries} × {keys:,}" + notes.get(gain, ""),
             (q, k, v),
             expected=mixed_by_softmax(scores, v.astype(np.float64)),
             dtype=np.float32,
@@ -60,11 +79,27 @@ def attention_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Cas
 
 
 def attend_step(run: Run) -> str | None:
-    groups = sum(core.kind == "cube" for core in run.launches[0].cores)
-    if groups > 8:
+    """The task is to share the work out. With four groups, the queries have no more to give."""
+    products = max(run.launches, key=lambda launch: launch.cycles)
+    groups = sum(core.kind == "cube" for core in products.cores)
+    if not groups:
         return None
-    template = _("Use more than {groups} of the 24 groups: share out the queries, or the keys.")
-    return template.format(groups=groups)
+    if groups < 4:
+        template = _("Use more than {groups} of the 24 groups: share out the queries, or the keys.")
+        return template.format(groups=groups)
+    records = products.cores[0].records
+    written = {span.space for record in products.records() for span in record.writes}
+    inputs = (span for record in records for span in record.reads if span.space not in written)
+    if sum(span.size_bytes for span in inputs) >= 2 * 8192 * D * 2:
+        return _(
+            "Each group reads all of K and V: give it a share of the keys, and join the results."
+        )
+    if groups < 16:
+        return _("The keys make 16 steps of 512: give each step a group of its own.")
+    joining = [launch for launch in run.launches if launch is not products]
+    if any(len(launch.cores) < 8 for launch in joining):
+        return _("Share the joining out among more vector cores, a few queries each.")
+    return ""
 
 
 JOIN = Exercise(

@@ -4,27 +4,42 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from npulab import views
 from npulab.course import Budget, Case, Exercise, Ulps, rules
+from npulab.language import _
+from npulab.runtime import Run
 
 
 def gate_cases(rng: np.random.Generator) -> Iterator[Case]:
-    # A third tile shows a buffer that was never freed.
-    for n, dtype in ((2048, np.float16), (8192, np.float16), (6144, np.float32)):
-        x, y = rng.uniform(-8, 8, (2, n)).astype(dtype)
+    # A third tile shows a buffer that was never freed. The last two all but overflow.
+    own = (2048, "f2", 8), (8192, "f2", 8), (6144, "f4", 8), (2048, "f4", 1e19), (32768, "f2", 255)
+    for n, dtype, largest in own:
+        x, y = rng.uniform(-largest, largest, (2, n)).astype(dtype)
         yield Case(f"n = {n:,}, {x.dtype}", (x, y), np.maximum(x, 0).astype(np.float64) * y)
 
 
 def increment_cases(rng: np.random.Generator) -> Iterator[Case]:
     # 96 ends just where a core starts, and with 100 and 1 some cores start past the end.
-    for n in (4096, 100, 96, 1, 1001, 32768):
+    for n in (4096, 100, 96, 1, 57, 1001, 32767, 32768):
         x = rng.uniform(-50, 50, n).astype(np.float32)
         yield Case(f"n = {n:,}", (x,), expected=x.astype(np.float64) + 1)
 
 
 def exp_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for tiles in (1, 3, 32):
-        x = rng.uniform(-8, 8, tiles * 8192).astype(np.float32)
+    # Flags that are set or taken down outside the loop have to suit short, odd and even counts.
+    for tiles in (1, 2, 3, 4, 32, 63):
+        x = rng.uniform(-80, 80, tiles * 8192).astype(np.float32)
         yield Case(f"n = {x.size:,}", (x,), np.exp(x.astype(np.float64)), timed=tiles == 32)
+
+
+def exp_step(run: Run) -> str | None:
+    """The task fixes the bytes, so the advice to move fewer gives way."""
+    if len(run.launches) > 1:
+        return _("Fuse the launches into one.")
+    if views.diagnose(run, max_cores=1).lesson != "10_vector_fusion":
+        return None
+    tiles = sum(record.op == "exp" for record in run.launches[0].records())
+    return _("Go back to tiles of 8,192: each copy takes time to start.") if tiles > 32 else ""
 
 
 GATE = Exercise(
@@ -66,7 +81,7 @@ EXPONENTIAL = Exercise(
     judge=Ulps(2),
     rules=[rules.max_cores(1)],
     forbid=["leftover-state"],
-    budget=Budget("cycles", tiers=(1.4, 1.05)),
+    budget=Budget("cycles", tiers=(1.4, 1.05), step=exp_step),
     hints=(
         "Lesson 02 builds a queue from flags. Each buffer needs one flag that says it is filled, "
         "and one that says it is free.",

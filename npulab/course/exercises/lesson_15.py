@@ -6,28 +6,48 @@ import numpy as np
 
 from npulab.ascendc import OperatorError
 from npulab.course import Budget, Case, Exercise, Ulps
+from npulab.language import _
+from npulab.runtime import Run
 
 
 def halves_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for shape in ((4, 64), (48,), (2, 3, 16), (2, 1, 5, 32), (1, 8192)):
-        x = rng.uniform(-8, 8, shape).astype(np.float16)
+    for shape in ((4, 64), (48,), (2, 3, 16), (2, 1, 5, 32), (9, 8192)):
+        x = rng.uniform(-65504, 65504, shape).astype(np.float16)
         first, second = np.split(x.astype(np.float64), 2, axis=-1)
         yield Case(f"shape {shape}", (x,), first * second, dtype=np.float32)
-    for shape in ((16, 24), (32, 17), (1, 8208)):
+    for shape in ((16, 24), (32, 17), (1, 8208), (8,), (1, 16, 16, 40), (1, 1, 16384)):
         yield Case(f"shape {shape}", (np.ones(shape, np.float16),), expected=OperatorError)
 
 
 def absolute_cases(rng: np.random.Generator) -> Iterator[Case]:
-    sizes = (16384, "f2"), (1000, "f2"), (5, "f2"), (4096, "f4"), (300_001, "f4")
-    for n, dtype in sizes:
-        x = rng.uniform(-50, 50, n).astype(dtype)
+    # The second shows only the first mistake, and the fourth only the second. The last three
+    # leave one element for their last block.
+    sizes = (16384, "f2"), (1000, "f2"), (5, "f2"), (4096, "f4"), (1, "f4"), (300_001, "f4")
+    for n, dtype in (*sizes, (1_999_985, "f2")):
+        x = rng.uniform(-65504, 65504, n).astype(dtype)
+        x = x.reshape(8, -1) if n % 8 == 0 else x
         yield Case(f"n = {n:,}, {x.dtype}", (x,), expected=np.abs(x.astype(np.float64)))
 
 
 def root_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for n in (1, 1003, 50_000, 3_000_000):
-        x = rng.uniform(0.5, 100, n).astype(np.float32)
-        yield Case(f"n = {n:,}", (x,), np.sqrt(x.astype(np.float64)), timed=n >= 50_000)
+    for n in (1, 9, 1003, 50_000, 100_001, 3_000_000):
+        x = rng.random(n, np.float32) * 100
+        timed = n in (50_000, 3_000_000)
+        yield Case(f"n = {n:,}", (x,), np.sqrt(x.astype(np.float64)), timed=timed)
+
+
+def root_step(run: Run) -> str:
+    """The kernel is given, so the only steps are those of the plan."""
+    launch = run.launches[0]
+    cores, short = len(launch.cores), launch.arrays[0].size_bytes < 1_000_000
+    tile_bytes = max((buffer.size_bytes for buffer in launch.cores[0].buffers), default=0)
+    if short and cores > 24:
+        return _("Start fewer cores for a short tensor: they start one after another.")
+    if tile_bytes < (4096 if short else 32768):
+        return _("Use larger tiles: each copy takes time to start.")
+    if cores < (4 if short else 16):
+        return _("Use more cores: each brings its own copy pipes.")
+    return ""
 
 
 HALVES = Exercise(
@@ -62,7 +82,7 @@ ROOT = Exercise(
     answer="square_root",
     cases=root_cases,
     judge=Ulps(0.5),
-    budget=Budget("cycles", tiers=(1.5, 1.08)),
+    budget=Budget("cycles", tiers=(1.5, 1.08), step=root_step),
     hints=(
         "Forty cores stand idle, and each copy moves only 2 KiB.",
         "`chip.GetCoreNumAiv()` is the number of vector cores. The kernel has four buffers of one "

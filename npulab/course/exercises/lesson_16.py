@@ -9,6 +9,7 @@ from ml_dtypes import bfloat16
 
 from npulab.course import Budget, Case, Close, Exercise, Ulps, rules
 from npulab.language import _
+from npulab.views.style import plural
 
 WIDTH = 512
 
@@ -25,10 +26,10 @@ class NearestInteger:
 
 
 def rope_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for rows in (1, 19):
+    for rows, largest in ((1, 4), (19, 4), (100, 1e6)):
         theta = rng.uniform(0, 6, (rows, WIDTH // 2)).repeat(2, axis=1)
         arrays = (
-            rng.uniform(-4, 4, theta.shape),
+            rng.uniform(-largest, largest, theta.shape),
             np.cos(theta),
             np.sin(theta) * np.tile([-1, 1], 256),
         )
@@ -38,22 +39,39 @@ def rope_cases(rng: np.random.Generator) -> Iterator[Case]:
 
 
 def quantise_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for rows, low, high in ((2, -9, 4), (19, -300, 300)):
-        x = rng.uniform(low, high, (rows, WIDTH)).astype(bfloat16)
+    # The second has no negative value, so it shows the rounding alone. In the last, each row is
+    # smaller than the one before, which shows a maximum that is carried over.
+    for rows, low, high, last in (
+        (2, -9, 4, 1),
+        (1, 0, 5, 1),
+        (19, -300, 300, 1),
+        (9, -7, -1, 1),
+        (100, -1_000_000, 1_000_000, 2e-12),
+    ):
+        x = rng.uniform(low, high, (rows, WIDTH)) * np.geomspace(1, last, rows)[:, None]
+        x = x.astype(bfloat16)
         wide = x.astype(np.float64)
         scales = np.abs(wide).max(axis=1) / 127
         expected = wide / scales[:, None], scales
-        name = f"{rows} rows, from {low} to {high}"
+        name = f"{plural(rows, 'row')}, from {low:,} to {high:,}"
         yield Case(name, (x,), expected, dtype=(np.int8, np.float32))
 
 
 def embed_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for tokens in (3, 64):
-        table = rng.standard_normal((200, WIDTH)).astype(bfloat16)
-        ids = rng.permutation(200)[:tokens].astype(np.int32)
+    # The last has more tokens than the table has rows, and those rows are of every size.
+    for tokens, words, sizes in (
+        (3, 200, [1]),
+        (1, 1000, [1]),
+        (64, 200, [1]),
+        (99, 5, [0, 1e-3, 1, 1e-6, 1e5]),
+    ):
+        table = rng.standard_normal((words, WIDTH)) * np.resize(sizes, (words, 1))
+        table = table.astype(bfloat16)
+        ids = np.resize(rng.permutation(words), tokens).astype(np.int32)
+        ids[-1] = words - 1
         rows = table[ids].astype(np.float64)
         expected = rows / np.sqrt((rows**2).mean(axis=1, keepdims=True) + 1e-6)
-        yield Case(f"{tokens} tokens", (table, ids), expected, timed=tokens == 64)
+        yield Case(plural(tokens, "token"), (table, ids), expected, timed=tokens == 64)
 
 
 ROPE = Exercise(

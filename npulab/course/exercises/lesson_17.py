@@ -9,6 +9,7 @@ import numpy as np
 
 from npulab.course import Budget, Case, Close, Exercise
 from npulab.language import _
+from npulab.runtime import Run
 
 
 def missed_situation(cores: int, tile: int, per_block: int, lengths: Any) -> str | None:
@@ -35,25 +36,46 @@ def missed_situation(cores: int, tile: int, per_block: int, lengths: Any) -> str
 
 
 def length_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for sizes in ((4, 256, 16), (2, 16, 8), (48, 4096, 16), (int(rng.integers(3, 41)), 96, 8)):
+    own = (4, 256, 16), (2, 16, 8), (48, 4096, 16), (48, 16, 8), (3, 64, 32), (2, 8192, 32)
+    for sizes in (*own, (int(rng.integers(3, 41)), 96, 8)):
         name = "{} cores, tiles of {:,}, blocks of {}".format(*sizes)
         yield Case(name, sizes, expected=partial(missed_situation, *sizes))
 
 
 def standardise_cases(rng: np.random.Generator) -> Iterator[Case]:
     # Only a large mean shows a variance whose terms cancel.
-    for rows, cols, mean in ((3, 200, 1), (2, 8, 0), (4, 256, 1000), (2, 4096, 1000)):
-        x = (mean + rng.standard_normal((rows, cols))).astype(np.float32)
+    for rows, cols, mean, deviation in (
+        (3, 200, 1, 1),
+        (2, 8, 0, 1),
+        (4, 256, 1000, 1),
+        (2, 4096, 1000, 1),
+        (3, 56, -1000, 1),  # short enough to show that mistake alone
+        (1, 4088, -1000, 100),
+        (100, 72, 0, 100),
+    ):
+        x = rng.normal(mean, deviation, (rows, cols)).astype(np.float32)
         wide = x.astype(np.float64)
         expected = (wide - wide.mean(axis=1, keepdims=True)) / wide.std(axis=1, keepdims=True)
         yield Case(f"{rows} × {cols:,}, mean {mean:,}", (x,), expected)
 
 
 def adam_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for n in (1024, 393216):
-        w, m, v = rng.uniform(0.1, 1, (3, n)).astype(np.float32)
+    # No usual number of cores divides the second, and a core's share of the last does not fit UB.
+    for n in (1024, 7 * 1024, 393216, 599 * 1024):
+        w, m, root = rng.uniform(-1, 1, (3, n)).astype(np.float32)
+        root[::7], root[1::7] = 0, root[1::7] * 1e-7  # where the 1e-8 counts
+        m, v = m * root, root * root
         expected = w - 0.01 * m.astype(np.float64) / (np.sqrt(v.astype(np.float64)) + 1e-8)
-        yield Case(f"n = {n:,}", (w, m, v), expected, timed=n > 1024)
+        yield Case(f"n = {n:,}", (w, m, v), expected, timed=n == 393216)
+
+
+def adam_advice(run: Run) -> str:
+    """The kernel is given, so the only steps are those of its three settings."""
+    cores = run.launches[0].cores
+    tile_bytes = max((buffer.size_bytes for buffer in cores[0].buffers), default=0)
+    if tile_bytes < 16384 and len(cores) <= 96:
+        return _("Use larger tiles: each copy takes time to start.")
+    return "" if 32 <= len(cores) <= 64 else _("Launch as many cores as the chip has, which is 48.")
 
 
 LENGTHS = Exercise(
@@ -92,7 +114,7 @@ ADAM = Exercise(
     answer="adam_step",
     cases=adam_cases,
     judge=Close(rtol=1e-6, atol=1e-7),
-    budget=Budget("cycles", tiers=(1.3, 1.04)),
+    budget=Budget("cycles", tiers=(1.3, 1.04), step=adam_advice),
     hints=(
         "Make three fp32 arrays of that length, and call `npulab.tune` as the lesson does.",
         "Offer it a few tiles from 1,024 up, 16 to 48 cores, and one or two buffers.",
