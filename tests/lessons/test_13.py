@@ -211,7 +211,7 @@ def test_a_top_that_is_never_reset_fails_on_any_number_of_cores(cores):
         ("kernel[2]", f"kernel[{cores}]"),
         starter=True,
     )
-    assert_fails("13.2", answer, "right", "2048 rows of 8")
+    assert_fails("13.2", answer, "right", "2,048 rows of 8")
 
 
 def test_a_merged_top_that_starts_at_zero_fails_on_very_low_scores():

@@ -48,7 +48,7 @@ def shift_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
         x = (centres + rng.uniform(-9, 9, (rows, 4096))).astype(np.float32)
         expected = x.astype(np.float64) - x.max(axis=1, keepdims=True)
         ahead = [rules.overlaps("MTE2", "V", 0.5)] if rows == 8 else []
-        yield Case(f"{rows} row(s)", (x,), expected=expected, rules=ahead)
+        yield Case(f"{rows} row(s)", (x,), expected=expected, rules=ahead, timed=rows == 8)
 
 
 def clip_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:

@@ -48,7 +48,7 @@ def log_sum_exp_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[C
     for rows, n, centre in sizes or (*own, (16, 1, 10_000), (16, 4096, along), (2048, 8, down)):
         x = rng.normal(centre, 2, (rows, n)).clip(-1e4, 1e4).astype(np.float32)
         expected = np.logaddexp.reduce(x.astype(np.float64), axis=1)
-        yield Case(f"{rows} rows of {n:,}", (x,), expected=expected)
+        yield Case(f"{rows:,} rows of {n:,}", (x,), expected=expected, timed=rows == 48)
 
 
 def push_to_the_limits(q: Array, k: Array) -> None:
