@@ -337,7 +337,7 @@ def axpy(
     temp_buffer: Tensor | None = None,
     is_reuse_source: bool = False,
 ) -> None:
-    """dst += src * scalar. The instruction rounds only once here, so it needs no scratch."""
+    """dst += src * scalar. It is the instruction, which rounds the product and then the sum."""
     ops.axpy(dst, src, scalar, src.get_size() if count is None else count)
 
 

@@ -168,17 +168,12 @@ def _bias_span(core: Core, bias: LocalTensor, dtype: DataType, n: int, adds: boo
     if bias.dtype is not dtype:
         core.fail("parameter", f"mmad needs a {dtype} bias for a {dtype} result, not {bias.dtype}.")
     if not adds:
-        warn(
-            core,
+        core.report(
+            "parameter",
             "mmad has a bias, but cmatrix_init_val=True asks the chip to start C from zero. "
-            "The bias is added here. Pass cmatrix_init_val=False to be sure of it on a chip.",
+            "Pass cmatrix_init_val=False to start it from the bias.",
         )
     return bias.span(core, "mmad", n * 4, BIAS_GRAIN_BYTES)
-
-
-def warn(core: Core, message: str) -> None:
-    """A parameter that the documentation rules out, but whose intent is plain."""
-    core.chip.report("parameter", message, core.trace, core.site(), severity="warning")
 
 
 def _multiply(

@@ -26,6 +26,7 @@ class _Full:
                 "unit flags that this mmad raised are still up when the kernel ends, and would "
                 "hang the next kernel. Store the whole result by fixpipe with unit_flag=3.",
                 self.site,
+                severity="error",
             )
 
 

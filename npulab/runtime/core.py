@@ -34,7 +34,7 @@ from npulab.machine.trace import (
 )
 from npulab.runtime import explain
 from npulab.runtime.chip import Chip, Registers
-from npulab.runtime.findings import Finding, KernelError
+from npulab.runtime.findings import Finding, KernelError, Severity
 from npulab.runtime.turns import Halt
 
 
@@ -117,11 +117,16 @@ class Core:
     # Findings
 
     def report(
-        self, kind: str, message: str, site: Site | None = None, other: Site | None = None
+        self,
+        kind: str,
+        message: str,
+        site: Site | None = None,
+        other: Site | None = None,
+        severity: Severity | None = None,
     ) -> None:
         """Note a broken rule. An error raises in a strict run; otherwise the kernel goes on."""
         self.reports += 1
-        self.chip.report(kind, message, self.trace, site or self.site(), other)
+        self.chip.report(kind, message, self.trace, site or self.site(), other, severity)
 
     def fail(self, kind: str, message: str, other: Site | None = None) -> NoReturn:
         """Report an error that the chip has no defined way past. This core stops in any mode."""

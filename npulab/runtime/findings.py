@@ -12,9 +12,7 @@ from npulab.machine.trace import Site
 from npulab.runtime.sites import own_line
 
 Severity = Literal["error", "warning"]
-WARNING_KINDS = frozenset(
-    {"tail-overrun", "leftover-state", "overflow", "bank-conflict", "portability"}
-)
+WARNING_KINDS = frozenset({"tail-overrun", "leftover-state", "overflow", "bank-conflict"})
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import traceback
 
 import numpy as np
 import pytest
-from checks.kit import drain, f32, gm, kinds, launch, line_of, load, refused, store, ub
+from checks.kit import JOINED, drain, f32, gm, kinds, launch, line_of, load, refused, store, ub
 
 import npulab
 from npulab import asc
@@ -86,7 +86,9 @@ def test_an_endless_loop_stops_at_the_record_limit(strict, step):
             step()
 
     z = ones(32)
-    error = refused("record-limit", endless, z, cores=2, max_records=100, strict=strict)
+    error = refused(
+        "record-limit", endless, z, cores=2, options=JOINED, max_records=100, strict=strict
+    )
     assert "max_records=" in error.message
     assert (z == 1).all()
 
@@ -129,7 +131,7 @@ def test_a_failed_launch_leaves_nothing_behind(waits, trouble, raised):
     fresh, z, threads = increment[4](ones(), ones(), 4), ones(), threading.active_count()
     with npulab.simulate() as run:
         with pytest.raises(raised):
-            asc.jit(kernel)[4](z)
+            asc.jit(**JOINED)(kernel)[4](z)
         assert (z == 1).all()
         assert (threading.active_count(), gc.isenabled()) == (threads, True)
         increment[4](ones(), z, 4)
@@ -199,7 +201,7 @@ def test_a_traceback_ends_on_the_learners_line(cores):
 
     for kernel, text in ((at_once, "data_copy"), (after_the_kernel, "reads back")):
         with pytest.raises(npulab.KernelError) as caught:
-            launch(kernel, ones(), cores=cores)
+            launch(kernel, ones(), cores=cores, options=JOINED)
         assert last_frame(caught.value).lineno == caught.value.line == line_of(kernel, text)
 
 

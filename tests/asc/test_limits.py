@@ -6,7 +6,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from checks.kit import f32, gm, launch, line_of, ub
+from checks.kit import JOINED, f32, gm, launch, line_of, ub
 
 import npulab
 from npulab import asc
@@ -43,7 +43,7 @@ def idles_after_a_barrier(z):
 def test_a_loop_that_issues_nothing_is_stopped_on_its_line(impatient, kernel, strict):
     z = np.zeros(8, np.float32)
     with pytest.raises(npulab.KernelError, match="no instruction") as error:
-        launch(kernel, z, cores=2, strict=strict)
+        launch(kernel, z, cores=2, options=JOINED, strict=strict)
     assert error.value.kind == "record-limit" and not z.any()
     assert error.value.line - line_of(kernel, "while") in (0, 1)
 

@@ -89,4 +89,5 @@ def test_the_rules_of_hidden_state_hold_in_cpp_too():
     assert not module.publish[2](np.zeros(16, np.int32), False).findings
     with pytest.raises(npulab.KernelError, match="Call DataCacheCleanAndInvalid"):
         module.publish[2](np.zeros(16, np.int32), True)
-    assert [finding.kind for finding in module.barrier[2]().findings] == ["portability"]
+    with pytest.raises(npulab.KernelError, match="portability"):
+        module.barrier[2]()

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from checks.field import full, says
+from checks.field import full
 from checks.kit import (
     ROUND,
     P,
@@ -107,28 +107,38 @@ def test_p15_real_paths_are_not_blamed_on_the_kernel():
         assert "does not model" in refused("parameter", kernel, full(256, 0, np.float16)).message
 
 
+AS_PYASC = dict.fromkeys(("step_k_a", "step_k_b", "db_l0a", "db_l0b", "db_l0c"), 0)
+AS_PYASC |= {"depth_a1": 1, "depth_b1": 1}
+
+
 @pytest.mark.parametrize(
-    ("fields", "slip", "words"),
+    ("fields", "slip", "words", "severity"),
     [
-        ({}, "", ""),
-        ({"step_m": 0, "depth_a1": 1, "db_l0c": 0}, "", "step_m, db_l0c at 0"),
-        ({"depth_b1": 4}, "", "depth_b1 = 4"),
-        ({"is_bias": 0}, "", "is_bias"),
-        ({}, "workspace", "set_workspace"),
-        ({}, "order", "before any init_buffer"),
+        ({}, "", "", None),
+        ({"step_m": 0, "depth_a1": 1, "db_l0c": 0}, "", "step_m, db_l0c at 0", "error"),
+        ({"depth_a1": 0}, "", "depth_a1 at 0", "error"),
+        (AS_PYASC, "", "step_k_a, step_k_b, db_l0a, db_l0b, db_l0c at 0", "warning"),
+        (AS_PYASC | {"depth_b1": 2}, "", "at 0", "error"),
+        (AS_PYASC | {"db_l0c": 2}, "", "at 0", "error"),
+        ({"depth_b1": 4}, "", "depth_b1 = 4", "error"),
+        ({"is_bias": 0}, "", "is_bias", "error"),
+        ({}, "workspace", "set_workspace", "error"),
+        ({}, "transpose", "is_trans", "error"),
+        ({}, "VECCALC", "before any init_buffer", "warning"),
+        ({}, "A1", "before any init_buffer", "error"),
     ],
 )
-def test_p00_what_matmul_needs(fields, slip, words):
+def test_what_matmul_needs(fields, slip, words, severity):
     def kernel(a, bias, room, workspace, t):
         pipe, block_of_c = asc.TPipe(), asc.TBuf(P.VECCALC)
         kinds = [(P.GM, f16), (P.GM, f16), (P.VECIN, f32)]
         mm = asc.adv.Matmul(*(asc.adv.MatmulType(at, asc.CubeFormat.ND, of) for at, of in kinds))
-        if slip == "order":
-            pipe.init_buffer(asc.TBuf(P.VECCALC), 32)
+        if slip == "VECCALC" or (slip == "A1" and asc.ascend_is_aic()):
+            pipe.init_buffer(asc.TBuf(P[slip]), 32)
         asc.adv.register_matmul(pipe, workspace, mm, t)
         pipe.init_buffer(block_of_c, 4096)
         mm.set_tensor_a(tensor(a))
-        mm.set_tensor_b(tensor(a))
+        mm.set_tensor_b(tensor(a), slip == "transpose")
         mm.set_bias(tensor(bias))
         if slip != "workspace":
             mm.set_workspace(room + 1024 * asc.get_block_idx())
@@ -137,9 +147,10 @@ def test_p00_what_matmul_needs(fields, slip, words):
         mm.end()
 
     arrays = full(1024, 1, np.float16), full(32, 1), full(2048, 0), full(1 << 16, 0, np.uint8)
-    run = launch(kernel, *arrays, tiling(32, 32, 32, **{"is_bias": 1} | fields))
-    assert [words in each.message for each in run.findings] == [True] * bool(words)
-    assert kinds(run) <= {"portability"}
+    run = launch(kernel, *arrays, tiling(32, 32, 32, **{"is_bias": 1} | fields), strict=False)
+    found = [(words in each.message, each.severity) for each in run.findings]
+    assert found == [(True, severity)] * bool(words)
+    assert kinds(run) <= {"parameter" if slip == "transpose" else "portability"}
 
 
 def result_of(call, dtype, first, second=0, **how):
@@ -214,7 +225,8 @@ def test_floor_division_of_floats_is_pointed_out():
     def kernel(x):
         assert gm(x).get_value(0) // 2 == 3.5  # as pyasc compiles it
 
-    assert says(launch(kernel, full(8, 7)), "portability", "does not round down")
+    assert "does not round down" in refused("portability", kernel, full(8, 7)).message
+    assert kinds(launch(kernel, full(8, 7), strict=False)) == {"portability"}
     assert not launch(lambda x: gm(x).get_value(0) // 2, full(8, 7, np.int32)).findings
 
 

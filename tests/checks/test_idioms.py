@@ -329,7 +329,7 @@ def test_a_correct_idiom_runs_clean(name):
     assert not errors(run)
     assert kinds(run) == warnings
     assert z[: len(expected(x))].tolist() == list(expected(x))
-    assert launch(kernel, x, z, cores=cores, timing_only=True).cycles == run.cycles
+    assert launch(kernel, x, z, cores=cores, options=JOINED, timing_only=True).cycles == run.cycles
 
 
 @pytest.mark.parametrize("name", ["exp", "ln", "abs", "sqrt"])

@@ -4,7 +4,7 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
-from checks.kit import PIPE, E, drain, errors, f32, gm, kinds, launch, refused, seeded, ub
+from checks.kit import JOINED, PIPE, E, drain, errors, f32, gm, kinds, launch, refused, seeded, ub
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -202,7 +202,7 @@ def simulate_between_cores(program):
                 asc.data_copy(gm(z + first * 8), local[n * 32 :], params)
                 asc.set_atomic_none()
 
-    run = launch(kernel, np.zeros(256, np.float32), cores=CORES, strict=False)
+    run = launch(kernel, np.zeros(256, np.float32), cores=CORES, options=JOINED, strict=False)
     return {finding.kind for finding in errors(run)}
 
 

@@ -9,6 +9,7 @@ from checks.kit import (
     E,
     P,
     drain,
+    errors,
     f16,
     f32,
     gm,
@@ -98,7 +99,8 @@ def test_p08_depth_zero_has_no_alloc_by_dtype():
         asc.TPipe().init_buffer(tiles, 1, 32)
         tiles.free_tensor(tiles.alloc_tensor(f32))
 
-    assert says(both(kernel, full(8, 0))[1], "portability", "depth 0")
+    run = both(kernel, full(8, 0))[1]
+    assert says(run, "portability", "depth 0") and errors(run)
 
 
 @pytest.mark.parametrize("mistake", ["none", "another line", "after the barrier"])
@@ -259,11 +261,11 @@ def test_p03_cores_join_only_in_a_mix_type():
         asc.cross_core_set_flag(0, 0, PIPE.PIPE_FIX)
         asc.cross_core_wait_flag(0)
 
-    assert says(launch(barrier, 1, cores=2), "portability", "MIX_AIV_1_0")
+    assert "MIX_AIV_1_0" in refused("portability", barrier, 1, cores=2).message
     assert not launch(barrier, 1, cores=2, options=JOINED).findings
     refused("deadlock", barrier, 0, cores=2, options=JOINED)
     apart, joined = ({"kernel_type": asc.KernelType[name]} for name in ("AIC_ONLY", "MIX_AIC_1_0"))
-    assert says(launch(flags, cores=2, options=apart), "portability", "MIX_AIC_1_0")
+    assert "MIX_AIC_1_0" in refused("portability", flags, cores=2, options=apart).message
     assert not launch(flags, cores=2, options=joined).findings
 
 
@@ -321,7 +323,8 @@ def test_p07_unit_flags(steps, expected):
             else:
                 asc.fixpipe(gm(z), c, asc.FixpipeParamsV220(32, 20, 32, 32, unit_flag=int(flag)))
 
-    assert kinds(launch(kernel, full(640, 0), strict=False)) == {expected} - {None}
+    run = launch(kernel, full(640, 0), strict=False)
+    assert kinds(run) == {expected} - {None} and errors(run) == run.findings
 
 
 def test_a_core_that_polls_gm_is_told_that_this_is_not_modelled():

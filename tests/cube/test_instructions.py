@@ -157,14 +157,16 @@ def test_one_row_is_read_as_a_plain_vector():
 
 
 def test_bias_starts_the_sum():
-    def with_bias(t):
+    def with_bias(t, from_zero=False):
         asc.data_copy(t.c2, t.b1, asc.DataCopyParams(1, 1))  # 64 B of float16, widened
         settle()
-        asc.mmad(t.co1, t.a2, t.b2, t.c2, but(MMAD, cmatrix_init_val=False))
+        asc.mmad(t.co1, t.a2, t.b2, t.c2, but(MMAD, cmatrix_init_val=from_zero))
 
     c, findings = product(mmad=with_bias)
     np.testing.assert_array_equal(c, PRODUCT + B[:2, :16].ravel())
     assert not findings
+    with pytest.raises(npulab.KernelError, match="Pass cmatrix_init_val=False"):
+        product(mmad=lambda t: with_bias(t, from_zero=True))
 
 
 def test_fixpipe_casts_rectifies_and_adds():

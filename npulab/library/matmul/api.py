@@ -382,15 +382,19 @@ def register_matmul(
     core.expect("register_matmul", "pipe", pipe, TPipe)
     core.expect("register_matmul", "matmul", matmul, Matmul)
     if core.chip.mixed and not core.chip.matmul_cube_only:
-        if core.kind == "cube":
-            server.serve(core, pipe)
         requests = core.chip.state[server.Exchange].requests
-        if core not in requests and pipe._count() and matmul._registers_first:
+        taken = {region.memory.space.kind for region in pipe._ledger.regions}
+        if core.kind == "cube" or not matmul._registers_first:
+            taken.discard("UB")
+        if taken and core not in requests:
             core.report(
                 "portability",
                 "in a mixed launch Huawei's documents want register_matmul before any init_buffer. "
                 "Move this call up.",
+                severity="warning" if taken == {"UB"} else "error",  # as Huawei's samples take UB
             )
+        if core.kind == "cube":
+            server.serve(core, pipe)
         requests.setdefault(core, deque())
     matmul._register(pipe, workspace)
     if tiling is not None:

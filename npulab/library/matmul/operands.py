@@ -10,12 +10,13 @@ from npulab.library.matmul.tiling import (
     MatmulType,
     Plan,
     TCubeTiling,
+    bare,
     broken_rule,
     unportable,
 )
 from npulab.machine.device import BLOCK_BYTES
 from npulab.ops.buffers import round_up
-from npulab.ops.cube import MMAD_TYPES, warn
+from npulab.ops.cube import MMAD_TYPES
 from npulab.ops.enums import CubeFormat
 from npulab.ops.fractals import SIDE
 from npulab.ops.quantising import CONVERSIONS
@@ -60,7 +61,7 @@ class Operands:
         if problem := broken_rule(t, dtype):
             self._core.fail("parameter", problem)
         if problem := unportable(t):
-            self._core.report("portability", problem)
+            self._core.report("portability", problem, severity="warning" if bare(t) else "error")
         self._tiling, self._plan = t, Plan.of(t, dtype)
         self._shape = int(t.single_core_m), int(t.single_core_n), int(t.single_core_k)
         self._whole = int(t.m), int(t.n), int(t.k_a), int(t.k_b or t.k_a), int(t.n)
@@ -128,8 +129,8 @@ class Operands:
                 "parameter", f"{op} gets {tensor.dtype}, but the MatmulType says {kind.dtype}."
             )
         if transpose and not kind.is_trans:
-            warn(
-                self._core,
+            self._core.report(
+                "parameter",
                 f"{op} transposes, which on a chip also needs is_trans=True in the MatmulType.",
             )
         self._inputs[name] = tensor[0], bool(transpose)

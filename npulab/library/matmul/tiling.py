@@ -147,13 +147,20 @@ class Plan(NamedTuple):
         return {"L1": a1 + b1, "L0A": a2, "L0B": b2, "L0C": c}
 
 
+def bare(tiling: TCubeTiling) -> bool:
+    """Whether every memory holds one base block. pyasc's tests then leave five counts at 0."""
+    values = {name: int(getattr(tiling, name)) for name in COUNTS}
+    given = ("depth_a1", "depth_b1", "step_m", "step_n")
+    return max(values.values()) == 1 and all(values[name] for name in given)
+
+
 def unportable(tiling: TCubeTiling) -> str | None:
     """What runs here, but not in the vendor's Matmul."""
     values = {name: int(getattr(tiling, name)) for name in COUNTS}
     if zeros := [name for name in COUNTS if not values[name]]:
         return (
-            f"the tiling leaves {', '.join(zeros)} at 0. Here that counts as 1, but the chip's "
-            "Matmul needs each above 0. Set them, or let MatmulApiTiling fill the tiling in."
+            f"the tiling leaves {', '.join(zeros)} at 0, but the chip's Matmul needs each above "
+            "0. Set them, or let MatmulApiTiling fill the tiling in."
         )
     for depth, step, step_k in _L1_FIELDS:
         blocks = values[step] * values[step_k]
