@@ -8,7 +8,7 @@ import os
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from contextlib import nullcontext, redirect_stdout, suppress
+from contextlib import nullcontext, redirect_stdout
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +32,10 @@ from npulab.runtime.sites import one_line
 from npulab.views.widgets.explorer import Explorer
 
 KEPT_BYTES = 64 << 20  # of operands. A step beyond them runs the operator again.
+
+
+class _Misfit(ValueError):
+    """The outputs differ from the expected ones in number or in shape."""
 
 
 class Debugger(views.View):
@@ -89,10 +93,10 @@ class Debugger(views.View):
             [] if expected is None else expected if isinstance(expected, tuple) else [expected]
         )
         if oracles and len(oracles) != len(outputs):
-            raise ValueError(f"there are {len(outputs)} outputs, but {len(oracles)} expected")
+            raise _Misfit(f"there are {len(outputs)} outputs, but {len(oracles)} expected")
         for n, ((got, address), oracle) in enumerate(zip(outputs, oracles, strict=False)):
             if np.size(oracle) != got.size:
-                raise ValueError(f"an output has shape {got.shape}, not {np.shape(oracle)}")
+                raise _Misfit(f"an output has shape {got.shape}, not {np.shape(oracle)}")
             oracle, own = (
                 np.reshape(oracle, got.shape),
                 judge[n] if isinstance(judge, tuple) else judge,
@@ -276,10 +280,15 @@ def debug(
         )
     chip = get_device(case.device)
     given = [_blank(each, chip) if isinstance(each, Output) else each for each in case.args]
+    its_judge = case.judge or exercise.judge
     for oracle in [None] if callable(case.expected) else [case.expected, None]:
-        with suppress(Exception):  # the report tells of a call that fails, or of a wrong shape
-            its_judge = case.judge or exercise.judge
+        try:
             found = Debugger(args[0], given, dict(case.kwargs), oracle, its_judge, chip)
+        except _Misfit as error:
+            lead = views.note(f"With {case.name}, {error}", "The host code makes the outputs.")
+        except Exception:  # the report tells of a call that fails
+            break
+        else:
             found.lead = lead if result.first_missed == "right" else None
             return found
     return lead

@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import islice
 from types import CodeType
 
+from npulab.runtime.core import current_core
 from npulab.runtime.sites import SIMULATOR_DIRS, learner_frame
 
 
@@ -15,13 +16,13 @@ def name_of(thing: object) -> str | None:
     """The variable that holds it, or where a helper returns it, the one that it will go to."""
     frame = learner_frame()
     name = next((name for name, value in frame.f_locals.items() if value is thing), None)
-    helper = frame.f_code
-    while name and (caller := frame.f_back):
+    helper, calls = frame.f_code, len(current_core().site().callers)
+    while name and calls and (caller := frame.f_back):
         frame = caller
         if not frame.f_code.co_filename.startswith(SIMULATOR_DIRS):
             if not (outer := _taken_as(name, helper, frame.f_code, frame.f_lasti)):
                 break
-            name, helper = outer, frame.f_code
+            name, helper, calls = outer, frame.f_code, calls - 1
     return name
 
 

@@ -179,11 +179,11 @@ def test_where_the_host_must_refuse_an_input_the_debugger_says_so():
     ("spoil", "words"),
     [
         (lambda z: z[:16], "has shape"),
-        (lambda z: (z, z), "must return its output"),
+        (lambda z: (z, z), "there are 2 outputs, but 1 expected"),
         (lambda z: z.nothing, "AttributeError"),
     ],
 )
-def test_a_fault_that_lies_in_no_element_is_told_as_the_check_tells_it(spoil, words):
+def test_a_fault_that_lies_in_no_element_still_gets_a_lead(spoil, words):
     right = load_answer("01.1")
     shown = npulab.debug("01.1", lambda *args: spoil(right(*args))).plain()
     assert words in shown and "elements are wrong" not in shown
