@@ -48,10 +48,10 @@ def run_twice(n=4096, count=4096, hang=False):
 def test_pictures_and_tables_give_the_call_that_led_into_a_helper():
     run = run_twice()
     load = next(r for r in run.launches[0].records() if r.op == "data_copy")
-    place, call = load.site.callers[-1].place, "fetch(local, x_gm, count) → asc.data_copy("
+    place, call = load.site.place, "asc.data_copy(local, source, count) ← fetch(local, x_gm, "
     for shown in (views.timeline(run).svg(), views.line_table(run).plain()):
         assert place in shown and call in shown
-    assert f"{load.site.place}, called from {place}" in views.timeline(run).html(live=True)
+    assert f"{place}: {call}" in views.timeline(run).html(live=True)
 
 
 def test_a_kernel_that_hangs_gets_no_time_and_no_verdict():
@@ -145,7 +145,7 @@ CHAINS = [
         ([], "out of the loop, for fewer instructions. Remove the barrier"),
         (HOIST + NO_BARRIER, "data: use repeats in place of a loop"),
         (HOIST + NO_BARRIER + NO_LOOP, "all 8 cores"),
-        (HOIST + NO_BARRIER + NO_LOOP + [("4, 1024", "8, 1024")], "buffers of 16 KiB"),
+        (HOIST + NO_BARRIER + NO_LOOP + [("4, 1024", "8, 1024")], "larger tiles"),
         SOLVED,
     ]),
     ("12.3", True, [(HOIST, "spare buffers already"), (HOIST + NO_BARRIER, "")]),

@@ -72,6 +72,8 @@ def clip_step(run: Run) -> str | None:
         return None
     if len(cores) < 8:
         return _("Use all 8 cores.")
+    if max((buffer.size_bytes for buffer in cores[0].buffers), default=0) < 16384:
+        return _("Use larger tiles: each copy takes time to start.")
     if {buffer.size_bytes for buffer in cores[0].buffers if buffer.slot == 2} != {16384}:
         return _("Give each queue three buffers of 16 KiB.")
     return ""
