@@ -130,6 +130,12 @@ def test_halving_the_tiles_for_a_second_buffer_can_lose_a_little(lesson):
 
 BARRIER = "asc.pipe_barrier(asc.PipeID.PIPE_ALL)"
 SQRT = "asc.sqrt(values, values, TILE)"
+# x + ln(1 + e^(y - x)), which overflows where y is far above x.
+ONE_EXP = [
+    ("asc.exp(x_tile, x_tile,", "asc.sub(y_tile, y_tile, x_tile,"),
+    ("asc.add(z_tile, x_tile, y_tile,", "asc.adds(z_tile, y_tile, 1.0,"),
+    ("z_queue.enque(", "asc.add(z_tile, z_tile, x_tile, tile); z_queue.enque("),
+]
 # 02.2 as a learner might mend it, from the starter code.
 ADDS = "asc.adds(x_tile, x_tile, 1.0, tile)"
 ONE_FLAG = f"{ADDS}; asc.set_flag(Event.V_MTE3, 0); asc.wait_flag(Event.V_MTE3, 0)"
@@ -142,6 +148,9 @@ FREE = "x_queue.free_tensor(x_tile)"
         ("02.1", [("Event.MTE3_MTE2", "Event.V_MTE2")], "safe", "race"),
         ("02.1", [("asc.set_flag(Event.MTE3_MTE2, slot)", "pass")], "right", "deadlock"),
         ("02.1", [(SQRT, f"{SQRT}; {BARRIER}")], "right", "side by side"),
+        ("02.1", [(SQRT, f"asc.maxs(values, values, 1e-4, TILE); {SQRT}")], "right", "must be 0"),
+        ("02.3", [("tile = 4096", "tile = x.size // 128")], "right", "n = 1,048,576: capacity"),
+        ("02.3", ONE_EXP, "right", "is inf"),
         ("02.3", [("tile = 4096", "tile = 8192")], "right", "capacity"),
         ("02.3", [("tile = 4096", "tile = 512")], "fast", "against a budget"),
         ("02.3", [("x_queue, 3", "x_queue, 1")], "fast", "against a budget"),

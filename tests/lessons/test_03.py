@@ -89,6 +89,9 @@ def test_the_tail_solution_is_exact_on_every_length(cores):
 
 
 SHARE = "share = n.ceildiv(asc.get_block_num() * per_block) * per_block"
+FLOOR_FIRST = "share = (n // asc.get_block_num()).ceildiv(per_block) * per_block or per_block"
+LAST_COUNT = "tile if at + tile < stop else (stop - start) % tile"
+LAST_HEIGHT = "tile_rows if top + tile_rows < rows else rows % tile_rows"
 HEIGHT_ADD = "asc.add(z_tile, x_tile, bias_tile, width, height, strides)"
 ADD_BY_ROW = (
     "for r in range(height): "
@@ -104,11 +107,15 @@ ADD_BY_ROW = (
         ("03.1", [("=count * size", "=count * 2")], "right", "n = 100 float32"),
         ("03.1", [("=count * size", "=count.ceildiv(16) * 16 * size")], "right", "It moves"),
         ("03.1", [("count = stop - at", "count = n - at")], "right", "It moves"),
+        ("03.1", [(SHARE, FLOOR_FIRST)], "right", "n = 12,289"),
+        ("03.1", [("stop - at", LAST_COUNT)], "right", "n = 8,192"),
+        ("03.3", [("rows - top", LAST_HEIGHT)], "right", "256 × 17"),
+        ("03.3", [("= 128", "= min(255, 16384 // x.shape[1])")], "right", "1,000 × 113"),
         ("03.2", [("rows * pitch", "rows * width")], "right", "width = 9"),
         ("03.2", [("width.ceildiv(16) * 16", "16")], "right", "width = 33"),
         ("03.3", [("src1_rep_stride=0", "src1_rep_stride=pitch")], "right", "3 × 16"),
         ("03.3", [("width.ceildiv(16)", "width // 16")], "right", "37 × 100"),
-        ("03.3", [("tile_rows = 128", "tile_rows = 255")], "safe", "out-of-bounds"),
+        ("03.3", [("tile_rows = 128", "tile_rows = 255")], "right", "out-of-bounds"),
         ("03.3", [("tile_rows = 128", "tile_rows = 1")], "fast", "against a budget"),
         ("03.3", [(HEIGHT_ADD, ADD_BY_ROW)], "fast", "against a budget"),
     ],

@@ -117,6 +117,7 @@ def test_one_core_wins_on_a_short_vector(lesson):
             "8 × 20",
         ),
         ("04.2", ("width * x.itemsize / 32", "width / 8"), "right", "12 × 48 float16"),
+        ("04.1", ("ub_bytes // element_bytes", "round(ub_bytes / element_bytes)"), "right", "383"),
         ("04.3", ("rows > 256", "False"), "fast", "against a budget"),
         ("04.3", ("math.ceil(rows / share)", "rows // share"), "right", "289 × 5"),
     ],
@@ -129,3 +130,27 @@ def test_known_wrong_answers(exercise, edit, mark, reason):
 def test_any_two_step_plan_meets_the_first_tier_and_not_the_second(cores):
     edits = ("rows > 256", "True"), ("min(rows // 64, 24)", str(cores))
     assert evaluate(get_exercise("04.3"), load_answer("04.3", *edits)).first_missed == "faster"
+
+
+@pytest.mark.parametrize(
+    ("edits", "reason"),
+    [
+        ([("rows > 256", "rows > 100"), ("rows // 64", "rows // 128")], "121 × 5"),
+        (
+            [
+                ("np.empty((block_dim, width),", "np.full((24, width), 1e30,"),
+                ("workspace, block_dim", "workspace, 24"),
+            ],
+            "is 1e+30",
+        ),
+        (
+            [
+                ("math.ceil(rows / min(rows // 64, 24))", "128"),
+                ("math.ceil(rows / share)", "min(math.ceil(rows / share), 32)"),
+            ],
+            "5,000 × 2",
+        ),
+    ],
+)
+def test_a_plan_must_hold_at_the_corners_of_its_range(edits, reason):
+    assert_fails("04.3", load_answer("04.3", *edits), "right", reason)

@@ -66,6 +66,10 @@ def test_a_kernel_that_waits_for_its_loads_gains_nothing(lesson):
 SPACER = "    pipe.init_buffer(spacer, 256)\n"
 Y_BUFFERS = "    pipe.init_buffer(y_queue, 2, 4096 * 4)\n"
 EARLY_SPACER = "    pipe.init_buffer(asc.TBuf(asc.TPosition.VECCALC), 256)\n" + Y_BUFFERS
+FUSED = [
+    ("asc.mul(z_tile, z_tile, x_tile,", "asc.fused_mul_add(z_tile, x_tile, y_tile,"),
+    ("asc.add(z_tile, z_tile, y_tile, 4096)", "pass"),
+]
 
 
 def gap(blocks):
@@ -82,6 +86,7 @@ def gap(blocks):
         ("05.2", [("65", "72"), gap(8)], "safe", "bank-conflict"),
         ("05.2", [gap(0)], "right", "result[0, 1, 0, 0]"),
         ("05.2", [("8 * 65 * 32", "8 * 64 * 32")], "safe", "out-of-bounds"),
+        ("05.3", FUSED, "right", "The exercise asks for add"),
         ("05.3", [(SPACER, "")], "fast", "against a budget"),
         ("05.3", [("spacer, 256", "spacer, 32")], "fast", "against a budget"),
         ("05.3", [(SPACER, ""), (Y_BUFFERS, EARLY_SPACER)], "fast", "against a budget"),

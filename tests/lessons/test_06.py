@@ -179,6 +179,11 @@ def test_very_negative_padding_is_a_mend_too():
     assert evaluate(get_exercise("06.2"), answer).first_missed is None
 
 
+def test_padding_that_a_score_can_lie_below_wins_the_maximum():
+    answer = load_answer("06.2", ("padding_value=0.0", "padding_value=-1000.0"), starter=True)
+    assert_fails("06.2", answer, "right", "rows of one score")
+
+
 def test_softplus_in_fp32_is_too_slow():
     assert_fails("06.3", load_answer("06.3", starter=True), "fast", "against a budget")
 

@@ -175,3 +175,15 @@ def test_a_sum_of_each_repeat_meets_the_first_budget():
 def test_a_divisor_that_stays_on_the_first_row_fails():
     answer = load_answer("07.3", ("src1_rep_stride=1", "src1_rep_stride=0"))
     assert_fails("07.3", answer, "right", "`result[1, 0]`")
+
+
+@pytest.mark.parametrize(
+    ("exercise", "before", "guard", "reason"),
+    [
+        ("07.1", SUM, "asc.mins(b, b, 4e9, cols)", "4,096 times −65,504"),
+        ("07.2", "asc.cast(products,", "asc.abs(pair, pair, 2048)", "products near −4e9"),
+        ("07.3", "asc.brcb(", "asc.adds(sums, sums, 1e-8, ROWS)", "320 rows"),
+    ],
+)
+def test_a_guard_that_changes_values_in_the_range_fails(exercise, before, guard, reason):
+    assert_fails(exercise, load_answer(exercise, (before, f"{guard}; {before}")), "right", reason)

@@ -117,3 +117,22 @@ def test_larger_blocks_do_not_make_up_for_one_launch_a_user():
 def test_a_batch_with_small_blocks_meets_only_the_first_tier():
     answer = load_answer("08.3", ("base_n=256, base_k=128", "base_n=64, base_k=64"))
     assert_fails("08.3", answer, "faster", "second tier")
+
+
+BLOCK = "base_m=48, base_n=256, base_k=128"
+WHOLE_ROWS = "base_m=up(users), base_n=min(up(n), 1024), base_k=16"
+FULL_L0B = "base_m=up(users), base_n=(wide := min(up(n), 256)), base_k=2048 // wide * 16"
+UP = ("def serve(", "def up(size): return -(-size // 16) * 16\ndef serve(")
+
+
+@pytest.mark.parametrize(
+    ("exercise", "edits", "reason"),
+    [
+        ("08.2", [("at == 0", "step == 0 or step == steps or step == 2 * steps")], "batch of 8"),
+        ("08.3", [("base_k=128", "base_k=min(k, 128)")], "K = 5: out-of-bounds"),
+        ("08.3", [UP, (BLOCK, WHOLE_ROWS)], "N = 700, K = 5: capacity"),
+        ("08.3", [UP, (BLOCK, FULL_L0B)], "K = 1,100: capacity"),
+    ],
+)
+def test_an_answer_must_hold_at_the_corners_of_its_range(exercise, edits, reason):
+    assert_fails(exercise, load_answer(exercise, *edits), "right", reason)

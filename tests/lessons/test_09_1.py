@@ -121,7 +121,11 @@ def test_the_exercises_count_is_that_of_the_trace(lesson):
 
 @pytest.mark.parametrize(
     ("edit", "case"),
-    [(("-(-m // base_m)", "m // base_m"), "129 × 512"), (("n * parts", "n"), "part_k = 384")],
+    [
+        (("-(-m // base_m)", "m // base_m"), "129 × 512"),
+        (("n * parts", "n"), "part_k = 384"),
+        (("-k // part_k", "-k // (-(-part_k // 16) * 16)"), "part_k = 33"),
+    ],
 )
 def test_a_count_must_know_of_edges_and_parts(edit, case):
     assert_fails("09_1.1", load_answer("09_1.1", edit), "right", case)
@@ -144,3 +148,9 @@ def test_never_splitting_is_too_slow():
 def test_always_splitting_misses_the_second_tier():
     answer = load_answer("09_1.3", ("-(-k // (parts * base_k)) * base_k", "256"))
     assert_fails("09_1.3", answer, "faster", "second tier")
+
+
+@pytest.mark.parametrize("part_k", ["k // parts", "round(k / parts)"])
+def test_a_part_of_a_tiny_k_must_not_round_to_nothing(part_k):
+    answer = load_answer("09_1.3", ("-(-k // (parts * base_k)) * base_k", part_k))
+    assert_fails("09_1.3", answer, "right", "M = 16, N = 16, K = 8")

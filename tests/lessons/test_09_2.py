@@ -153,6 +153,11 @@ def test_loading_the_weights_for_each_block_moves_too_much():
     assert_fails("09_2.1", load_answer("09_2.1", (line, again + line)), "right", "to and from GM")
 
 
+def test_not_every_core_has_a_block_of_a_short_a():
+    answer = load_answer("09_2.1", ("ROWS, m, asc", "ROWS, m if m > 256 else 256, asc"))
+    assert_fails("09_2.1", answer, "safe", "M = 64")
+
+
 def test_full_bands_run_off_the_bottom():
     assert_fails("09_2.2", load_answer("09_2.2", starter=True), "right", "at (5, 0)")
 

@@ -10,6 +10,7 @@ from npulab.course import Case, Close, Exercise
 def fahrenheit_cases(rng: np.random.Generator) -> Iterator[Case]:
     for n in (8, 1000, 16384):
         x = rng.uniform(-60, 120, n).astype(np.float32)
+        x[0], x[-1] = -273, 10_000
         yield Case(f"n = {n:,}", (x,), expected=1.8 * x.astype(np.float64) + 32)
 
 

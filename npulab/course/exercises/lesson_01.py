@@ -6,21 +6,26 @@ import numpy as np
 
 from npulab.course import Budget, Case, Exercise, Ulps, rules
 from npulab.course.exercise import Sizes
+from npulab.language import _
+from npulab.runtime import Run
 
 
 def squared_error_cases(rng: np.random.Generator) -> Iterator[Case]:
     # One tile a core hides a missing free_tensor; the longer cases do not.
     for n in (2048, 6144, 16384):
         # Sixteenths, so that the difference is exact and only the square is rounded.
-        x, y = (rng.integers(-1000, 1000, (2, n)) / 16).astype(np.float16)
+        x, y = (rng.integers(-1024, 1025, (2, n)) / 16).astype(np.float16)
+        x[-2:], y[-2:] = (-64, 64), 64
         yield Case(f"n = {n:,}", (x, y), expected=(x.astype(np.float64) - y) ** 2)
 
 
 def leaky_relu_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
     # The longest does not fit UB in one piece.
-    own = (2048, np.float16), (5120, np.float16), (3072, np.float32), (65536, np.float32)
+    fp16, fp32 = np.float16, np.float32
+    own = (2048, fp16), (5120, fp16), (1024, fp32), (3072, fp32), (65536, fp32)
     for n, dtype in sizes or own:
         x = rng.uniform(-50, 50, n).astype(dtype)
+        x[-2:] = np.finfo(dtype).min, np.finfo(dtype).max
         expected = np.maximum(x, x.astype(np.float64) / 8)
         yield Case(f"n = {n:,}, {x.dtype}", (x,), expected=expected)
 
@@ -29,8 +34,20 @@ def relu6_cases(rng: np.random.Generator) -> Iterator[Case]:
     # Every length of the task, as a plan may change its mind at any of them.
     for n in (2**power for power in range(12, 21)):
         x = rng.uniform(-2, 8, n).astype(np.float32)
+        x[-2:] = -3e38, 3e38
         expected = x.astype(np.float64).clip(0, 6)
         yield Case(f"n = {n:,}", (x,), expected, timed=n in (262144, 1048576))
+
+
+def relu6_step(run: Run) -> str:
+    """The kernel is given, so the only steps are `cores` and `tile`."""
+    cores = run.launches[0].cores
+    tiles = [r.reads[0].size_bytes // 4 for r in cores[0].records if r.op == "maxs"]
+    if len(cores) < 32 and sum(tiles) > 16384:
+        return _("Launch more cores: each brings its own copy pipes.")
+    if len(tiles) > 1 and tiles[0] < 8192:
+        return _("Use larger tiles, as far as a core's share and UB allow.")
+    return ""
 
 
 SQUARED_ERROR = Exercise(
@@ -71,7 +88,7 @@ RELU6 = Exercise(
     title="ReLU6 within a budget",
     answer="relu6",
     cases=relu6_cases,
-    budget=Budget("cycles", tiers=(1.5, 1.08)),
+    budget=Budget("cycles", tiers=(1.5, 1.08), step=relu6_step),
     hints=(
         "One core works, and 47 stand idle. Which numbers of cores divide every `n`?",
         "With many cores, a short input leaves each a share below 4,096 elements, and a long one "

@@ -1,5 +1,6 @@
 """The exercises of lesson 02: Double buffering."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,29 +15,39 @@ def root_cases(rng: np.random.Generator) -> Iterator[Case]:
     # Only the longer case uses a slot twice.
     for n, more_rules in ((16384, []), (98304, [rules.overlaps("MTE2", "V", 0.3)])):
         x = rng.uniform(0, 1000, n).astype(np.float16)
+        x[-3:] = 0, 2**-24, 65504
         yield Case(f"n = {n:,}", (x,), expected=np.sqrt(x.astype(np.float64)), rules=more_rules)
 
 
 def increment_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
     # With two buffers, the race between a store and a later load takes three tiles. The
     # longest does not fit UB in one piece.
-    for n in sizes or (4096, 10240, 51200):
+    for n in sizes or (2048, 4096, 10240, 51200):
         x = rng.uniform(-100, 100, n).astype(np.float32)
+        x[-2:] = -3e38, 3e38
         yield Case(f"n = {n:,}", (x,), expected=x.astype(np.float64) + 1)
 
 
 def log_add_exp_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
-    for n in sizes or (65536, 393216):
-        x, y = rng.uniform(-8, 8, (2, n)).astype(np.float32)
+    # A tile that grows with the share overflows UB in the longest.
+    for n in sizes or (65536, 393216, 1048576):
+        reach = 8 if n == 393216 else 80
+        x, y = rng.uniform(-reach, reach, (2, n)).astype(np.float32)
         expected = np.logaddexp(x.astype(np.float64), y)
-        yield Case(f"n = {n:,}", (x, y), expected=expected, timed=n > 65536)
+        yield Case(f"n = {n:,}", (x, y), expected=expected, timed=n == 393216)
 
 
 def log_add_exp_step(run: Run) -> str | None:
     """With two buffers MTE2 looks full, but the formula fixes the bytes."""
-    if max((buffer.slot or 0 for buffer in run.launches[0].cores[0].buffers), default=0) != 1:
+    cores = run.launches[0].cores
+    queues = Counter(buffer.owner for buffer in cores[0].buffers if buffer.slot is not None)
+    if len(cores) < 4 or not queues:
         return None
-    return _("Give each queue a third buffer, with tiles as large as UB then has room for.")
+    if min(queues.values()) == 1:
+        return _("Give every queue two buffers, and halve the tiles if UB has no room for them.")
+    if max(buffer.size_bytes for buffer in cores[0].buffers) < 4 * 4096:
+        return _("Use larger tiles: take the largest power of two that UB has room for.")
+    return _("Give each queue a third buffer, and halve the tiles if UB has no room for it.")
 
 
 ROOT = Exercise(

@@ -59,9 +59,13 @@ def widen_cases(rng: Generator) -> Iterator[Case]:
         ((1999,), 8, 1000),
         ((3, 5, 67), 48, 196_608),
         ((100, 1001), 3, 188_416),
+        ((1,), 48, 192),
+        ((17,), 1, 383),  # a byte short of the next tile
+        ((48, 16), 48, 384),
+        ((769,), 48, 196_607),
     ]
     for shape, cores, ub_bytes in plans:
-        x = rng.uniform(-8, 8, shape).astype(np.float16)
+        x = rng.uniform(-65504, 65504, shape).astype(np.float16)
         yield Case(
             f"shape {shape}, cores = {cores}, ub_bytes = {ub_bytes:,}",
             (x, cores, ub_bytes),
@@ -79,6 +83,9 @@ def row_cases(rng: Generator, sizes: Sizes = ()) -> Iterator[Case]:
         (12, 48, np.float16),
         (9, 113, np.float16),  # 2 B more than whole blocks
         (255, 100, np.float16),
+        (3, 1, np.float16),
+        (1, 64, np.float32),
+        (255, 128, np.float16),
     ]
     for rows, width, dtype in sizes or shapes:
         # Each row lies below the one before, so a stride that falls short always shows.
@@ -88,25 +95,30 @@ def row_cases(rng: Generator, sizes: Sizes = ()) -> Iterator[Case]:
 
 def column_cases(rng: Generator, sizes: Sizes = ()) -> Iterator[Case]:
     # With shares that are rounded up, (c - 1)² rows are the most that leave one of c cores idle.
-    starving = [((cores - 1) ** 2, 5) for cores in (8, 16, 18, 24, 32, 48)]
-    own = [(1, 3), (20, 64), (100, 40), (512, 9), *starving, (4001, 64)]
+    starving = [((cores - 1) ** 2, 5) for cores in (8, 12, 16, 18, 20, 24, 32, 48)]
+    own = [(1, 3), (20, 64), (100, 40), (512, 9), *starving, (4001, 64), (5000, 2)]
     for rows, width in sizes or sorted(own):
         x = rng.uniform(1, 2, (rows, width)).astype(np.float32)
         x[0, 0] = x[-1, -1] = 0.5  # a plan that drops the first or the last row cannot pass
+        if width == 5:  # no filler of a workspace may win against these
+            x[:, 1:3] *= np.float32([-1.7e38, 1.7e38])
         expected = x.min(axis=0).astype(np.float64)
         yield Case(f"x of {rows:,} × {width}", (x,), expected, timed=rows in (20, 100, 4001))
 
 
 def column_step(run: Run) -> str:
     """The kernel is given, so the only steps are those of the plan."""
-    first = run.launches[0]
-    rows = sum(record.op == "min" for record in first.records())
-    if rows <= 200:
+    cores = len(run.launches[0].cores)
+    rows = sum(record.op == "min" for launch in run.launches for record in launch.records())
+    if rows <= 400:
         several = _("Launch once, on one core: a second launch costs more than so few rows.")
         return several if len(run.launches) > 1 else ""
-    if len(first.cores) < 16:
+    if cores < 20:
         return _("Share the rows among more cores, and reduce their results in a second launch.")
-    return _("Try other numbers of cores: each starts later, and leaves one more row to reduce.")
+    if len(run.launches) > 2:
+        return _("Launch only twice: one core can reduce all that the first launch leaves.")
+    fewer = _("Take about 32 cores: each one more starts later, and leaves one more row to reduce.")
+    return fewer if cores > 40 else ""
 
 
 WIDEN = Exercise(

@@ -10,6 +10,7 @@ from npulab.course.exercise import Sizes
 from npulab.language import _
 from npulab.machine import banks
 from npulab.machine.device import BLOCK_BYTES
+from npulab.runtime import Run
 
 Source = tuple[int, int]  # an address, and a block stride
 
@@ -38,6 +39,10 @@ def read_cases(rng: Generator) -> Iterator[Case]:
         [(0, 8), (0x10000, 4)],
         [(0, 1), (0x40E0, 0)],
         [(0, 4), (0x4000, 1), (0x8080, 16)],
+        [(0x2FFE0, 0)],
+        [(0x20, 255)],
+        [(0, 0), (0x200, 0), (0x20000, 0)],
+        [(0x1E0, 32), (0x101E0, 48), (0x201E0, 240)],
     ]
     for sources in examples:
         listed = ", ".join(f"({address:#x}, {stride})" for address, stride in sources)
@@ -51,19 +56,37 @@ def read_cases(rng: Generator) -> Iterator[Case]:
 
 
 def regroup_cases(rng: Generator) -> Iterator[Case]:
-    for tiles in (1, 12):
-        x = rng.uniform(-8, 8, (tiles, 64, 128)).astype(np.float16)
+    for tiles in (1, 3, 64):
+        x = rng.uniform(-65504, 65504, (tiles, 64, 128)).astype(np.float16)
         expected = x.reshape(-1, 64, 8, 16).transpose(0, 2, 1, 3).astype(np.float64)
         yield Case(f"x of {tiles} × 64 × 128", (x,), expected)
 
 
 def recur_cases(rng: Generator, sizes: Sizes = ()) -> Iterator[Case]:
-    for n, steps in sizes or ((4096, 3), (8 * 4096, 24)):
-        x, y = rng.uniform(0.5, 1, (2, n)).astype(np.float32)
+    as_given = [rules.uses("mul", "add")]
+    for n, steps in sizes or ((4096, 3), (3 * 4096, 0), (8 * 4096, 24), (64 * 4096, 1)):
+        x, y = rng.uniform(0.5 if steps == 24 else 0, 1, (2, n)).astype(np.float32)
         z = y.astype(np.float64)
         for _step in range(steps):
             z = z * x + y
-        yield Case(f"n = {n:,}, steps = {steps}", (x, y, steps), z, timed=steps == 24)
+        yield Case(
+            f"n = {n:,}, steps = {steps}",
+            (x, y, steps),
+            z,
+            timed=steps == 24,
+            rules=as_given if steps else (),
+        )
+
+
+def recur_step(run: Run) -> str:
+    """Only the layout of UB may change."""
+    for record in run.launches[0].records():
+        if record.op in ("mul", "add") and record.detail.conflict_cycles:
+            return _(
+                "Pad or offset the buffers of just one queue, so that the two tensors that `{op}` "
+                "reads start 256 B apart, modulo 512."
+            ).format(op=record.op)
+    return _("Give every queue two buffers, and keep their offsets modulo 512.")
 
 
 READ_CYCLES = Exercise(
@@ -103,7 +126,7 @@ RECUR = Exercise(
     cases=recur_cases,
     judge=Close(rtol=1e-5),
     rules=[rules.max_cores(1)],
-    budget=Budget("cycles", tiers=(1.2, 1.03)),
+    budget=Budget("cycles", tiers=(1.2, 1.03), step=recur_step),
     hints=(
         "In which group does each of the six buffers start? Which pairs of tensors does one "
         "instruction read together?",

@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from npulab.course import Budget, Case, Close, Exercise, Ulps
+from npulab.language import _
 from npulab.machine.device import Device
+from npulab.runtime import Run
 
 TILE = 7936  # the given kernel takes whole tiles
 
@@ -36,10 +38,15 @@ def softmax_cases(rng: np.random.Generator) -> Iterator[Case]:
         "rows of 67 scores near 200": rng.uniform(197, 203, (3, 67)),
         # Only the row's own maximum keeps exp finite, and it lies at another place in each row.
         "rows with one score 200 above the rest": rng.uniform(-3, 3, (9, 9)) + 200 * np.eye(9),
+        "rows of one score": np.array([[-10_000], [0], [10_000]]),
+        "rows of 4,089 scores near −10,000": rng.uniform(-10_000, -9_990, (2, 4089)),
+        "48 rows, from −10,000 to 10,000": np.linspace(-9_995, 9_995, 48)[:, None]
+        + rng.uniform(-5, 5, (48, 65)),
+        "a row of 4,096": rng.uniform(-30, 30, (1, 4096)),
     }
     for name, scores in inputs.items():
         x = scores.astype(np.float32)
-        powers = np.exp(x.astype(np.float64))
+        powers = np.exp(x.astype(np.float64) - x.max(axis=1, keepdims=True))
         yield Case(name, (x,), powers / powers.sum(axis=1, keepdims=True))
 
 
@@ -47,6 +54,13 @@ def softplus_cases(rng: np.random.Generator) -> Iterator[Case]:
     x = np.concatenate([every_finite_fp16(rng) for _ in range(4)])
     expected = np.logaddexp(0, x.astype(np.float64))
     yield Case("all finite fp16 inputs, four times", (x,), expected, device=Device(vector_cores=4))
+
+
+def softplus_step(run: Run) -> str:
+    """The kernel is given, so the only steps are those of the formula."""
+    if any(record.op == "cast" for record in run.launches[0].records()):
+        return _("Stay in fp16: that needs no casts, and a repeat holds twice as many values.")
+    return _("Use fewer instructions: a clamp is the shortest way to keep the exp finite.")
 
 
 SIGMOID = Exercise(
@@ -87,7 +101,7 @@ SOFTPLUS = Exercise(
     cases=softplus_cases,
     judge=Close(rtol=2e-3, atol=1e-3),
     forbid=["overflow"],
-    budget=Budget("cycles", tiers=(1.3, 1.05)),
+    budget=Budget("cycles", tiers=(1.3, 1.05), step=softplus_step),
     hints=(
         "The vector pipe sets the pace. Which instructions buy accuracy that nobody asked for?",
         "The formula cannot overflow, so it runs in fp16 as it stands, with no casts.",

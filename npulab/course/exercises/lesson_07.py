@@ -1,5 +1,6 @@
 """The exercises of lesson 07: a stable L2Norm."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -30,6 +31,11 @@ def l2norm_cases(rng: np.random.Generator) -> Iterator[Case]:
     yield l2norm_case("values below 0.0001, where epsilon counts", signed(1e-5, 1e-4, 2, 128))
     for cols in (100, 1, 4095):
         yield l2norm_case(f"ragged rows of {cols:,}", signed(0.5, 1, 5, cols))
+    yield l2norm_case("4,096 times −65,504", np.full((1, 4096), -65504.0))
+    yield l2norm_case("the smallest values of fp16", signed(6e-8, 2e-7, 2, 65))
+    yield l2norm_case("one large value in each row", signed(0, 1, 9, 9) - 60_000 * np.eye(9))
+    levels = rng.permutation([0, *np.logspace(-6, 4, 12)])[:, None]
+    yield l2norm_case("13 rows of very different sizes", levels * signed(0, 6, 13, 129))
     yield l2norm_case("the full accuracy, on 32 rows of 1,000", signed(0, 3, 32, 1000), 0.6)
 
 
@@ -38,6 +44,9 @@ def dot_cases(rng: np.random.Generator) -> Iterator[Case]:
         "small whole numbers": rng.integers(1, 9, (2, 2048)),
         "values near 0.0001": rng.uniform(0.5e-4, 1.5e-4, (2, 4096)),
         "values up to 1,000": rng.uniform(0, 1000, (2, 16_384)),
+        "one tile of products near −4e9": rng.uniform(60_000, 65_504, (2, 1024)) * [[1], [-1]],
+        "65,536 values of all sizes": np.exp2(rng.uniform(-24, 15, (2, 65_536)))
+        * rng.choice([-1, 1], 65_536),
     }
     for name, pair in inputs.items():
         x, y = pair.astype(np.float16)
@@ -45,17 +54,23 @@ def dot_cases(rng: np.random.Generator) -> Iterator[Case]:
 
 
 def shares_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for rows in (128, 1024):
-        x = (rng.uniform(0.1, 1, (rows, 64)) * rng.uniform(1, 100, (rows, 1))).astype(np.float32)
+    # With 320 rows, one core has a second tile.
+    for rows, least, most in ((64, 1, 100), (128, 1, 100), (320, 1e-14, 1e15), (1024, 1, 100)):
+        levels = rng.permutation(np.geomspace(least, most, rows))[:, None]
+        x = (rng.uniform(0.1, 1, (rows, 64)) * levels).astype(np.float32)
         expected = x / x.sum(axis=1, keepdims=True, dtype=np.float64)
         device = Device(vector_cores=4)
         yield Case(f"{rows:,} rows", (x,), expected, device=device, timed=rows == 1024)
 
 
 def shares_step(run: Run) -> str:
-    if any(record.op == "get_value" for record in run.launches[0].records()):
+    """The kernel is given, so the only steps are those of the Compute step."""
+    calls = Counter(record.op for record in run.launches[0].records())
+    if max(calls.values()) >= 1024:  # once for each row
         return _("Keep the sums in UB, and give each instruction all rows, one for each repeat.")
-    return _("Find the instruction that takes V longest, and do its job with cheaper ones.")
+    if calls["whole_reduce_sum"]:
+        return _("Get the sums from `block_reduce_sum`: its repeats take far fewer cycles.")
+    return _("Use fewer instructions: with a block stride of 0, `div` reads a sum from one block.")
 
 
 L2NORM = Exercise(

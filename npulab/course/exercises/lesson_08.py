@@ -15,22 +15,26 @@ SERVED = (40, 512, 256)
 
 def linear_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
     # One fractal hides a wrong order of fractals, and a square W hides swapped sizes.
-    for m, n, k in sizes or ((16, 16, 16), (32, 48, 80), (50, 128, 32)):
+    own = (16, 16, 16), (32, 48, 80), (50, 128, 32), (1, 16, 256), (17, 256, 16), (128, 256, 128)
+    for m, n, k in sizes or own:
         a, w = integer_matrix(rng, m, k), integer_matrix(rng, n, k)
         expected = a.astype(np.float64) @ w.astype(np.float64).T
         yield Case(f"M = {m}, N = {n}, K = {k}", (a, w), expected, dtype=np.float32)
 
 
 def pairs_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for pairs, m, n, k in ((1, 32, 32, 128), (3, 32, 48, 128), (2, 20, 50, 150)):
+    plain = (1, 32, 32, 128), (3, 32, 48, 128), (2, 20, 50, 150)
+    for pairs, m, n, k in (*plain, (8, 1, 1, 1), (3, 128, 128, 64), (2, 17, 33, 1000)):
         a, b = integer_matrix(rng, pairs, m, k), integer_matrix(rng, pairs, k, n)
         expected = a.astype(np.float64) @ b.astype(np.float64)
-        yield Case(f"a batch of {pairs}, {m} × {n} × {k}", (a, b), expected, dtype=np.float32)
+        yield Case(f"a batch of {pairs}, {m} × {n} × {k:,}", (a, b), expected, dtype=np.float32)
 
 
 def serve_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
     # Neither a whole row nor a whole column of the second and third `w` fits L0B.
-    for m, n, k in sizes or ((3, 72, 200), (1, 16, 2100), (2, 2100, 16), (48, 16, 16), SERVED):
+    own = (3, 72, 200), (1, 16, 2100), (2, 2100, 16), (1, 1, 1)
+    # With many users, a whole row of `y` overfills L0C, and a whole row of `x` L0A.
+    for m, n, k in sizes or (*own, (48, 700, 5), (17, 7, 1100), SERVED):
         yield product_case(rng, m, n, k, timed=(m, n, k) == SERVED)
 
 
@@ -38,6 +42,8 @@ def serve_step(run: Run) -> str:
     """The kernel is given, so the only steps are those of the host."""
     if len(run.launches) > 1:
         return _("Serve all users in one launch, so that `w` is loaded once.")
+    if sum(record.op == "fixpipe" for record in run.launches[0].records()) > 2:
+        return _("Make the block of `w` 256 columns wide, and as deep as L0B then has room for.")
     return _("Take a larger block of `w`, as far as L0B has room for it.")
 
 

@@ -8,6 +8,9 @@ import numpy as np
 from npulab.course import Budget, Case, Exercise, Output, rules
 from npulab.course.exercise import Sizes
 from npulab.course.products import integer_matrix, product_case
+from npulab.language import _
+from npulab.machine.device import KIB
+from npulab.runtime import Run
 
 
 def count_case(sizes: tuple[int, ...], name: str = "") -> Case:
@@ -27,6 +30,9 @@ def count_cases(rng: np.random.Generator) -> Iterator[Case]:
         (129, 512, 128, 128, 256, 128),
         (100, 300, 1000, 64, 128, 384),
         (1, 1000, 70, 16, 256, 128),
+        (1, 1, 1, 16, 16, 1),
+        (40, 50, 70, 16, 32, 33),
+        (4097, 8191, 5000, 256, 128, 1667),
     ):
         yield count_case(sizes)
     for number in range(1, 5):
@@ -35,19 +41,42 @@ def count_cases(rng: np.random.Generator) -> Iterator[Case]:
 
 
 def parts_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for cores, m, n, deep in ((2, 16, 16, 32), (4, 40, 64, 64)):
+    own = (2, 16, 16, 32), (4, 40, 64, 64), (1, 1, 1, 16), (24, 17, 33, 16), (3, 128, 128, 128)
+    for cores, m, n, deep in own:
         a, b = integer_matrix(rng, m, cores * deep), integer_matrix(rng, cores * deep, n)
         pieces = a.astype(np.float64).reshape(m, cores, deep).swapaxes(0, 1)
         parts = pieces @ b.astype(np.float64).reshape(cores, deep, n)
         outputs = (Output((m, n), np.float32, zeroed=True), Output(parts.shape, np.float32))
-        yield Case(f"{cores} cores", (a, b, *outputs), expected=(parts.sum(0), parts))
+        yield Case(f"cores = {cores}", (a, b, *outputs), expected=(parts.sum(0), parts))
 
 
 def any_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
     timed = [(256, 256, 3072), (768, 1024, 512)]
     # The second has more blocks than the chip has cores, and a K too short to split.
-    for m, n, k in sizes or [(50, 70, 300), (513, 1025, 5), *timed]:
+    ragged = [(50, 70, 300), (513, 1025, 5), (129, 257, 1001)]
+    # The first two have a shorter K than there are cores to split it over.
+    corners = [(16, 16, 8), (1, 1, 1), (4096, 1, 17), (1, 4096, 17), (17, 1, 4096)]
+    for m, n, k in sizes or ragged + corners + timed:
         yield product_case(rng, m, n, k, timed=(m, n, k) in timed)
+
+
+def any_step(run: Run) -> str:
+    """The kernel is given, so the only steps are those of the tiling."""
+    cores = run.launches[0].cores
+    jobs = [r.writes[0] for r in run.launches[0].records() if r.op == "fixpipe"]
+    blocks = len({job.start for job in jobs})
+    sizes = {buffer.space.kind: buffer.size_bytes // KIB for buffer in cores[0].buffers}
+    if len(cores) < min(len(jobs), 24):
+        return _("Launch all 24 cube cores.")
+    if len(jobs) + blocks <= 24:
+        return _("Split K into more parts, just far enough to give each of the 24 cores a job.")
+    if not sizes.items() >= {("L0A", 32), ("L0B", 64), ("L0C", 128)}:
+        return _(
+            "Take blocks of 128 × 256, which load the least, and a `base_k` that fills L0B. If "
+            "that leaves cores idle, split K to give each a job."
+        )
+    fewer = _("Split K into fewer parts: jobs beyond one for each core only add atomic stores.")
+    return fewer if len(jobs) > max(blocks, 24) else ""
 
 
 COUNT = Exercise(
@@ -85,7 +114,7 @@ ANY = Exercise(
     cases=any_cases,
     depends="ik,kj->ij",
     rules=[rules.uses("mmad")],
-    budget=Budget("cycles", tiers=(1.45, 1.06)),
+    budget=Budget("cycles", tiers=(1.45, 1.06), step=any_step),
     hints=(
         "Count the jobs in each of the two products. How many of the 24 cores get one?",
         "Use the largest block that fits L0C. Then split K, but only if there are fewer blocks "

@@ -11,14 +11,16 @@ from npulab.course import Budget, Case, Exercise, rules
 from npulab.course.products import product_case
 from npulab.language import _
 from npulab.machine.device import KIB, MIB, Device
+from npulab.runtime import Run
 
 SMALL_CHIP = Device(name="small chip", l1_bytes=256 * KIB, l2_bytes=2 * MIB, hbm_tb_per_s=0.8)
 
 
 def tall_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for m, n, k in ((256, 64, 64), (704, 192, 256)):
+    for m, n, k in ((256, 64, 64), (704, 192, 256), (64, 16, 64), (192, 48, 192), (320, 256, 512)):
         limit = rules.max_gm_bytes(2 * (m * k + 4 * k * n + m * n))
-        yield product_case(rng, m, n, k, np.float16, rules=[limit, rules.min_cores(4)])
+        busy = rules.min_cores(min(m // 64, 4))
+        yield product_case(rng, m, n, k, np.float16, rules=[limit, busy])
 
 
 def first_difference(wanted: list[tuple[int, int]], order: Any) -> str | None:
@@ -42,7 +44,8 @@ def order_case(down: int, across: int, band: int, name: str = "") -> Case:
 
 def order_cases(rng: np.random.Generator) -> Iterator[Case]:
     # In the third, the last band starts at a block number that its height does not divide.
-    for sizes in ((4, 3, 2), (5, 3, 2), (5, 3, 3), (2, 5, 4), (3, 1, 1), (11, 4, 4)):
+    plain = (4, 3, 2), (5, 3, 2), (5, 3, 3), (2, 5, 4), (3, 1, 1), (11, 4, 4)
+    for sizes in (*plain, (1, 1, 1), (1, 3, 2), (7, 1, 4), (3, 4, 3), (23, 25, 8)):
         yield order_case(*sizes)
     for number in range(1, 5):
         down, across, band = rng.integers(2, (14, 8, 7)).tolist()
@@ -51,6 +54,21 @@ def order_cases(rng: np.random.Generator) -> Iterator[Case]:
 
 def small_chip_cases(rng: np.random.Generator) -> Iterator[Case]:
     yield product_case(rng, 512, 3072, 512, np.float16, device=SMALL_CHIP)
+
+
+def small_chip_step(run: Run) -> str:
+    """The kernel is given, so the only steps are its knobs."""
+    cores = run.launches[0].cores
+    stores = ([r.writes[0] for r in core.records if r.op == "fixpipe"] for core in cores)
+    # The first round of a full band reaches the lower half of C.
+    if all(2 * own[0].start < own[0].space.size_bytes for own in stores if own):
+        return _("Make the band as high as C, so that each byte of B comes from HBM once.")
+    if sum(buffer.space.kind == "L1" for buffer in cores[0].buffers) < 4:
+        return _("Take two buffers in L1, with the largest step that then fits.")
+    return _(
+        "Keep blocks of 128 × 256, and take two buffers in both L0 and L1, with the largest step "
+        "that then fits."
+    )
 
 
 TALL = Exercise(
@@ -91,7 +109,7 @@ SMALL = Exercise(
     cases=small_chip_cases,
     depends="ik,kj->ij",
     rules=[rules.uses("mmad")],
-    budget=Budget("cycles", tiers=(1.2, 1.04)),
+    budget=Budget("cycles", tiers=(1.2, 1.04), step=small_chip_step),
     hints=(
         "Work out two things: the bytes of one step in L1, and the bytes of B beside those of L2.",
         "B does not fit L2, so the order of the blocks decides how often it comes from HBM. One "
