@@ -126,8 +126,7 @@ FOLLOW = {
         "about 32 cores": lambda p: dict(cores=32),
     }),
     "05.3": (recur, {
-        "`mul` reads": lambda p: dict(z=(256 - p.y) % 512),
-        "`add` reads": lambda p: dict(y=0, z=256),
+        "256 B apart": lambda p: dict(y=0, z=256),
         "two buffers": lambda p: dict(buffers=2),
     }),
     "06.3": (softplus, {
@@ -167,7 +166,7 @@ STARTS = [
     ("04.3", Plan(cores=4)),
     ("04.3", Plan(cores=48)),
     ("05.3", Plan(y=0, z=0, buffers=2)),
-    ("05.3", Plan(y=256, z=0, buffers=1)),
+    ("05.3", Plan(y=256, z=256, buffers=1)),
     ("06.3", Plan(form="fp32")),
     ("07.3", Plan(form="starter")),
     ("07.3", Plan(form="a div for each row")),

@@ -95,9 +95,9 @@ def row_cases(rng: Generator, sizes: Sizes = ()) -> Iterator[Case]:
 
 def column_cases(rng: Generator, sizes: Sizes = ()) -> Iterator[Case]:
     # With shares that are rounded up, (c - 1)² rows are the most that leave one of c cores idle.
-    starving = [((cores - 1) ** 2, 5) for cores in (8, 12, 16, 18, 20, 24, 32, 48)]
+    starving = [((cores - 1) ** 2, 5) for cores in (8, 16, 18, 24, 32, 48, 12, 20)]
     own = [(1, 3), (20, 64), (100, 40), (512, 9), *starving, (4001, 64), (5000, 2)]
-    for rows, width in sizes or sorted(own):
+    for rows, width in sizes or own:
         x = rng.uniform(1, 2, (rows, width)).astype(np.float32)
         x[0, 0] = x[-1, -1] = 0.5  # a plan that drops the first or the last row cannot pass
         if width == 5:  # no filler of a workspace may win against these

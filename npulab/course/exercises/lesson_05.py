@@ -83,8 +83,8 @@ def recur_step(run: Run) -> str:
     for record in run.launches[0].records():
         if record.op in ("mul", "add") and record.detail.conflict_cycles:
             return _(
-                "Pad or offset the buffers of just one queue, so that the two tensors that `{op}` "
-                "reads start 256 B apart, modulo 512."
+                "Pad or offset the buffers, so that any two tensors that one instruction reads "
+                "start 256 B apart, modulo 512. Those of `{op}` do not."
             ).format(op=record.op)
     return _("Give every queue two buffers, and keep their offsets modulo 512.")
 
