@@ -101,7 +101,7 @@ def column_cases(rng: Generator, sizes: Sizes = ()) -> Iterator[Case]:
         x = rng.uniform(1, 2, (rows, width)).astype(np.float32)
         x[0, 0] = x[-1, -1] = 0.5  # a plan that drops the first or the last row cannot pass
         if width == 5:  # no filler of a workspace may win against these
-            x[:, 1:3] *= np.float32([-1.7e38, 1.7e38])
+            x[:, 1:3] *= np.array([-1.7e38, 1.7e38], np.float32)
         expected = x.min(axis=0).astype(np.float64)
         yield Case(f"x of {rows:,} × {width}", (x,), expected, timed=rows in (20, 100, 4001))
 
