@@ -20,10 +20,10 @@ def load_ipython_extension(shell: Any) -> None:
 
 def __getattr__(name: str) -> Any:
     """Load the rest on first use, so that a script that only simulates starts quickly."""
-    if name in ("check", "hint", "progress", "try_out"):
+    if name in ("check", "debug", "hint", "progress", "try_out"):
         return getattr(import_module("npulab.course"), name)
-    if home := {"debug": "debugging", "tune": "tuning"}.get(name):
-        return getattr(import_module(f"npulab.{home}"), name)
+    if name == "tune":
+        return import_module("npulab.tuning").tune
     if name in ("ascendc", "compat", "course", "testing", "views"):
         return import_module(f"npulab.{name}")
     raise AttributeError(f"module 'npulab' has no attribute {name!r}")

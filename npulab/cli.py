@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from npulab import views
-from npulab.course import lab
-from npulab.course.copying import update_course
+from npulab.course.install import lab
+from npulab.course.install.copying import update_course
 from npulab.course.material import Course
 from npulab.language import LANGUAGES
 from npulab.machine.device import DEVICES

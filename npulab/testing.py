@@ -15,10 +15,12 @@ from hypothesis import strategies as st
 from hypothesis.errors import NoSuchExample
 from numpy.typing import DTypeLike
 
-from npulab.course.attempt import TOLERANCES, attempt
-from npulab.course.judges import Close, Exact, Judge, Ulps
 from npulab.language import in_english
 from npulab.machine.device import Device, get_device
+from npulab.verify.cases import Case
+from npulab.verify.mirrors import OpenSession
+from npulab.verify.tolerances import TOLERANCES, Close, Exact, Judge, Ulps
+from npulab.verify.trial import run_case
 
 __all__ = ["TOLERANCES", "Close", "Exact", "Mismatch", "Ulps", "assert_matches"]
 
@@ -72,8 +74,9 @@ def assert_matches(
         wide = np.int64 if np.dtype(dtype).kind in "iu" else np.float64
         expected = reference(*(array.astype(wide) for array in inputs))
         with in_english():
-            tried = attempt(operator, inputs, expected, chip, judge, forbid)
-        return Mismatch(tried.why, chosen, inputs) if tried.why else None
+            case = Case("", inputs, expected, judge=judge)
+            _kind, why = run_case(operator, case, OpenSession(chip), forbid).failure
+        return Mismatch(why, chosen, inputs) if why else None
 
     for dtype in dtypes:
         smallest = _smallest_failure(partial(mismatch, dtype), list(choices.values()), examples)

@@ -13,10 +13,12 @@ from typing import Any
 from tqdm import tqdm
 
 from npulab import views
-from npulab.course.attempt import attempt
-from npulab.course.judges import Judge
 from npulab.machine.device import Device, get_device
 from npulab.runtime import Run
+from npulab.verify.cases import Case
+from npulab.verify.mirrors import OpenSession
+from npulab.verify.tolerances import Judge
+from npulab.verify.trial import run_case
 
 SHOWN_SETTINGS = 8
 Point = tuple[int, ...]  # for each choice, an index into its values
@@ -144,12 +146,14 @@ def tune(
         nonlocal best
         point = next(points)
         setting = {name: values[name][place] for name, place in zip(values, point, strict=True)}
-        tried = attempt(operator, args, expected, chip, judge, forbid, setting)
+        case = Case("", args, expected, setting, judge=judge)
+        trial = run_case(operator, case, OpenSession(chip), forbid)
+        (kind, why), run = trial.failure, trial.run
         bar.update()
-        times_us[point] = math.inf if tried.why else tried.run.time_us
-        if not tried.why and (not best.launches or tried.run.time_us < best.time_us):
-            best = tried.run
-        return Tried(setting, None if tried.why else tried.run.time_us, tried.kind, tried.why)
+        times_us[point] = math.inf if why else run.time_us
+        if not why and (not best.launches or run.time_us < best.time_us):
+            best = run
+        return Tried(setting, None if why else run.time_us, kind, why)
 
     # `sweep` draws the bar in a notebook, and tqdm in a terminal.
     with tqdm(total=runs, unit="run", disable=None, leave=False) as bar:

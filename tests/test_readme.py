@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from npulab.course import catalog
-from npulab.course.cells import new_namespace, run_cell
+from npulab.tools.cells import new_namespace, run_cell
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")

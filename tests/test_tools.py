@@ -10,8 +10,8 @@ from ml_dtypes import bfloat16
 
 import npulab
 from npulab import asc
-from npulab.course.cells import new_namespace, run_cell
 from npulab.testing import Exact, Mismatch, assert_matches
+from npulab.tools.cells import new_namespace, run_cell
 
 PAGE = (Path(__file__).parents[1] / "docs" / "tools.md").read_text(encoding="utf-8")
 OPERATOR, *USES = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)

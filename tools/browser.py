@@ -16,8 +16,8 @@ from pathlib import Path
 
 from playwright.sync_api import Locator, Page, expect, sync_playwright
 
-from npulab.course import lab
 from npulab.course.authoring.notebooks import AuthoringError
+from npulab.course.install import lab
 from npulab.views.notebook import WIDGET_MIME
 from npulab.views.view import HATCH_ID
 from tools.server import await_server

@@ -24,7 +24,7 @@ from npulab.course import Case, Exercise, catalog
 from npulab.course.authoring.solutions import REGION, Solution
 from npulab.course.checker import case_rng
 from npulab.course.testing import course_of, run_section
-from npulab.course.trial import run_case
+from npulab.verify.trial import run_case
 
 MAX_RECORDS = 20_000  # a core's share in any solution is far below, so an endless loop ends soon
 OPERATORS: dict[type[ast.AST], type[ast.AST]] = {

@@ -17,7 +17,7 @@ import numpy as np
 
 from npulab import views
 from npulab.ascendc import build
-from npulab.course import cells
+from npulab.tools import cells
 from npulab.course.authoring.notebooks import code_cells, read
 from npulab.course.material import installed_course
 from npulab.course.testing import load_lesson

@@ -1,6 +1,6 @@
 """The Python front end, under the names and signatures of pyasc. docs/api.md lists them."""
 
-# ruff: noqa: F401, F403
+# ruff: noqa: F403
 from typing import Any as _Any
 
 from npulab.asc import adv, host

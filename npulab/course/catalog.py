@@ -18,7 +18,7 @@ BUILT_IN = Path(__file__).resolve().parent / "exercises"
 FOLDERS_VARIABLE = "NPULAB_EXERCISES"
 BASELINE_FORMAT = 1
 # The modules that stored definitions import, and where their names are now.
-RENAMED = {b"npulab.machine.run": b"npulab.runtime"}
+RENAMED = {b".machine.run ": b".runtime ", b".course.products ": b".course.matmul_cases "}
 
 added: list[Path] = []  # by `use_exercises`
 

@@ -5,17 +5,21 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from npulab.course.catalog import get_baseline
-from npulab.course.exercise import Budget, Case, Exercise
-from npulab.course.report import Result, shape_remark
+from npulab.course.exercise import Budget, Exercise
+from npulab.course.report import CaseRun, Result, shape_remark
 from npulab.course.starter import Outcome, acts_as_starter, at_gap, watched
-from npulab.course.trial import EmptyGap, Trial, run_case
 from npulab.language import _
+from npulab.machine.device import get_device
 from npulab.runtime import Run
+from npulab.verify.cases import Case
+from npulab.verify.mirrors import HidingSession
+from npulab.verify.trial import EmptyGap, Trial, run_case
 
 
 def case_rng(exercise: Exercise, seed: str = "") -> np.random.Generator:
@@ -47,34 +51,64 @@ def evaluate(
     return result
 
 
-def _mark(exercise: Exercise, answer: Callable[..., Any], seed: str) -> Result:
+def cases_of(exercise: Exercise, seed: str = "") -> list[Case]:
+    """The cases, each with the exercise's judge and rules."""
     with np.errstate(all="ignore"):
         cases = list(exercise.cases(case_rng(exercise, seed)))
     if not cases:
         raise ValueError(f"exercise {exercise.id} has no cases")
+    return [
+        replace(case, judge=case.judge or exercise.judge, rules=[*exercise.rules, *case.rules])
+        for case in cases
+    ]
+
+
+def try_case(exercise: Exercise, case: Case, answer: Callable[..., Any], **limits: Any) -> Trial:
+    session = HidingSession(get_device(case.device), strict=False, **limits)
+    return run_case(answer, case, session, exercise.forbid, exercise.depends, exercise.host_only)
+
+
+def _in_case(case: Case, failure: object) -> str:
+    return _("With {case}: {failure}").format(case=case.name, failure=failure)
+
+
+def _why_wrong(trial: Trial) -> str:
+    """It starts with the broken rule of the chip, if there is one."""
+    if trial.errors:
+        then = _("Fix that first. As things stand, {consequence}")
+        return f"{trial.errors[0]}\n" + then.format(consequence=str(trial.wrong).splitlines()[0])
+    if overflow := next((found for found in trial.warnings if found.kind == "overflow"), None):
+        trial.warnings.remove(overflow)
+        return f"{trial.wrong}\n" + _("This warning may be why. {finding}").format(finding=overflow)
+    return str(trial.wrong)
+
+
+def _mark(exercise: Exercise, answer: Callable[..., Any], seed: str) -> Result:
+    cases = cases_of(exercise, seed)
     all_timed = not any(case.timed for case in cases)
-    unsafe: Trial | None = None
+    unsafe: tuple[str, Run | None] | None = None
     timed: list[tuple[Case, Run]] = []
     warnings: dict[object, str] = {}
     for case in cases:
-        trial = run_case(exercise, case, answer)
+        trial = try_case(exercise, case, answer)
+        failed = bool(trial.wrong or trial.errors)
+        run = None if exercise.host_only else CaseRun(**vars(trial.run), case=case, failed=failed)
+        remarks = {"right": _in_case(case, _why_wrong(trial))} if trial.wrong else {}
         for found in trial.warnings:
-            words = _("With {case}: {failure}").format(case=case.name, failure=found)
-            warnings.setdefault((found.kind, found.site.place), words)
+            warnings.setdefault((found.kind, found.site.place), _in_case(case, found))
         if trial.wrong:
-            remarks = {"right": trial.wrong}
-            return Result(exercise, (), remarks, run=trial.run, warnings=[*warnings.values()])
-        if trial.unsafe and not unsafe:
-            unsafe = trial
-        if trial.run and (case.timed or all_timed):
-            timed.append((case, trial.run))
+            return Result(exercise, (), remarks, run=run, warnings=[*warnings.values()])
+        if trial.errors and not unsafe:
+            unsafe = _in_case(case, trial.errors[0]), run
+        if run and (case.timed or all_timed):
+            timed.append((case, run))
 
     right = _("It gives the expected result in {count} of {count} cases.").format(count=len(cases))
     costliest = max((run for _case, run in timed), key=lambda run: run.cycles, default=None)
     result = Result(exercise, ("right",), {"right": right}, run=costliest)
     result.warnings += warnings.values()
     if unsafe:
-        result.remarks["safe"], result.run = unsafe.unsafe, unsafe.run
+        result.remarks["safe"], result.run = unsafe
     elif not exercise.host_only:
         result.earned += ("safe",)
         clean, warned = _("It breaks no rule of the chip."), _("It has no error, only warnings.")

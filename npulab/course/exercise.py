@@ -8,50 +8,17 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from npulab.course.judges import Exact, Judge
-from npulab.machine.device import Device
 from npulab.machine.trace import TRANSFER
 from npulab.runtime import Run
 from npulab.runtime.findings import WARNING_KINDS
+from npulab.verify.cases import Case, Rule
+from npulab.verify.tolerances import Exact, Judge
 
 EXERCISE_ID = re.compile(r"\d\d(?:_\d)?\.\d+")
 
-# A rule returns None if the run keeps it, or else one sentence that says what is wrong.
-Rule = Callable[[Run], str | None]
 # Sizes in place of an exercise's own, with which tools/mutants.py sweeps the task's whole range.
 Sizes = Sequence[Any]
-
-
-@dataclass(frozen=True)
-class Output:
-    """An argument that the answer's kernels must fill. It holds garbage, unless `zeroed`."""
-
-    shape: int | tuple[int, ...]
-    dtype: DTypeLike
-    zeroed: bool = False
-
-
-@dataclass(frozen=True)
-class Case:
-    """One call of the answer: `answer(*args, **kwargs)`.
-
-    Arrays among the arguments are inputs, and reach the answer without their values. The result
-    is the `Output` arguments, or what the answer returns if there are none. `expected` is its
-    float64 oracle, or a tuple of them. It may also be an exception class that the answer must
-    raise, or a function that takes the result and returns a complaint or None.
-    """
-
-    name: str  # shown in the report, so it must not depend on the seed: "n = 1999"
-    args: Sequence[Any]
-    expected: Any
-    kwargs: dict[str, Any] = field(default_factory=dict)
-    dtype: Any = None  # of a returned array, or a tuple; by default that of the first input
-    device: str | Device = "910B1"
-    judge: Judge | tuple[Judge, ...] | None = None  # in place of the exercise's; one an output
-    rules: Sequence[Rule] = ()  # beside the exercise's
-    timed: bool = False  # counts towards the budget; if no case says so, all do
 
 
 def gm_bytes(run: Run) -> int:

@@ -16,8 +16,12 @@ from npulab.course.limits import stopwatch
 from npulab.course.material import installed_course
 from npulab.course.progress import record
 from npulab.course.report import CheckFailed, Result
+from npulab.debugging.debugger import Debugger, WrongShape
 from npulab.language import _
+from npulab.machine.device import Device, get_device
 from npulab.runtime import Run
+from npulab.verify.cases import Output
+from npulab.verify.tolerances import Judge
 
 SEED_VARIABLE = "NPULAB_SEED"
 
@@ -72,3 +76,42 @@ def hint(exercise_id: str) -> None:
     given = enumerate(hints[: _hints_shown[exercise_id]], 1)
     heading = _("Hint {n} of {count}")
     views.show(*(views.note(heading.format(n=n, count=len(hints)), _(text)) for n, text in given))
+
+
+def debug(
+    operator: Callable[..., Any] | str,
+    *args: Any,
+    expected: Any = None,
+    judge: Judge | None = None,
+    device: str | Device = "910B1",
+    **named: Any,
+) -> Any:
+    """Debug `operator(*args, **named)`, a launch such as `kernel[8]`, or `("07.1", answer)`."""
+    if not isinstance(operator, str):
+        return Debugger(operator, args, named, expected, judge, get_device(device))
+    exercise = get_exercise(operator)
+    if len(args) != 1 or exercise.host_only:
+        raise TypeError(f'debug("{operator}", answer) takes an answer that launches a kernel')
+    result = evaluate(exercise, args[0], os.environ.get(SEED_VARIABLE, ""), allow_starter=True)
+    case = getattr(result.run, "case", None)
+    if case is None:
+        return result.view()
+    lead = views.stack("No element is known to be wrong, so go by the report.", result.view())
+    if isinstance(case.expected, type):
+        lead = views.note(
+            f"With {case.name}, the answer must raise `{case.expected.__name__}`",
+            "The fault is in the host code, which has to refuse this input before any kernel runs.",
+        )
+    chip = get_device(case.device)
+    given = [each.new(chip) if isinstance(each, Output) else each for each in case.args]
+    for oracle in [None] if callable(case.expected) else [case.expected, None]:
+        try:
+            found = Debugger(args[0], given, dict(case.kwargs), oracle, case.judge, chip)
+        except WrongShape as error:
+            lead = views.note(f"With {case.name}, {error}", "The host code makes the outputs.")
+        except Exception:  # the report tells of a call that fails
+            break
+        else:
+            found.lead = lead if result.first_missed == "right" else None
+            return found
+    return lead

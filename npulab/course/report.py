@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from npulab import views
-from npulab.course.exercise import Case, Exercise, gm_bytes
+from npulab.course.exercise import Exercise, gm_bytes
 from npulab.course.rules import core_limit
 from npulab.language import _
 from npulab.runtime import Run
+from npulab.verify.cases import Case
 from npulab.views import markup
 
 PASS_MARKS = 3  # right, safe and the first tier; the second tier is for those who want more
@@ -21,15 +22,14 @@ _QUOTED = re.compile(r"((?:(?:\n|^) *\d* \| .*)+)\n?")  # lines of code, as a fi
 class CaseRun(Run):
     """The run of one case. It shows what its report does not: the timeline, and any warnings."""
 
-    case: str = ""
+    case: Case = field(kw_only=True)
     failed: bool = False  # so its speed means nothing yet
-    of_case: Case | None = None
 
     def _repr_mimebundle_(self, **options: object) -> dict[str, Any]:
         if self.failed:
-            title = f"The run that failed, with {self.case}"
+            title = f"The run that failed, with {self.case.name}"
         else:
-            title = f"With {self.case}: {views.format_number(self.time_us)} µs"
+            title = f"With {self.case.name}: {views.format_number(self.time_us)} µs"
         errors = [found for found in self.findings if found.severity == "error"]
         shown = Run(self.device, self.launches, errors) if self.failed else self
         return {"text/html": views.timeline(shown, title=title).html(), "text/plain": title}
@@ -39,7 +39,7 @@ def shape_remark(exercise: Exercise, case: Case, run: Run, advise: bool) -> str:
     """What one timed case costs, what holds it back and, on request, what to try."""
     if exercise.budget and exercise.budget.unit == "gm_bytes":
         return _("• With {case}: {cost:,} B.").format(case=case.name, cost=gm_bytes(run))
-    found = views.diagnose(run, max_cores=core_limit([*exercise.rules, *case.rules]))
+    found = views.diagnose(run, max_cores=core_limit(case.rules))
     own_step = exercise.budget and exercise.budget.step and exercise.budget.step(run)
     step = found.mend if own_step is None else own_step
     template = (

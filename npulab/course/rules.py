@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from npulab.course.exercise import Rule, gm_bytes
+from npulab.course.exercise import gm_bytes
 from npulab.language import _
 from npulab.machine.timeline import WORKING, union_length
 from npulab.machine.trace import PIPES, TRANSFER, CoreTrace
 from npulab.runtime import Run
+from npulab.verify.cases import Rule
 
 
 def max_launches(limit: int) -> Rule:

@@ -16,13 +16,13 @@ import numpy as np
 
 from npulab.ascendc import Kernel, Operator
 from npulab.course.catalog import Baseline, course_of, get_baseline
-from npulab.course.cells import CPP_CELL, inside, run_cells
 from npulab.course.exercise import Exercise
 from npulab.course.report import Result
-from npulab.course.trial import EmptyGap
 from npulab.language import _
 from npulab.machine.trace import CoreTrace
 from npulab.runtime import KernelError, current_session
+from npulab.tools.cells import CPP_CELL, inside, run_cells
+from npulab.verify.trial import EmptyGap
 
 Answer = Callable[..., Any]
 Outcome = tuple[object, ...]  # what one call left behind: its results, and its trace in brief

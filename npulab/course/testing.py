@@ -11,9 +11,9 @@ from typing import Any
 from npulab.course.authoring.notebooks import code_cells, read
 from npulab.course.authoring.solutions import Solution
 from npulab.course.catalog import course_of, get_exercise
-from npulab.course.cells import inside, new_namespace, python_of, run_cell, run_cells
 from npulab.course.checker import Result, evaluate
 from npulab.course.material import installed_course
+from npulab.tools.cells import inside, new_namespace, python_of, run_cell, run_cells
 
 Edit = tuple[str, str]
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import io
-import os
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
@@ -16,25 +15,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from npulab import views
-from npulab.course import Output, evaluate, get_exercise
-from npulab.course.attempt import TOLERANCES
-from npulab.course.decoys import garbage_in_new_arrays
-from npulab.course.evidence import element, first
-from npulab.course.judges import Exact, Judge
-from npulab.course.learner import SEED_VARIABLE
 from npulab.debugging import pictures
 from npulab.debugging.lineage import MOST_LINKS, Lineage
 from npulab.debugging.watching import Call, Key, Values, Watch
-from npulab.machine.device import Device, get_device
+from npulab.machine.device import Device
 from npulab.runtime import Run, Session
 from npulab.runtime.imports import import_whole
 from npulab.runtime.sites import one_line
+from npulab.verify.device_arrays import garbage_in_new_arrays
+from npulab.verify.mismatches import element, first
+from npulab.verify.tolerances import Judge, judge_of
 from npulab.views.widgets.explorer import Explorer
 
 KEPT_BYTES = 64 << 20  # of operands. A step beyond them runs the operator again.
 
 
-class _Misfit(ValueError):
+class WrongShape(ValueError):
     """The outputs differ from the expected ones in number or in shape."""
 
 
@@ -93,18 +89,12 @@ class Debugger(views.View):
             [] if expected is None else expected if isinstance(expected, tuple) else [expected]
         )
         if oracles and len(oracles) != len(outputs):
-            raise _Misfit(f"there are {len(outputs)} outputs, but {len(oracles)} expected")
+            raise WrongShape(f"there are {len(outputs)} outputs, but {len(oracles)} expected")
         for n, ((got, address), oracle) in enumerate(zip(outputs, oracles, strict=False)):
             if np.size(oracle) != got.size:
-                raise _Misfit(f"an output has shape {got.shape}, not {np.shape(oracle)}")
-            oracle, own = (
-                np.reshape(oracle, got.shape),
-                judge[n] if isinstance(judge, tuple) else judge,
-            )
-            with np.errstate(all="ignore"):
-                wrong = np.asarray(
-                    (own or TOLERANCES.get(got.dtype.name, Exact())).wrong(got, oracle)
-                )
+                raise WrongShape(f"an output has shape {got.shape}, not {np.shape(oracle)}")
+            oracle = np.reshape(oracle, got.shape)
+            wrong = np.asarray(judge_of(judge, n, got).wrong(got, oracle))
             if n == 0 or (wrong.any() and not self.wrong.any()):
                 self.result, self._address, self.expected, self.wrong = got, address, oracle, wrong
 
@@ -252,48 +242,3 @@ def _around(calls: list[Call], step: int) -> list[Call]:
         if room < 0:
             break
     return chosen
-
-
-def debug(
-    operator: Callable[..., Any] | str,
-    *args: Any,
-    expected: Any = None,
-    judge: Judge | None = None,
-    device: str | Device = "910B1",
-    **named: Any,
-) -> Any:
-    """Debug `operator(*args, **named)`, a launch such as `kernel[8]`, or `("07.1", answer)`."""
-    if not isinstance(operator, str):
-        return Debugger(operator, args, named, expected, judge, get_device(device))
-    exercise = get_exercise(operator)
-    if len(args) != 1 or exercise.host_only:
-        raise TypeError(f'debug("{operator}", answer) takes an answer that launches a kernel')
-    result = evaluate(exercise, args[0], os.environ.get(SEED_VARIABLE, ""), allow_starter=True)
-    case = getattr(result.run, "of_case", None)
-    if case is None:
-        return result.view()
-    lead = views.stack("No element is known to be wrong, so go by the report.", result.view())
-    if isinstance(case.expected, type):
-        lead = views.note(
-            f"With {case.name}, the answer must raise `{case.expected.__name__}`",
-            "The fault is in the host code, which has to refuse this input before any kernel runs.",
-        )
-    chip = get_device(case.device)
-    given = [_blank(each, chip) if isinstance(each, Output) else each for each in case.args]
-    its_judge = case.judge or exercise.judge
-    for oracle in [None] if callable(case.expected) else [case.expected, None]:
-        try:
-            found = Debugger(args[0], given, dict(case.kwargs), oracle, its_judge, chip)
-        except _Misfit as error:
-            lead = views.note(f"With {case.name}, {error}", "The host code makes the outputs.")
-        except Exception:  # the report tells of a call that fails
-            break
-        else:
-            found.lead = lead if result.first_missed == "right" else None
-            return found
-    return lead
-
-
-def _blank(output: Output, device: Device) -> NDArray[Any]:
-    with garbage_in_new_arrays(device.garbage_byte):
-        return (np.zeros if output.zeroed else np.empty)(output.shape, output.dtype)

@@ -1,6 +1,5 @@
 """What the vendor builds from instructions. Each is an ordinary kernel, so its time emerges."""
 
-# ruff: noqa: F401
 from npulab.library.maths import (
     acosh,
     arange,

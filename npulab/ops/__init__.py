@@ -4,7 +4,7 @@ A front end calls these with tensors and plain numbers, inside `runtime.launch`.
 is the Python caller's, or `core.pinned_site`. A family's file has its checks, bytes and cost.
 """
 
-# ruff: noqa: F401, F403
+# ruff: noqa: F403
 from npulab.ops.atomics import set_atomic_add, set_atomic_max, set_atomic_min, set_atomic_none
 from npulab.ops.buffers import GlobalAddress
 from npulab.ops.choose import compare, compare_scalar, select

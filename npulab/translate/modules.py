@@ -17,13 +17,13 @@ from types import FunctionType, ModuleType
 from typing import Any
 from unittest import mock
 
+import nbformat
 import numpy as np
 
 from npulab import asc, compat
 from npulab.asc.launch import Kernel
-from npulab.course.authoring.notebooks import code_cells, read
-from npulab.course.cells import inside, new_namespace, run_cell
 from npulab.runtime import Run
+from npulab.tools.cells import inside, new_namespace, run_cell
 
 HEADER = """import math
 
@@ -137,7 +137,8 @@ def run_watched(path: Path, watch: Callable[..., Run]) -> None:
     ):
         if path.suffix == ".ipynb":
             namespace = new_namespace()
-            for number, cell in enumerate(code_cells(read(path)), 1):
+            cells = (c for c in nbformat.read(path, as_version=4).cells if c.cell_type == "code")
+            for number, cell in enumerate(cells, 1):
                 _try(f"code cell {number} of {path.name}", run_cell, cell.source, namespace)
         else:
             compat.install()

@@ -10,7 +10,7 @@ import pytest
 
 import npulab
 from npulab import asc, ascendc
-from npulab.course.opaque import OpaqueSession
+from npulab.verify.mirrors import HidingSession
 
 SOURCE = """#include "kernel_operator.h"
 #include <unistd.h>
@@ -114,7 +114,7 @@ def test_a_plain_pointer_sees_what_other_cores_stored_before_a_barrier(module, c
 
 
 def test_in_a_check_a_pointer_reads_tiling_data_but_no_input(module, capsys):
-    session = OpaqueSession(npulab.DEVICES["910B1"])
+    session = HidingSession(npulab.DEVICES["910B1"])
     with session:
         x, plan = session.place(np.ones(64, np.float32)), Plan(count=64, scale=1)
         module.count_only[1](x, plan)

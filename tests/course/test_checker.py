@@ -9,9 +9,9 @@ import pytest
 import npulab
 from npulab.compat import config
 from npulab.course import Budget, Case, CheckFailed, Output, evaluate, get_exercise, rules
-from npulab.course.cells import run_cell
 from npulab.course.checker import case_rng
 from npulab.course.testing import assert_fails, load_answer, load_solution
+from npulab.tools.cells import run_cell
 
 pytestmark = pytest.mark.usefixtures("sample")
 IDS = ["90.1", "90.2", "90.3", "90.4"]

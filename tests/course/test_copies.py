@@ -12,8 +12,9 @@ from course.handing import NAME, edited, write
 
 import npulab
 from npulab.cli import main
-from npulab.course import copying, lab, material
-from npulab.course.copying import update_course
+from npulab.course import material
+from npulab.course.install import copying, lab
+from npulab.course.install.copying import update_course
 
 
 @pytest.fixture

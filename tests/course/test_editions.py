@@ -14,7 +14,7 @@ from npulab import language
 from npulab.cli import main
 from npulab.course import material
 from npulab.course.authoring import catalogues, notebooks
-from npulab.course.edition import Edition, paragraphs
+from npulab.course.install.edition import Edition, paragraphs
 from npulab.course.saved import read_saved
 from npulab.testing import Mismatch, assert_matches
 

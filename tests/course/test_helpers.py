@@ -7,9 +7,9 @@ import pytest
 from course.handing import grade, points
 
 from npulab.course.authoring.notebooks import code_cells, read
-from npulab.course.cells import inside, python_of, run_cells
-from npulab.course.copying import update_course
+from npulab.course.install.copying import update_course
 from npulab.course.material import installed_course
+from npulab.tools.cells import inside, python_of, run_cells
 
 COURSE = installed_course()
 

@@ -6,7 +6,7 @@ import sys
 
 from course.handing import write
 
-from npulab.course.copying import update_course
+from npulab.course.install.copying import update_course
 from npulab.course.material import Course, installed_course
 from npulab.course.saved import read_saved
 

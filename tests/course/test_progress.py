@@ -9,7 +9,7 @@ from course.handing import write
 
 import npulab
 from npulab.course import CheckFailed, catalog
-from npulab.course.copying import update_course
+from npulab.course.install.copying import update_course
 from npulab.course.material import installed_course
 from npulab.course.progress import CORE_PATH, PASSES, passes, progress_view
 from npulab.course.testing import load_answer

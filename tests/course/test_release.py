@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 from course.handing import edited, grade
-
-from npulab.course import catalog, evaluate, get_exercise
 from npulab.course.cells import new_namespace, run_cell
 from npulab.course.copying import update_course
+
+from npulab.course import catalog, evaluate, get_exercise
 from npulab.course.grading import outputs
 from npulab.course.material import installed_course
 from npulab.course.saved import CHECK_CALL

@@ -7,9 +7,9 @@ import pytest
 import npulab
 from npulab.course import evaluate, get_exercise
 from npulab.course.authoring.solutions import Solution
-from npulab.course.cells import inside, run_cell
 from npulab.course.material import installed_course
 from npulab.course.testing import load_answer
+from npulab.tools.cells import inside, run_cell
 
 SPEED = re.compile(r"µs|cycles|-bound:|overhead|Too little overlap|Idle cores")
 

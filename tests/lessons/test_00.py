@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import npulab
-from npulab.course.cells import run_cell
 from npulab.course.testing import assert_fails, load_answer, load_lesson
+from npulab.tools.cells import run_cell
 from npulab.views import tour
 
 BARRIER = "asc.pipe_barrier(asc.PipeID.PIPE_ALL)"

@@ -9,10 +9,10 @@ import pytest
 import npulab
 from npulab import views
 from npulab.course.catalog import get_exercise
-from npulab.course.cells import run_cell
 from npulab.course.checker import evaluate
 from npulab.course.testing import assert_fails, load_answer, load_lesson
 from npulab.machine.timeline import busy
+from npulab.tools.cells import run_cell
 
 
 @pytest.fixture(scope="module")

@@ -17,10 +17,10 @@ from babel.messages.pofile import read_po, write_po
 from npulab import language
 from npulab.course import catalog
 from npulab.course.authoring import notebooks
-from npulab.course.cells import python_of
-from npulab.course.edition import FIELD, paragraphs
+from npulab.course.install.edition import FIELD, paragraphs
 from npulab.course.material import Course, lesson_id, write_bytes
 from npulab.course.saved import HEADLINE
+from npulab.tools.cells import python_of
 from npulab.views.widgets import predictions
 
 SHARED = "course"  # the index, the reports' sentences, and what several lessons say

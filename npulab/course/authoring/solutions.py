@@ -12,9 +12,9 @@ from nbformat import NotebookNode, v4
 
 from npulab.course.authoring.notebooks import AuthoringError, assemble, read
 from npulab.course.catalog import Baseline, exercises_of, get_exercise
-from npulab.course.cells import CPP_CELL, defined_names
 from npulab.course.exercise import EXERCISE_ID, Exercise
 from npulab.course.material import lesson_id
+from npulab.tools.cells import CPP_CELL, defined_names
 
 HEADING = re.compile(rf"^## Exercise ({EXERCISE_ID.pattern})", re.MULTILINE)
 REGION = re.compile(

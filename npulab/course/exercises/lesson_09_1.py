@@ -7,7 +7,7 @@ import numpy as np
 
 from npulab.course import Budget, Case, Exercise, Output, rules
 from npulab.course.exercise import Sizes
-from npulab.course.products import integer_matrix, product_case
+from npulab.course.matmul_cases import integer_matrix, product_case
 from npulab.language import _
 from npulab.machine.device import KIB
 from npulab.runtime import Run

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from npulab.course import Budget, Case, Exercise, rules
-from npulab.course.products import product_case
+from npulab.course.matmul_cases import product_case
 from npulab.language import _
 from npulab.machine.device import KIB, MIB, Device
 from npulab.runtime import Run

@@ -17,11 +17,11 @@ from tqdm import tqdm
 
 from npulab.ascendc import CompileError, build
 from npulab.course import catalog
-from npulab.course.checker import case_rng
+from npulab.course.checker import cases_of
 from npulab.course.exercise import Exercise
 from npulab.course.grading import outputs, sandbox
 from npulab.course.grading.classes import find_hand_ins, is_class
-from npulab.course.grading.doubts import doubts
+from npulab.course.grading.discrepancies import discrepancies
 from npulab.course.grading.handins import HandIn, Notebook
 from npulab.course.grading.marks import Mark, Row
 from npulab.course.grading.sheets import Sheets
@@ -68,7 +68,7 @@ class Grader:
     def _run(self, notebook: Notebook, exercises: list[Exercise], row: Row) -> None:
         supervisor = Supervisor(notebook, exercises, self.settings)
         marks, notes = supervisor.run()
-        problems = list(doubts(notebook, marks, notes))
+        problems = list(discrepancies(notebook, marks, notes))
         if any(mark.points for mark in marks):
             problems += supervisor.went_on
         if any(mark.points < mark.out_of for mark in marks):
@@ -128,7 +128,7 @@ def _lessons(asked: list[str] | None, hand_ins: list[HandIn]) -> list[str]:
     for exercise in (found for lesson in lessons for found in catalog.exercises_of(lesson)):
         if (file := catalog.definition_file(exercise)).parent != catalog.BUILT_IN:
             with catalog.blaming(file):
-                list(exercise.cases(case_rng(exercise)))
+                cases_of(exercise)
         baseline = catalog.get_baseline(exercise)
         if baseline is None or (exercise.budget and baseline.solution_cost is None):
             raise ValueError(f"exercise {exercise.id} is not built yet: run `npulab author tiers`")

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from npulab.course import catalog
-from npulab.course.copying import fingerprint, released
 from npulab.course.grading.files import (
     COURSE_FOLDERS,
     Files,
@@ -16,6 +15,7 @@ from npulab.course.grading.files import (
     is_notebook,
     read_files,
 )
+from npulab.course.install.copying import fingerprint, released
 from npulab.course.material import Course
 from npulab.course.saved import CHECK_CALL, HEADING, Saved, Unreadable, digest, read_saved
 

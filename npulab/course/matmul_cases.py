@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from npulab.course.exercise import Case
+from npulab.verify.cases import Case
 
 
 def integer_matrix(rng: np.random.Generator, *shape: int) -> NDArray[np.float16]:

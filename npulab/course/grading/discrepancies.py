@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from npulab.course import catalog
-from npulab.course.cells import python_of
 from npulab.course.grading.handins import Notebook
 from npulab.course.grading.marks import Mark
+from npulab.tools.cells import python_of
 
 MISSING = re.compile(r"(no header|No module named|No such file or directory:|denied:) \S*[^\s.]")
 
@@ -44,7 +44,7 @@ def _defined_again(notebook: Notebook, exercise_id: str) -> Iterator[str]:
         yield f"{places[-1]} defines {exercise.answer} again, and replaces the one in {places[-2]}"
 
 
-def doubts(notebook: Notebook, marks: list[Mark], notes: list[str]) -> Iterator[str]:
+def discrepancies(notebook: Notebook, marks: list[Mark], notes: list[str]) -> Iterator[str]:
     """What an instructor should look at before these marks go out."""
     if notebook.has_solution_markers:
         yield "it has the markers of the published solution"

@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from npulab import language
 from npulab.course import material
-from npulab.course.edition import Edition
+from npulab.course.install.edition import Edition
 from npulab.course.material import Course, write_bytes, write_text
 from npulab.course.progress import passes
 from npulab.course.saved import Unreadable, digest, read_saved

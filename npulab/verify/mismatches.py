@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from npulab import views
-from npulab.course.judges import Judge
 from npulab.language import _
 from npulab.machine.trace import Record, Site
 from npulab.runtime import Run, Session
+from npulab.verify.tolerances import Judge
 
 SHOWN_VALUES = 6
 # Each ends in a separator, or a learner's folder npulab-course would count as part of npulab.

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import contextmanager
 from functools import wraps
 from typing import Any, NoReturn
-from unittest import mock
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -48,7 +47,11 @@ def noise(rng: np.random.Generator, size_bytes: int) -> NDArray[np.uint8]:
 def garbage_in_new_arrays(
     garbage_byte: int, by_id: MutableMapping[int, NDArray[Any]] | None = None
 ) -> Iterator[None]:
-    """Makes `np.empty` hold the chip's garbage, as what NumPy leaves there differs each time."""
+    """Makes `np.empty` hold the chip's garbage, as what NumPy leaves there differs each time.
+
+    It replaces the function for the block. Fresh memory is often zero, so nothing else tells such
+    an array from one that was cleared.
+    """
 
     def spoiling(make: Callable[..., NDArray[Any]]) -> Callable[..., NDArray[Any]]:
         @wraps(make)
@@ -62,8 +65,12 @@ def garbage_in_new_arrays(
 
         return made
 
-    with mock.patch.multiple(np, empty=spoiling(np.empty), empty_like=spoiling(np.empty_like)):
+    plain = {name: vars(np)[name] for name in ("empty", "empty_like")}
+    vars(np).update({name: spoiling(make) for name, make in plain.items()})
+    try:
         yield
+    finally:
+        vars(np).update(plain)
 
 
 class DeviceArray(np.ndarray[Any, Any]):

@@ -21,6 +21,7 @@ class Judge(Protocol):
         """Where `got`, in the dtype that the kernel stored, is too far from the oracle."""
 
 
+@np.errstate(all="ignore")
 def _differs(got: NDArray[Any], expected: NDArray[Any]) -> Mask:
     """Where `got` is not the oracle rounded to its dtype. NaN equals NaN, and -0 equals 0."""
     if got.dtype.kind in "iub":
@@ -52,6 +53,7 @@ class Close:
     rtol: float = 0
     atol: float = 0
 
+    @np.errstate(all="ignore")
     def wrong(self, got: NDArray[Any], expected: NDArray[Any]) -> Mask:
         return _beyond(got, expected, self.atol + self.rtol * np.abs(expected))
 
@@ -65,8 +67,24 @@ class Ulps:
 
     ulps: float
 
+    @np.errstate(all="ignore")
     def wrong(self, got: NDArray[Any], expected: NDArray[Any]) -> Mask:
         return _beyond(got, expected, self.ulps * ulp(expected, got.dtype))
 
     def __str__(self) -> str:
         return _("within {ulps:g} ULP").format(ulps=self.ulps)
+
+
+# By the output's dtype. The 16-bit types get two steps at 1.0, and float32 room for long sums.
+TOLERANCES: dict[str, Judge] = {
+    "float16": Close(rtol=2e-3, atol=2e-3),
+    "bfloat16": Close(rtol=1.6e-2, atol=1.6e-2),
+    "float32": Close(rtol=1e-5, atol=1e-5),
+    "float64": Close(rtol=1e-5, atol=1e-5),  # the host's last step on float32 results
+}
+
+
+def judge_of(judges: Judge | tuple[Judge, ...] | None, place: int, got: NDArray[Any]) -> Judge:
+    """One output's judge: its own, the one of all outputs, or else its dtype's."""
+    judge = judges[place] if isinstance(judges, tuple) else judges
+    return judge or TOLERANCES.get(got.dtype.name, Exact())

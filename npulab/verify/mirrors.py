@@ -6,18 +6,17 @@ A copy of such an array is known by its noise, so it stands for the same values.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from npulab.course.decoys import DeviceArray, HostError, no_values, noise
 from npulab.language import _
 from npulab.machine.memory import whole_array
 from npulab.machine.trace import Launch, Record, Span
 from npulab.runtime import Finding, Run, Session, current_session, explain
+from npulab.verify.device_arrays import DeviceArray, HostError, no_values, noise
 
 Array = NDArray[Any]
 Bytes = NDArray[np.uint8]
@@ -91,9 +90,26 @@ class _Mirror:
         return telling and source.seen[head].tobytes() in self.seen.tobytes()
 
 
-@dataclass(eq=False)
-class OpaqueSession(Session):
+class OpenSession(Session):
+    """A session for the tools, in which host code sees all values."""
+
+    hides = host_made_data = False
+    blank: WeakValueDictionary[int, Array] | None = None
+
+    def place(self, array: Array, blank: bool = False) -> Array:
+        return array.copy()
+
+    def fetch(self, array: Any) -> Array | None:
+        return array
+
+    def stored(self, values: Array) -> NDArray[np.bool_]:
+        return np.ones(values.shape, bool)
+
+
+class HidingSession(OpenSession):
     """A session whose launches work on arrays that host code cannot read."""
+
+    hides = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

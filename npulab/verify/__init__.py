@@ -1,0 +1,1 @@
+"""Calling an operator, with or without the values of its arrays, and judging what it does."""
