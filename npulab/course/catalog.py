@@ -82,8 +82,9 @@ def blaming(file: Path) -> Iterator[None]:
 
 @cache
 def _load(file: Path) -> list[Exercise]:
+    values: dict[str, object] = {"__file__": str(file), "__name__": "builtins"}
     with blaming(file):
-        source, values = file.read_bytes(), {"__file__": str(file), "__name__": "builtins"}
+        source = file.read_bytes()
         for old, new in RENAMED.items():
             source = source.replace(old, new)
         exec(compile(source, file, "exec", dont_inherit=True), values)

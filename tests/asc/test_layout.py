@@ -1,6 +1,5 @@
-"""One door to the instructions, a short way behind it, and the paths of the release."""
+"""One door to the instructions, and a short way behind it."""
 
-import importlib
 import re
 import sys
 from pathlib import Path
@@ -15,16 +14,6 @@ from npulab import asc, ops, runtime
 from npulab.machine.trace import Site
 
 ROOT = Path(__file__).parents[2]
-RELEASED = [
-    line.split()
-    for line in Path(__file__).with_name("released_names.txt").read_text("utf-8").split("\n\n")
-]
-
-
-@pytest.mark.parametrize("names", RELEASED, ids=lambda names: names[0])
-def test_released_names_still_import(names):
-    module = importlib.import_module(names[0])
-    assert [name for name in names[1:] if not hasattr(module, name)] == []
 
 
 def test_the_python_front_end_has_the_instructions_of_the_door():

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from npulab.course.trial import run_case
 from views.kernels import run_stream, stream
 
 import npulab
@@ -12,7 +13,6 @@ from npulab.course.catalog import get_baseline, get_exercise
 from npulab.course.checker import case_rng
 from npulab.course.report import shape_remark
 from npulab.course.testing import assert_fails, load_answer
-from npulab.course.trial import run_case
 from npulab.views import blocks, splits
 
 GM = asc.GlobalAddress
