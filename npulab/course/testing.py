@@ -13,7 +13,7 @@ from npulab.course.authoring.solutions import Solution
 from npulab.course.catalog import course_of, get_exercise
 from npulab.course.checker import Result, evaluate
 from npulab.course.material import installed_course
-from npulab.tools.cells import inside, new_namespace, python_of, run_cell, run_cells
+from npulab.tools.cells import inside, new_namespace, python_of, run_cell
 
 Edit = tuple[str, str]
 
@@ -35,14 +35,6 @@ def load_lesson(lesson: str) -> SimpleNamespace:
     return SimpleNamespace(**namespace)
 
 
-def run_section(solution: Solution, exercise_id: str, answer_source: str) -> dict[str, Any]:
-    """The variables after the set-up cells and this exercise's cells, and no other's."""
-    section = solution.sections[exercise_id]
-    before = [cell.source for cell in solution.setup + section.given]
-    with inside(solution.path.parent):
-        return run_cells([*before, answer_source, *(cell.source for cell in section.after)])
-
-
 def _load(exercise_id: str, edits: tuple[Edit, ...], starter: bool) -> dict[str, Any]:
     exercise = get_exercise(exercise_id)
     solution = Solution(course_of(exercise).find(exercise.lesson, "solutions"))
@@ -52,7 +44,7 @@ def _load(exercise_id: str, edits: tuple[Edit, ...], starter: bool) -> dict[str,
         if old not in source:
             raise ValueError(f"the answer cell of {exercise_id} does not contain {old!r}")
         source = source.replace(old, new)
-    return run_section(solution, exercise_id, source)
+    return solution.run(exercise_id, source)
 
 
 def load_solution(exercise_id: str, *edits: Edit, starter: bool = False) -> SimpleNamespace:

@@ -19,9 +19,9 @@ def report(name, *edits, starter=False):
     return evaluate(get_exercise(name), answer, allow_starter=True)
 
 
-def test_a_finding_in_a_helper_quotes_the_learners_call():
+def test_a_finding_in_a_helper_leads_with_the_learners_call():
     told = str(report("01.1", ("x_gm[i * tile :], tile)", "x_gm[i * tile :], 250)")))
-    assert re.search(r"called from cell \d+.*, line \d+: copy_in\(x_queue, .*, 250\)", told)
+    assert re.search(r"(?s)misaligned: cell \d+, line \d+.*\| copy_in\(x_queue, .*, 250\)", told)
 
 
 def test_a_wrong_value_shows_its_inputs_and_the_line_that_made_it():

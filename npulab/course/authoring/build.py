@@ -10,7 +10,6 @@ from npulab.course.authoring.notebooks import AuthoringError
 from npulab.course.authoring.solutions import Section, Solution
 from npulab.course.checker import evaluate
 from npulab.course.material import Course, write_bytes, write_text
-from npulab.course.testing import run_section
 
 SHARED_HELPERS = "helpers.py"  # the lessons import it too
 
@@ -19,7 +18,7 @@ def _solution_cost(solution: Solution, section: Section) -> int | None:
     exercise = section.exercise
     if exercise.budget is None:
         return None
-    answer = run_section(solution, exercise.id, section.answer.source)[exercise.answer]
+    answer = solution.run(exercise.id, section.answer.source)[exercise.answer]
     result = evaluate(exercise, answer, allow_starter=True)
     if "safe" not in result.earned:
         raise AuthoringError(f"the worked solution does not pass:\n{result}")

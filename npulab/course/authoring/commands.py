@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import importlib
 import os
-import sys
 import time
 from pathlib import Path
-from types import ModuleType
 
 from npulab.course.authoring import build, catalogues, notebooks
 from npulab.course.authoring.notebooks import AuthoringError
@@ -42,42 +39,18 @@ def main(arguments: list[str]) -> int:
     command.add_argument("names", nargs="*", help='lesson ids, or "course" (default: all)')
     command.add_argument("--lang", choices=LANGUAGES[1:], default=LANGUAGES[1])
     command.add_argument("--check", action="store_true", help="write nothing")
-    command = commands.add_parser("screenshots", help="photograph a notebook in JupyterLab")
-    command.add_argument("notebook", type=Path)
-    command.add_argument("folder", type=Path, help="where the pictures go")
-    command.add_argument("--theme", choices=["light", "dark"], default="light")
-    command.add_argument("--only", choices=["fresh", "run"], help="before or after a run only")
     options = parser.parse_args(arguments)
 
-    if options.command == "import":
-        _expect_suffixes(options)
-        notebooks.import_draft(options.draft, options.notebook)
-    elif options.command == "export":
-        _expect_suffixes(options)
-        notebooks.export_draft(options.notebook, options.draft)
-    elif options.command == "catalogues":
+    if options.command == "catalogues":
         write = not options.check
         return int(catalogues.maintain(installed_course(), options.lang, options.names, write) > 0)
-    elif options.command == "screenshots":
-        screenshots = _browser_tool().screenshots
-        stages = [options.only] if options.only else ["fresh", "run"]
-        print(*screenshots(options.notebook, options.folder, options.theme, stages), sep="\n")
-    else:
+    if options.command in STEPS:
         return _maintain(options)
-    return 0
-
-
-def _browser_tool() -> ModuleType:
-    root = installed_course().root
-    if not (root / "tools" / "browser.py").is_file():
-        raise AuthoringError("screenshots works only in a clone of npulab's repository")
-    sys.path.insert(0, str(root))
-    return importlib.import_module("tools.browser")
-
-
-def _expect_suffixes(options: argparse.Namespace) -> None:
     if options.draft.suffix != ".py" or options.notebook.suffix != ".ipynb":
         raise AuthoringError("give the file to read, then the file to write: a .py and an .ipynb")
+    convert = notebooks.import_draft if options.command == "import" else notebooks.export_draft
+    convert(draft=options.draft, notebook=options.notebook)
+    return 0
 
 
 def _select(course: Course, targets: list[str]) -> list[Path]:

@@ -59,7 +59,7 @@ def assemble(cells: list[NotebookNode]) -> NotebookNode:
     return nbformat.v4.new_notebook(cells=cells, metadata=nbformat.from_dict(METADATA))
 
 
-def import_draft(draft: Path, target: Path) -> None:
+def import_draft(draft: Path, notebook: Path) -> None:
     """Turns a jupytext percent script into a notebook without outputs, formatted by ruff."""
     import jupytext
 
@@ -68,15 +68,15 @@ def import_draft(draft: Path, target: Path) -> None:
         cell.metadata = {key: cell.metadata[key] for key in cell.metadata.keys() & KEPT_METADATA}
         if cell.source.startswith("views.predict("):  # its source gives the answer away
             cell.metadata["jupyter"] = {"source_hidden": True}
-    write_text(target, as_text(assemble(cells)))
-    subprocess.run([sys.executable, "-m", "ruff", "format", "--quiet", target], check=False)
-    write_text(target, as_text(assemble(read(target).cells)))
+    write_text(notebook, as_text(assemble(cells)))
+    subprocess.run([sys.executable, "-m", "ruff", "format", "--quiet", notebook], check=False)
+    write_text(notebook, as_text(assemble(read(notebook).cells)))
 
 
-def export_draft(source: Path, draft: Path) -> None:
+def export_draft(notebook: Path, draft: Path) -> None:
     import jupytext
 
-    write_text(draft, jupytext.writes(read(source), fmt=dict(DRAFT_FORMAT)))
+    write_text(draft, jupytext.writes(read(notebook), fmt=dict(DRAFT_FORMAT)))
 
 
 def execute(notebook: NotebookNode, folder: Path) -> NotebookNode:

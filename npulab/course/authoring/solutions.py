@@ -5,8 +5,9 @@ from __future__ import annotations
 import copy
 import re
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from nbformat import NotebookNode, v4
 
@@ -14,7 +15,7 @@ from npulab.course.authoring.notebooks import AuthoringError, assemble, read
 from npulab.course.catalog import Baseline, exercises_of, get_exercise
 from npulab.course.exercise import EXERCISE_ID, Exercise
 from npulab.course.material import lesson_id
-from npulab.tools.cells import CPP_CELL, defined_names
+from npulab.tools.cells import CPP_CELL, defined_names, inside, run_cells
 
 HEADING = re.compile(rf"^## Exercise ({EXERCISE_ID.pattern})", re.MULTILINE)
 REGION = re.compile(
@@ -131,6 +132,11 @@ class Solution:
         parts = (self.setup, section.given, section.after)
         setup, given, after = (tuple(cell.source for cell in cells) for cells in parts)
         return Baseline(section.starter, solution_cost, setup, given, after)
+
+    def run(self, exercise_id: str, answer_source: str) -> dict[str, Any]:
+        """The variables after the set-up cells and this exercise's cells, and no other's."""
+        with inside(self.path.parent):
+            return run_cells(replace(self.baseline(exercise_id, None), starter=answer_source).cells)
 
     def notebook(self) -> NotebookNode:
         """The solution itself, with nbgrader's metadata up to date."""

@@ -8,7 +8,7 @@ import io
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields, replace
 from html import escape
 from pathlib import Path
 
@@ -66,17 +66,8 @@ def read_json(path: Path) -> list[Row]:
         stored = json.loads(path.read_bytes())
         if stored["format"] != RESULTS_FORMAT:
             raise ValueError(f"it has format {stored['format']}, not {RESULTS_FORMAT}")
-        return [
-            Row(
-                student=row["student"],
-                source=row["source"],
-                fingerprint=row["fingerprint"],
-                marks=[Mark(**mark) for mark in row["marks"]],
-                problems=row["problems"],
-                notes=row["notes"],
-            )
-            for row in stored["students"]
-        ]
+        rows = [Row(*(row[field.name] for field in fields(Row))) for row in stored["students"]]
+        return [replace(row, marks=[Mark(**mark) for mark in row.marks]) for row in rows]  # type: ignore[arg-type]
     except (ValueError, TypeError, KeyError) as error:
         raise ValueError(f"cannot resume from {path}: {error}") from None
 
