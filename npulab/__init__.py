@@ -23,7 +23,7 @@ def __getattr__(name: str) -> Any:
     if name in ("check", "debug", "hint", "progress", "try_out"):
         return getattr(import_module("npulab.course"), name)
     if name == "tune":
-        return import_module("npulab.tuning").tune
+        return import_module("npulab.tools.tuning").tune
     if name in ("ascendc", "compat", "course", "testing", "views"):
         return import_module(f"npulab.{name}")
     raise AttributeError(f"module 'npulab' has no attribute {name!r}")

@@ -88,7 +88,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
                 return command.main(others)
             case "translate":
-                from npulab.translate import command as translation
+                from npulab.tools.translate import command as translation
 
                 return translation.main(others)
             case _:

@@ -17,10 +17,10 @@ import numpy as np
 
 from npulab import views
 from npulab.ascendc import build
-from npulab.tools import cells
 from npulab.course.authoring.notebooks import code_cells, read
 from npulab.course.material import installed_course
 from npulab.course.testing import load_lesson
+from npulab.tools import cells
 
 
 def seconds(job: Callable[[], object]) -> float:

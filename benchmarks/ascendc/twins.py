@@ -18,7 +18,7 @@ import numpy as np
 import npulab
 from npulab import ascendc
 from npulab.runtime import current_session
-from npulab.translate import command, modules
+from npulab.tools.translate import command, modules
 
 Launch = tuple[modules.Module, int, list[Any], list[Any]]  # its arguments, before and after
 

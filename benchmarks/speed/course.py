@@ -19,7 +19,7 @@ from playwright.sync_api import Locator
 from npulab.course import catalog, evaluate
 from npulab.course.material import installed_course
 from npulab.course.testing import load_answer
-from tools import browser
+from scripts import browser
 
 ROUNDS = 3
 # From the first input event to the frame after the new picture is in the page.

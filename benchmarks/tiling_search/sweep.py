@@ -21,7 +21,7 @@ from npulab import asc
 from npulab.asc import host
 from npulab.library.matmul.estimate import parts, trial
 from npulab.library.matmul.tiling import Plan
-from npulab.ops.cube import MMAD_TYPES, k_per_cycle
+from npulab.ops.cube.instructions import MMAD_TYPES, k_per_cycle
 
 DEVICE = npulab.Device()
 BASES = (16, 32, 64, 128, 256, 512)

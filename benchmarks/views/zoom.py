@@ -12,7 +12,7 @@ from pathlib import Path
 
 import nbformat
 
-from tools import browser
+from scripts import browser
 
 TARGET_MS = 100
 CELL = f"""import sys

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from importlib import resources
 
-from npulab.ops import elementwise
+from npulab.ops.vector import elementwise
 from npulab.runtime.sites import SIMULATOR_PACKAGES
 
 

@@ -15,7 +15,7 @@ from typing import Any
 from npulab import library, ops
 from npulab.library.matmul.tiling import COUNTS
 from npulab.library.scratch import borrow, spare_bytes
-from npulab.ops.flags import drop_cached
+from npulab.ops.sync.flags import drop_cached
 from npulab.runtime import current_core
 
 

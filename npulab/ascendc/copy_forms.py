@@ -8,7 +8,7 @@ from typing import Any
 
 from npulab import ops
 from npulab.machine.device import BLOCK_BYTES
-from npulab.ops.unit_flags import clear_unit_flags
+from npulab.ops.cube.unit_flags import clear_unit_flags
 from npulab.runtime import current_core
 
 

@@ -52,18 +52,15 @@ def evaluate(
 
 
 def cases_of(exercise: Exercise, seed: str = "") -> list[Case]:
-    """The cases, each with the exercise's judge and rules."""
     with np.errstate(all="ignore"):
         cases = list(exercise.cases(case_rng(exercise, seed)))
     if not cases:
         raise ValueError(f"exercise {exercise.id} has no cases")
-    return [
-        replace(case, judge=case.judge or exercise.judge, rules=[*exercise.rules, *case.rules])
-        for case in cases
-    ]
+    return cases
 
 
 def try_case(exercise: Exercise, case: Case, answer: Callable[..., Any], **limits: Any) -> Trial:
+    case = replace(case, judge=case.judge or exercise.judge, rules=[*exercise.rules, *case.rules])
     session = HidingSession(get_device(case.device), strict=False, **limits)
     return run_case(answer, case, session, exercise.forbid, exercise.depends, exercise.host_only)
 

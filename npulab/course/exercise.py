@@ -17,7 +17,7 @@ from npulab.verify.tolerances import Exact, Judge
 
 EXERCISE_ID = re.compile(r"\d\d(?:_\d)?\.\d+")
 
-# Sizes in place of an exercise's own, with which tools/mutants.py sweeps the task's whole range.
+# Sizes in place of an exercise's own, with which scripts/mutants.py sweeps the task's whole range.
 Sizes = Sequence[Any]
 
 

@@ -15,8 +15,9 @@ from typing import Any
 from npulab import ops
 from npulab.library.scratch import Scratch, check_floats, convert, one_call, size
 from npulab.ops import LocalTensor as Tensor
-from npulab.ops import RoundMode, vector_unit
+from npulab.ops import RoundMode
 from npulab.ops.scalars import Int, Number
+from npulab.ops.vector import vector_unit
 from npulab.runtime.core import current_core
 
 LANES = 64  # of float32 in a repeat

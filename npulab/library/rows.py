@@ -11,7 +11,7 @@ from npulab import ops
 from npulab.library.scratch import Scratch, check_floats, convert, one_call, size
 from npulab.machine.device import BLOCK_BYTES, REPEAT_BYTES
 from npulab.ops import LocalTensor as Tensor
-from npulab.ops.buffers import round_up
+from npulab.ops.memory.buffers import round_up
 from npulab.ops.scalars import Int, Number
 from npulab.runtime.core import current_core
 

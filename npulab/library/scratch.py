@@ -9,10 +9,11 @@ from typing import Any, ParamSpec
 from npulab import ops
 from npulab.machine.device import BLOCK_BYTES
 from npulab.machine.trace import MTE3, V
-from npulab.ops import DataType, LocalTensor, vector_unit
-from npulab.ops.buffers import Region, claimed_ub_bytes, round_up
+from npulab.ops import DataType, LocalTensor
+from npulab.ops.memory.buffers import Region, claimed_ub_bytes, round_up
+from npulab.ops.memory.tensors import tensor_in
 from npulab.ops.scalars import Int, Number
-from npulab.ops.tensors import tensor_in
+from npulab.ops.vector import vector_unit
 from npulab.runtime.core import current_core
 
 _P = ParamSpec("_P")

@@ -11,7 +11,7 @@ from npulab.library.scratch import Scratch, check_floats, one_call, size
 from npulab.library.tilings import TopkTiling, get_topk_max_min_tmp_size
 from npulab.machine.device import BLOCK_BYTES
 from npulab.ops import LocalTensor as Tensor
-from npulab.ops.buffers import round_up
+from npulab.ops.memory.buffers import round_up
 from npulab.ops.scalars import Int
 from npulab.runtime.core import current_core
 

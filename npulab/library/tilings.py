@@ -14,7 +14,7 @@ from npulab import ops
 from npulab.library.rows import group_bytes
 from npulab.library.structs import Field, Struct
 from npulab.machine.device import KIB, REPEAT_BYTES
-from npulab.ops.buffers import round_up
+from npulab.ops.memory.buffers import round_up
 
 
 def _with(fields: str) -> Any:

@@ -5,20 +5,9 @@ is the Python caller's, or `core.pinned_site`. A family's file has its checks, b
 """
 
 # ruff: noqa: F403
-from npulab.ops.atomics import set_atomic_add, set_atomic_max, set_atomic_min, set_atomic_none
-from npulab.ops.buffers import GlobalAddress
-from npulab.ops.choose import compare, compare_scalar, select
-from npulab.ops.compound import (
-    add_relu_cast,
-    fused_mul_add,
-    fused_mul_add_relu,
-    mul_add_dst,
-    mul_cast,
-    sub_relu_cast,
-)
-from npulab.ops.copies import data_copy, data_copy_pad, set_pad_value
-from npulab.ops.cube import fixpipe, mmad
-from npulab.ops.cube_params import (
+from npulab.ops.cube.fractals import init_const_value, load_data, load_data_with_transpose
+from npulab.ops.cube.instructions import fixpipe, mmad
+from npulab.ops.cube.params import (
     CO2Layout,
     FixpipeConfig,
     FixpipeParamsV220,
@@ -50,7 +39,6 @@ from npulab.ops.dtypes import (
     uint32,
     uint64,
 )
-from npulab.ops.elementwise import *
 from npulab.ops.enums import (
     CMPMODE,
     CacheLine,
@@ -66,34 +54,18 @@ from npulab.ops.enums import (
     SelMode,
     TPosition,
 )
-from npulab.ops.flags import (
-    cross_core_set_flag,
-    cross_core_wait_flag,
-    data_cache_clean_and_invalid,
-    pipe_barrier,
-    set_flag,
-    sync_all,
-    wait_flag,
+from npulab.ops.memory.atomics import (
+    set_atomic_add,
+    set_atomic_max,
+    set_atomic_min,
+    set_atomic_none,
 )
-from npulab.ops.fractals import init_const_value, load_data, load_data_with_transpose
-from npulab.ops.gathers import (
-    GatherMaskMode,
-    GatherMaskParams,
-    GatherRepeatParams,
-    create_vec_index,
-    gather,
-    gather_mask,
-    gatherb,
-    get_gather_mask_remain_count,
-)
-from npulab.ops.mailboxes import (
-    ib_set,
-    ib_wait,
-    init_determine_compute_workspace,
-    notify_next_block,
-    wait_pre_block,
-)
-from npulab.ops.masks import reset_mask, set_mask_count, set_mask_norm, set_vector_mask
+from npulab.ops.memory.buffers import GlobalAddress
+from npulab.ops.memory.copies import data_copy, data_copy_pad, set_pad_value
+from npulab.ops.memory.pools import TBufPool
+from npulab.ops.memory.queues import TBuf, TPipe, TQue, TQueBind, get_tpipe_ptr
+from npulab.ops.memory.shapes import DataFormat, ShapeInfo, array, get_shape_size
+from npulab.ops.memory.tensors import GlobalTensor, LocalTensor, LocalTensorAuto
 from npulab.ops.params import (
     BinaryRepeatParams,
     BrcbRepeatParams,
@@ -104,31 +76,22 @@ from npulab.ops.params import (
     DataCopyParams,
     UnaryRepeatParams,
 )
-from npulab.ops.pools import TBufPool
-from npulab.ops.queues import TBuf, TPipe, TQue, TQueBind, get_tpipe_ptr
-from npulab.ops.reductions import (
-    block_reduce_max,
-    block_reduce_min,
-    block_reduce_sum,
-    pair_reduce_sum,
-    reduce_max,
-    reduce_min,
-    reduce_sum,
-    repeat_reduce_sum,
-    whole_reduce_max,
-    whole_reduce_min,
-    whole_reduce_sum,
-)
 from npulab.ops.scalars import ceildiv, number
-from npulab.ops.shapes import DataFormat, ShapeInfo, array, get_shape_size
-from npulab.ops.sorting import (
-    MrgSort4Info,
-    MrgSortSrcList,
-    get_mrg_sort_result,
-    get_sort_len,
-    get_sort_offset,
-    mrg_sort,
-    sort32,
+from npulab.ops.sync.flags import (
+    cross_core_set_flag,
+    cross_core_wait_flag,
+    data_cache_clean_and_invalid,
+    pipe_barrier,
+    set_flag,
+    sync_all,
+    wait_flag,
+)
+from npulab.ops.sync.mailboxes import (
+    ib_set,
+    ib_wait,
+    init_determine_compute_workspace,
+    notify_next_block,
+    wait_pre_block,
 )
 from npulab.ops.system import (
     DEFAULT_C0_SIZE,
@@ -145,13 +108,55 @@ from npulab.ops.system import (
     get_task_ratio,
 )
 from npulab.ops.system import get_property as property
-from npulab.ops.tensors import GlobalTensor, LocalTensor, LocalTensorAuto
-from npulab.ops.transposes import (
+from npulab.ops.vector.compare_select import compare, compare_scalar, select
+from npulab.ops.vector.compound import (
+    add_relu_cast,
+    fused_mul_add,
+    fused_mul_add_relu,
+    mul_add_dst,
+    mul_cast,
+    sub_relu_cast,
+)
+from npulab.ops.vector.elementwise import *
+from npulab.ops.vector.forms import brcb, cast, copy, duplicate, set_deq_scale
+from npulab.ops.vector.gathers import (
+    GatherMaskMode,
+    GatherMaskParams,
+    GatherRepeatParams,
+    create_vec_index,
+    gather,
+    gather_mask,
+    gatherb,
+    get_gather_mask_remain_count,
+)
+from npulab.ops.vector.masks import reset_mask, set_mask_count, set_mask_norm, set_vector_mask
+from npulab.ops.vector.reductions import (
+    block_reduce_max,
+    block_reduce_min,
+    block_reduce_sum,
+    pair_reduce_sum,
+    reduce_max,
+    reduce_min,
+    reduce_sum,
+    repeat_reduce_sum,
+    whole_reduce_max,
+    whole_reduce_min,
+    whole_reduce_sum,
+)
+from npulab.ops.vector.sorting import (
+    MrgSort4Info,
+    MrgSortSrcList,
+    get_mrg_sort_result,
+    get_sort_len,
+    get_sort_offset,
+    mrg_sort,
+    sort32,
+)
+from npulab.ops.vector.transposes import (
     TransDataTo5HDParams,
     TransposeParamsExt,
     TransposeType,
     trans_data_to_5hd,
     transpose,
 )
-from npulab.ops.vector import brcb, cast, copy, duplicate, set_deq_scale
 from npulab.runtime.launcher import KernelType

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from npulab.ops.memory.tensors import GlobalTensor, LocalTensor
 from npulab.ops.scalars import Int, Scalar
-from npulab.ops.tensors import GlobalTensor, LocalTensor
 from npulab.runtime.core import current_core
 
 

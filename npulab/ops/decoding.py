@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from npulab.ops.tensors import LocalTensor
+from npulab.ops.memory.tensors import LocalTensor
 from npulab.runtime.core import Core
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from npulab.language import _
-from npulab.views.analysis.ulps import ulp
+from npulab.profile.ulps import ulp
 
 Mask = NDArray[np.bool_]
 

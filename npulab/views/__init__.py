@@ -1,9 +1,9 @@
 """Pictures, tables and widgets, each a function of a trace. docs/views.md shows them all."""
 
-from npulab.views.analysis.diagnosis import Diagnosis, diagnose
-from npulab.views.analysis.export import msprof_tables, write_chrome_trace, write_csv
-from npulab.views.analysis.metrics import Metrics, measure
-from npulab.views.analysis.tiles import Store, find_store, tile_of
+from npulab.profile.diagnosis import Diagnosis, diagnose
+from npulab.profile.export import msprof_tables, write_chrome_trace, write_csv
+from npulab.profile.metrics import Metrics, measure
+from npulab.profile.tiles import Store, find_store, tile_of
 from npulab.views.canvas import HATCH, Canvas, beside
 from npulab.views.charts import fidelity, floats, roofline
 from npulab.views.charts.bars import bars, heatmap

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping
 
+from npulab.profile.critical_path import LAUNCH, pace_us
+from npulab.profile.diagnosis import diagnose
+from npulab.profile.metrics import MSPROF_PIPES, PIPE_JOBS, findings_of, share
+from npulab.profile.sources import own_line, quoted
 from npulab.runtime import Run
 from npulab.views import markup
-from npulab.views.analysis.diagnosis import diagnose
-from npulab.views.analysis.metrics import MSPROF_PIPES, PIPE_JOBS, findings_of, share
-from npulab.views.analysis.pace import LAUNCH, pace_us
-from npulab.views.analysis.sources import own_line, quoted
 from npulab.views.charts.bars import bars
 from npulab.views.style import format_number
 from npulab.views.view import View

@@ -11,8 +11,8 @@ from numbers import Integral, Real
 from typing import Any, ParamSpec, TypeVar
 from urllib.parse import quote
 
+from npulab.profile.metrics import findings_of
 from npulab.runtime import Finding, KernelError
-from npulab.views.analysis.metrics import findings_of
 from npulab.views.style import BLUE, ORANGE, RED, WIDTH, format_number, wrap
 from npulab.views.view import Picture, View
 

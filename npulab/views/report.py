@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from npulab.runtime import Run
-from npulab.views import markup
-from npulab.views.analysis.diagnosis import diagnose
-from npulab.views.analysis.metrics import (
+from npulab.profile.diagnosis import diagnose
+from npulab.profile.metrics import (
     PIPE_JOBS,
     Metrics,
     findings_of,
@@ -16,7 +14,9 @@ from npulab.views.analysis.metrics import (
     measure,
     share,
 )
-from npulab.views.analysis.sources import own_line, quoted
+from npulab.profile.sources import own_line, quoted
+from npulab.runtime import Run
+from npulab.views import markup
 from npulab.views.style import format_bytes, format_number, plural
 from npulab.views.timelines.still import timeline
 from npulab.views.view import View, put_out

@@ -8,7 +8,7 @@ import pytest
 from npulab.course import evaluate, get_exercise
 from npulab.course.checker import case_rng
 from npulab.course.testing import assert_fails, load_answer
-from tools import mutants
+from scripts import mutants
 
 # fmt: off
 WRONG = [
@@ -66,7 +66,7 @@ def test_spreading_the_rows_over_cores_is_not_the_one_core_task():
 )
 def test_a_mutant_that_passes_is_right_over_the_whole_range(name):
     exercise = get_exercise(name)
-    solution, own = mutants.solution_of(exercise), mutants.own_cases(exercise)
+    solution, own = mutants.solution_of(exercise), mutants.cases_of(exercise)
     every = list(mutants.mutants_of(exercise, solution))
     sample = random.Random(name).sample(every, 8)
     survivors = [m for m in sample if not mutants.failure(exercise, solution, m.source, own)]

@@ -11,7 +11,7 @@ import pytest
 
 from npulab.cli import main
 from npulab.course import material
-from tools.server import await_server
+from scripts.server import await_server
 
 NPULAB = [sys.executable, "-m", "npulab.cli"]
 SCRIPT = """

@@ -10,7 +10,7 @@ from cube.kernels import DTYPES, assert_product, random_matrix, result_like, ten
 import npulab
 from npulab import asc
 from npulab.asc import PipeID, TPosition
-from npulab.ops.cube import needs_barrier
+from npulab.ops.cube.instructions import needs_barrier
 
 
 def settle():

@@ -7,11 +7,11 @@ to the letter until there is none or the second tier is met.
 from types import SimpleNamespace as Plan
 
 import pytest
+from npulab.course.checker import try_case
 
 from npulab.course import catalog, get_exercise
 from npulab.course.checker import case_rng
 from npulab.course.testing import assert_fails, load_answer
-from npulab.course.trial import run_case
 
 SPACER = "pipe.init_buffer(asc.TBuf(asc.TPosition.VECCALC), {})\n    "
 ADD_ROWS = "asc.add(z_tile, x_tile, bias_tile, width, height, strides)"
@@ -185,7 +185,7 @@ def follow(exercise, case, plan, enough_cycles):
     answer_of, changes = FOLLOW[exercise.id]
     before = float("inf")
     while True:
-        trial = run_case(exercise, case, answer_of(plan))
+        trial = try_case(exercise, case, answer_of(plan))
         assert not (trial.wrong or trial.unsafe), plan
         assert trial.run.cycles < before, plan
         before, step = trial.run.cycles, exercise.budget.step(trial.run)
@@ -214,5 +214,5 @@ def test_four_cores_are_told_of_more_and_not_to_change_the_kernel():
 def test_small_blocks_are_told_of_larger_ones_and_of_splitting_k():
     exercise, plan = get_exercise("09_1.3"), Plan(block=(64, 64, 128), jobs=1, cores=24)
     long_k = next(case for case in exercise.cases(case_rng(exercise)) if case.timed)
-    step = exercise.budget.step(run_case(exercise, long_k, any_matmul(plan)).run)
+    step = exercise.budget.step(try_case(exercise, long_k, any_matmul(plan)).run)
     assert "blocks of 128 × 256" in step and "split K" in step

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from npulab.course.trial import run_case
+from npulab.course.checker import try_case
 from views.kernels import run_stream, stream
 
 import npulab
@@ -114,7 +114,7 @@ def advice_and_cycles(name, edits, starter):
     exercise, answer = get_exercise(name), load_answer(name, *edits, starter=starter)
     advice, cycles = "", 0
     for case in (case for case in exercise.cases(case_rng(exercise)) if case.timed):
-        trial = run_case(exercise, case, answer)
+        trial = try_case(exercise, case, answer)
         assert not trial.wrong and not trial.unsafe
         advice += shape_remark(exercise, case, trial.run, advise=True).partition("Try:")[2]
         cycles += trial.run.cycles

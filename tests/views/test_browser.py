@@ -37,7 +37,7 @@ BRIGHTNESS = """async png => {
 def browser():
     give_up = pytest.fail if os.environ.get("NPULAB_REQUIRE_BROWSER") else pytest.skip
     try:
-        from tools import browser
+        from scripts import browser
     except ModuleNotFoundError as error:
         give_up(f"the browser test needs the dev extra: {error}")
     if browser.find_chromium() is None:

@@ -7,7 +7,7 @@ import pytest
 from views.kernels import run_chain, run_in_turn, run_stream
 
 from npulab import asc, views
-from npulab.views.analysis.pace import pace_us
+from npulab.profile.critical_path import pace_us
 from npulab.views.notebook import WIDGET_MIME, drop_widgets
 
 

@@ -10,9 +10,9 @@ from timing.by_hand import pipeline, timed
 from views.kernels import run_chain, run_stream
 
 from npulab import asc, views
-from npulab.views.analysis.dataflow import dataflow
-from npulab.views.analysis.moments import Walk
-from npulab.views.analysis.tiles import TileMap
+from npulab.profile.dataflow import dataflow
+from npulab.profile.moments import Walk
+from npulab.profile.tiles import TileMap
 
 
 def test_a_tile_keeps_its_number_from_load_to_store():

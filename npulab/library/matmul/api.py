@@ -14,13 +14,13 @@ from npulab.library.matmul.pipeline import ATOMIC_MODES, Block, Engine, Target
 from npulab.library.matmul.tiling import TCubeTiling
 from npulab.machine.device import BLOCK_BYTES
 from npulab.machine.trace import MTE2, MTE3, Site, V
-from npulab.ops.buffers import GlobalAddress
-from npulab.ops.copies import data_copy_pad
 from npulab.ops.enums import TPosition
+from npulab.ops.memory.buffers import GlobalAddress
+from npulab.ops.memory.copies import data_copy_pad
+from npulab.ops.memory.queues import TPipe
+from npulab.ops.memory.tensors import GlobalTensor, LocalTensor, Tensor
 from npulab.ops.params import DataCopyExtParams, DataCopyPadExtParams
-from npulab.ops.queues import TPipe
 from npulab.ops.scalars import Int, Scalar, runtime_range
-from npulab.ops.tensors import GlobalTensor, LocalTensor, Tensor
 from npulab.runtime.core import Core, current_core
 
 _CUBE_BATCH_ARGUMENTS = (

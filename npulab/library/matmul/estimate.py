@@ -18,14 +18,14 @@ from npulab.library.matmul.api import Matmul, register_matmul
 from npulab.library.matmul.tiling import MatmulType, Plan, TCubeTiling
 from npulab.machine.device import BLOCK_BYTES, LINE_BYTES, Device
 from npulab.machine.memory import Argument
-from npulab.ops.buffers import GlobalAddress, round_up
-from npulab.ops.cube import k_per_cycle, needs_barrier
+from npulab.ops.cube.fractals import SIDE
+from npulab.ops.cube.instructions import k_per_cycle, needs_barrier
 from npulab.ops.dtypes import DataType
 from npulab.ops.enums import CubeFormat, TPosition
-from npulab.ops.fractals import SIDE
-from npulab.ops.queues import TPipe
+from npulab.ops.memory.buffers import GlobalAddress, round_up
+from npulab.ops.memory.queues import TPipe
+from npulab.ops.memory.tensors import GlobalTensor
 from npulab.ops.system import get_block_idx
-from npulab.ops.tensors import GlobalTensor
 from npulab.runtime.core import Core
 from npulab.runtime.launcher import KernelType, launch
 from npulab.runtime.run import Run

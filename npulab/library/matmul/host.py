@@ -13,7 +13,7 @@ from npulab.library.matmul.estimate import Choice, Problem, Shape, as_tiling
 from npulab.library.matmul.tiling import TCubeTiling, broken_rule
 from npulab.machine.device import Device, get_device
 from npulab.ops import dtypes
-from npulab.ops.cube import MMAD_TYPES
+from npulab.ops.cube.instructions import MMAD_TYPES
 from npulab.ops.enums import CubeFormat, TPosition
 from npulab.runtime.session import current_session
 

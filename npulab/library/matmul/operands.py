@@ -15,13 +15,13 @@ from npulab.library.matmul.tiling import (
     unportable,
 )
 from npulab.machine.device import BLOCK_BYTES
-from npulab.ops.buffers import round_up
-from npulab.ops.cube import MMAD_TYPES
+from npulab.ops.cube.fractals import SIDE
+from npulab.ops.cube.instructions import MMAD_TYPES
+from npulab.ops.cube.quantising import CONVERSIONS
 from npulab.ops.enums import CubeFormat
-from npulab.ops.fractals import SIDE
-from npulab.ops.quantising import CONVERSIONS
+from npulab.ops.memory.buffers import round_up
+from npulab.ops.memory.tensors import GlobalTensor, LocalTensor, Tensor
 from npulab.ops.scalars import Int
-from npulab.ops.tensors import GlobalTensor, LocalTensor, Tensor
 from npulab.runtime.core import current_core
 
 

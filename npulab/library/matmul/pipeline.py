@@ -14,11 +14,9 @@ from typing import NamedTuple
 
 from npulab.library.matmul.tiling import Plan, Side
 from npulab.machine.device import BLOCK_BYTES
-from npulab.ops import atomics
-from npulab.ops.buffers import MEMORY_AT, round_up
-from npulab.ops.copies import data_copy
-from npulab.ops.cube import MMAD_TYPES, fixpipe, needs_barrier, padded_mmad
-from npulab.ops.cube_params import (
+from npulab.ops.cube.fractals import SIDE, load_data, load_data_with_transpose
+from npulab.ops.cube.instructions import MMAD_TYPES, fixpipe, needs_barrier, padded_mmad
+from npulab.ops.cube.params import (
     FixpipeParamsV220,
     LoadData2DParams,
     LoadData2dTransposeParams,
@@ -26,13 +24,15 @@ from npulab.ops.cube_params import (
     MmadParams,
     Nd2NzParams,
 )
+from npulab.ops.cube.quantising import BY_COLUMN, CONVERSIONS
 from npulab.ops.enums import PipeID, TPosition
-from npulab.ops.flags import pipe_barrier
-from npulab.ops.fractals import SIDE, load_data, load_data_with_transpose
+from npulab.ops.memory import atomics
+from npulab.ops.memory.buffers import MEMORY_AT, round_up
+from npulab.ops.memory.copies import data_copy
+from npulab.ops.memory.queues import TPipe, TQue
+from npulab.ops.memory.tensors import GlobalTensor, LocalTensor
 from npulab.ops.params import DataCopyParams
-from npulab.ops.quantising import BY_COLUMN, CONVERSIONS
-from npulab.ops.queues import TPipe, TQue
-from npulab.ops.tensors import GlobalTensor, LocalTensor
+from npulab.ops.sync.flags import pipe_barrier
 from npulab.runtime.core import Core
 
 ATOMIC_MODES = {1: atomics.set_atomic_add, 2: atomics.set_atomic_max, 3: atomics.set_atomic_min}

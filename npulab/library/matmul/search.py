@@ -8,9 +8,9 @@ from math import prod
 
 from npulab.library.matmul.estimate import Choice, Problem, Shape, as_tiling, estimate, parts, trial
 from npulab.library.matmul.tiling import Plan, Side, grain_of
-from npulab.ops.buffers import round_up
-from npulab.ops.cube import k_per_cycle
-from npulab.ops.fractals import SIDE
+from npulab.ops.cube.fractals import SIDE
+from npulab.ops.cube.instructions import k_per_cycle
+from npulab.ops.memory.buffers import round_up
 
 _BASES = (16, 32, 64, 128, 256, 512, 1024)
 _SHORTLIST = 16  # splits and base blocks whose buffering is tried in full

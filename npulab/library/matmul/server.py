@@ -11,10 +11,10 @@ from npulab.library.matmul.pipeline import Block, Engine, Target
 from npulab.library.matmul.tiling import Plan
 from npulab.machine.device import LINE_BYTES
 from npulab.machine.trace import FIX, MTE2, MTE3, M
-from npulab.ops.buffers import GlobalAddress, round_up
 from npulab.ops.dtypes import DataType
-from npulab.ops.queues import TPipe
-from npulab.ops.tensors import GlobalTensor
+from npulab.ops.memory.buffers import GlobalAddress, round_up
+from npulab.ops.memory.queues import TPipe
+from npulab.ops.memory.tensors import GlobalTensor
 from npulab.runtime.core import Core, Signal
 from npulab.runtime.turns import Halt
 

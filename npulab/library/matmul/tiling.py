@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from npulab.library.structs import Field, Struct
 from npulab.machine.device import BLOCK_BYTES
-from npulab.ops.buffers import round_up
-from npulab.ops.cube import MMAD_TYPES
+from npulab.ops.cube.fractals import SIDE
+from npulab.ops.cube.instructions import MMAD_TYPES
 from npulab.ops.dtypes import DataType, int32
 from npulab.ops.enums import CubeFormat, TPosition
-from npulab.ops.events import EVENT_IDS
-from npulab.ops.fractals import SIDE
+from npulab.ops.memory.buffers import round_up
+from npulab.ops.sync.events import EVENT_IDS
 
 MAX_BASE = 4080  # the largest multiple of 16 that mmad's fields hold
 

@@ -10,7 +10,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from npulab.views.analysis.ulps import ulp
+from npulab.profile.ulps import ulp
 from npulab.views.axes import Scale, x_axis
 from npulab.views.canvas import Canvas, Point, beside
 from npulab.views.charts.plot import Plot, Range, Values

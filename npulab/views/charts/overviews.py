@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from npulab.machine.trace import Launch
+from npulab.profile.dataflow import Edge, Node, dataflow
+from npulab.profile.metrics import MSPROF_PIPES, PIPE_JOBS, Shares, measure
+from npulab.profile.usage import blocks_by_core, core_usage
 from npulab.runtime import Run
-from npulab.views.analysis.dataflow import Edge, Node, dataflow
-from npulab.views.analysis.metrics import MSPROF_PIPES, PIPE_JOBS, Shares, measure
-from npulab.views.analysis.usage import blocks_by_core, core_usage
 from npulab.views.axes import Scale, linear_ticks, x_axis
 from npulab.views.canvas import Canvas
 from npulab.views.charts.bars import bars

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from npulab.machine.device import Device
+from npulab.profile.metrics import measure
 from npulab.runtime import Run
-from npulab.views.analysis.metrics import measure
 from npulab.views.charts.plot import Plot
 from npulab.views.markup import with_warnings
 from npulab.views.style import BLUE, GREEN, INK, ORANGE, WIDTH

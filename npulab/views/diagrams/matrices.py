@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from npulab.machine.trace import FIX, MTE2, TRANSFER
 from npulab.machine.transfers import gm_span
+from npulab.profile.metrics import measure, share
 from npulab.runtime import Run
-from npulab.views.analysis.metrics import measure, share
 from npulab.views.axes import Scale, linear_ticks, x_axis
 from npulab.views.canvas import HATCH, Canvas, Point
 from npulab.views.markup import with_warnings

@@ -6,9 +6,9 @@ from collections import defaultdict
 
 from npulab.machine.timeline import union_length
 from npulab.machine.trace import Buffer, CoreTrace, Launch
+from npulab.profile.metrics import launches_of
 from npulab.runtime import Run
 from npulab.runtime.sites import own_place
-from npulab.views.analysis.metrics import launches_of
 from npulab.views.axes import Scale
 from npulab.views.canvas import HATCH, Canvas
 from npulab.views.markup import with_warnings

@@ -12,9 +12,9 @@ import numpy as np
 from npulab.machine import timeline
 from npulab.machine.timeline import Stall
 from npulab.machine.trace import PIPES, WAIT, CoreTrace, Record
+from npulab.profile.sources import quoted
+from npulab.profile.tiles import tiles_of
 from npulab.runtime.sites import own_place
-from npulab.views.analysis.sources import quoted
-from npulab.views.analysis.tiles import tiles_of
 from npulab.views.axes import Scale
 from npulab.views.canvas import HATCH, Canvas
 from npulab.views.style import (

@@ -12,13 +12,13 @@ import traitlets
 
 from npulab.machine.timeline import WORKING
 from npulab.machine.trace import PIPES, Launch, Record, S, Site
+from npulab.profile.metrics import PIPE_JOBS, launches_of
+from npulab.profile.sources import own_line, quoted
+from npulab.profile.tiles import tile_of
+from npulab.profile.usage import blocks_by_core
 from npulab.runtime import Run
 from npulab.runtime.sites import detours
 from npulab.views import markup
-from npulab.views.analysis.metrics import PIPE_JOBS, launches_of
-from npulab.views.analysis.sources import own_line, quoted
-from npulab.views.analysis.tiles import tile_of
-from npulab.views.analysis.usage import blocks_by_core
 from npulab.views.display import stack
 from npulab.views.notebook import WHEN_DEAD, live_bundle, run_this_cell
 from npulab.views.style import GREY, TILE_COLOURS, format_bytes, ink_on

@@ -9,11 +9,11 @@ from typing import Literal
 
 from npulab.machine.timeline import critical_path as find_critical_path
 from npulab.machine.trace import CoreKind, Launch, Site
+from npulab.profile.metrics import MSPROF_PIPES, PIPE_JOBS, findings_of, launches_of, share
+from npulab.profile.sources import own_line, quoted
+from npulab.profile.usage import blocks_by_core
 from npulab.runtime import Run
 from npulab.runtime.gc_pause import collector_paused
-from npulab.views.analysis.metrics import MSPROF_PIPES, PIPE_JOBS, findings_of, launches_of, share
-from npulab.views.analysis.sources import own_line, quoted
-from npulab.views.analysis.usage import blocks_by_core
 from npulab.views.axes import Scale, linear_ticks, x_axis
 from npulab.views.canvas import HATCH, Canvas
 from npulab.views.markup import with_warnings

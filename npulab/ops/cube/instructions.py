@@ -1,0 +1,314 @@
+"""The cube's two instructions: mmad multiplies into L0C, and fixpipe stores L0C in GM."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from npulab.machine.device import BLOCK_BYTES, Device
+from npulab.machine.memory import NEVER_WRITTEN, Bytes
+from npulab.machine.races import Flag
+from npulab.machine.trace import (
+    FIX,
+    MTE2,
+    NO_DETAIL,
+    TRANSFER,
+    WORK,
+    Detail,
+    M,
+    Record,
+    Span,
+    strided_span,
+)
+from npulab.ops import numerics
+from npulab.ops.cube.fractals import BIAS_GRAIN_BYTES, FRACTAL_BYTES, SIDE, fractal_view, require
+from npulab.ops.cube.params import (
+    CO2Layout,
+    FixpipeConfig,
+    FixpipeParamsV220,
+    MmadParams,
+    QuantModes,
+)
+from npulab.ops.cube.quantising import BY_COLUMN, CONVERSIONS, convert
+from npulab.ops.cube.unit_flags import pass_unit_flags
+from npulab.ops.dtypes import DataType, bfloat16, float16, float32, int8, int32, uint64
+from npulab.ops.enums import TPosition
+from npulab.ops.memory.buffers import round_up
+from npulab.ops.memory.tensors import GlobalTensor, LocalTensor
+from npulab.ops.numerics import Values
+from npulab.runtime.core import Core, current_core
+
+# For each input type, the type of C.
+MMAD_TYPES = {float16: float32, bfloat16: float32, float32: float32, int8: int32}
+# The mode that turns L0C's type into GM's.
+_ROW_BYTES = SIDE * 4  # one row of a fractal in L0C
+
+
+def k_per_cycle(device: Device, dtype: DataType) -> float:
+    """How far along K a 16 × 16 step gets in one cycle."""
+    return device.mmad_k_bytes_per_cycle / dtype.size_bytes / (2 if dtype is float32 else 1)
+
+
+def needs_barrier(m: int, n: int) -> bool:
+    """Whether an mmad is too small to have written C by the time that the next one reads it."""
+    return (m // SIDE) * (n // SIDE) < 10
+
+
+class _UnitFlags(dict[tuple[int, int], Flag]):
+    """The ranges of L0C that a fixpipe with a unit flag is handing back to the cube."""
+
+
+def _overlap(wait: Record, cycles: float, size_bytes: int) -> None:
+    """A unit flag hands L0C over 512 B at a time, so work of `cycles` can trail that before it."""
+    flag = wait.after[0]
+    earlier = (flag.core.records[index] for index in range(flag.index, -1, -1))
+    ahead = next((r for r in earlier if r.pipe == flag.pipe and r.writes), flag)
+    wait.cycles = min(ahead.cycles, cycles) * max(1 - FRACTAL_BYTES / size_bytes, 0)
+
+
+def mmad(
+    dst: LocalTensor, fm: LocalTensor, filter: LocalTensor, bias: Any = None, params: Any = None
+) -> None:
+    """C = A × B, or C += A × B, or C = bias + A × B. `fm` is A, in Zz; `filter` is B, in Zn."""
+    if params is None:
+        bias, params = None, bias
+    padded_mmad(dst, fm, filter, bias, params)
+
+
+def padded_mmad(
+    dst: LocalTensor,
+    fm: LocalTensor,
+    filter: LocalTensor,
+    bias: Any,
+    params: Any,
+    useful_results: int = 0,
+) -> None:
+    """An mmad. If m and n include padding, `useful_results` says how much of C is real work."""
+    core, op = current_core(), "mmad"
+    core.expect(op, "params", params, MmadParams)
+    require(core, op, "dst", dst, "L0C")
+    require(core, op, "fm", fm, "L0A")
+    require(core, op, "filter", filter, "L0B")
+    if filter.dtype is not fm.dtype or dst.dtype is not MMAD_TYPES.get(fm.dtype):
+        core.fail(
+            "parameter",
+            f"the cube cannot multiply {fm.dtype} by {filter.dtype} into {dst.dtype}. It takes two "
+            "float16, bfloat16 or float32 matrices into float32, and two int8 ones into int32.",
+        )
+    m, n, k = [core.field(op, name, getattr(params, name), 12) for name in "mnk"]
+    if not (m and n and k):
+        return
+    size, height, width = fm.dtype.size_bytes, round_up(m, SIDE), round_up(n, SIDE)
+    b_depth = round_up(k, BLOCK_BYTES // size)
+    a_depth = round_up(b_depth, SIDE) if params.k_direction_align else b_depth
+    reads: tuple[Span, ...] = (
+        fm.span(core, op, size * (k if m == 1 else height * a_depth), FRACTAL_BYTES),
+        filter.span(core, op, size * width * b_depth, FRACTAL_BYTES),
+    )
+    written = dst.span(core, op, height * width * 4, SIDE * _ROW_BYTES)
+    adds = params.is_bias or not params.cmatrix_init_val
+    if bias is None and adds and params.cmatrix_source:
+        bias = LocalTensor(dst.dtype, TPosition.C2, 0, n)
+    if bias is not None:
+        reads += (_bias_span(core, bias, dst.dtype, n, adds),)
+    cycles = height // SIDE * (width // SIDE) * b_depth / k_per_cycle(core.device, fm.dtype)
+    if params.unit_flag:
+        pass_unit_flags(core, op, params.unit_flag, written)
+        flags = core.state[_UnitFlags]
+        for key in [key for key in flags if key[0] < written.stop and written.start < key[1]]:
+            _overlap(core.wait(M, op, flags.pop(key), "unit flag"), cycles, written.size_bytes)
+    detail = Detail(multiply_adds=(useful_results or m * n) * k, needs_barrier=needs_barrier(m, n))
+    record = core.record(WORK, M, op, cycles, reads, (written,), detail)
+    if not core.compute:
+        return
+
+    # The cube works on whole fractals along M and N, and stops exactly at k.
+    def operands(l0a: Bytes, l0b: Bytes, dtype: np.dtype[Any], wide: Any) -> tuple[Values, Values]:
+        c0 = BLOCK_BYTES // size
+        b = fractal_view(l0b, filter.address, dtype, "L0B", width // SIDE, b_depth // c0)
+        if m == 1:  # a single row is read as a plain vector
+            a = np.ndarray((1, k), dtype, l0a, fm.address)
+        else:
+            a = fractal_view(l0a, fm.address, dtype, "L0A", height // SIDE, a_depth // c0)
+        a, b = a.astype(wide, order="C"), b.astype(wide, order="C")
+        return a.reshape(1 if m == 1 else height, -1)[:, :k], b.reshape(width, -1)[:, :k]
+
+    def start(plane: str, dtype: np.dtype[Any], c: Values) -> Values | None:
+        if bias is None:
+            return c if adds else None
+        row = np.zeros(width, dtype)
+        row[:n] = np.ndarray(n, dtype, getattr(bias.region.memory, plane), bias.address)
+        return row.reshape(-1, 1, SIDE)
+
+    l0a, l0b, l0c = fm.region.memory, filter.region.memory, dst.region.memory
+    shape, used = (width // SIDE, height, SIDE), slice(1 if m == 1 else height)
+    inputs = (*reads, written) if adds and bias is None else reads
+    dirty = [s for s in inputs if not core.memory(s.space.kind).is_written(s.start, s.stop)]
+    clean: Any = True
+    if dirty or m == 1:
+        for span in dirty:
+            core.note_taint(record, span)
+        taint = np.ndarray(shape, np.uint32, l0c.taint, dst.address)[:, used]
+        a, b = operands(l0a.taint, l0b.taint, np.dtype(f"u{size}"), np.bool_)
+        clean = ~(a.any(1).reshape(-1, 1) | b.any(1).reshape(-1, 1, SIDE))
+        if (before := start("taint", taint.dtype, taint)) is not None:
+            clean = clean & (before == 0)
+        taint[...] = ~clean * np.uint32(NEVER_WRITTEN * 0x01010101)
+    elif written not in inputs:
+        l0c.mark_written(written.start, written.stop)
+    c = np.ndarray(shape, dst.dtype.numpy, l0c.data, dst.address)[:, used]
+    a, b = operands(l0a.data, l0b.data, fm.dtype.numpy, np.float64)
+    _multiply(core, c, a, b, start("data", c.dtype, c), clean)
+
+
+def _bias_span(core: Core, bias: LocalTensor, dtype: DataType, n: int, adds: bool) -> Span:
+    require(core, "mmad", "bias", bias, "BT")
+    if bias.dtype is not dtype:
+        core.fail("parameter", f"mmad needs a {dtype} bias for a {dtype} result, not {bias.dtype}.")
+    if not adds:
+        core.report(
+            "parameter",
+            "mmad has a bias, but cmatrix_init_val=True asks the chip to start C from zero. "
+            "Pass cmatrix_init_val=False to start it from the bias.",
+        )
+    return bias.span(core, "mmad", n * 4, BIAS_GRAIN_BYTES)
+
+
+def _multiply(
+    core: Core, c: Values, a: Values, b: Values, before: Values | None, clean: Any
+) -> None:
+    """Sum in float64 and then round, as float32 sums differ from one host's BLAS to the next."""
+    core.float_trouble = False
+    # Products of a few fractals each are too small for BLAS to wake its threads, which would wait
+    # for each other on a shared machine.
+    (m, k), n = a.shape, len(b)
+    side = 64 if k <= 64 else 32 if k <= 256 else SIDE
+    rows, columns = math.gcd(m, side), math.gcd(n, side)
+    left, right = a.reshape(-1, rows, k), b.reshape(-1, 1, columns, k)
+    product = (left @ right.swapaxes(2, 3)).reshape(-1, m, columns // SIDE, SIDE)
+    exact: Values = product.swapaxes(1, 2)  # in L0C's order
+    if c.dtype == np.int32:
+        exact = exact.reshape(c.shape)
+        c[...] = (exact if before is None else exact + before).clip(-(2**31), 2**31 - 1)
+        return
+    total = exact.astype(np.float32, order="C").reshape(c.shape)
+    if before is not None:
+        total += before
+    if core.float_trouble:
+        exact = exact.reshape(c.shape)
+        sources = [exact] if before is None else [exact, np.broadcast_to(before, c.shape)]
+        total = numerics.check_overflow(core, "mmad", total, float32, sources, clean)
+    c[...] = total
+
+
+def fixpipe(
+    dst: Any,
+    src: LocalTensor,
+    params: FixpipeParamsV220,
+    config: FixpipeConfig = FixpipeConfig.cfg_row_major,
+    scales: LocalTensor | GlobalTensor | None = None,
+) -> None:
+    """Store a result in GM or L1. On the way it can be scaled, cast, pass a ReLU, and be added.
+
+    `scales` has a uint64 for each column, in L1. Only Matmul passes them straight from GM.
+    """
+    core, op = current_core(), "fixpipe"
+    to_l1 = getattr(dst, "where", "") == "L1"
+    require(core, op, "dst", dst, "L1" if to_l1 else "GM")
+    require(core, op, "src", src, "L0C")
+    core.expect(op, "params", params, FixpipeParamsV220)
+    core.expect(op, "config", config, FixpipeConfig)
+    mode = CONVERSIONS.get((src.dtype, dst.dtype))
+    if scales is not None:
+        mode = BY_COLUMN.get(mode)  # type: ignore[arg-type]
+    if mode is None or mode != params.quant_pre:
+        known = ", ".join(f"{a} to {b}" for a, b in CONVERSIONS)
+        mend = f"npulab has {known}" if mode is None else f"Pass quant_pre=QuantModes.{mode.name}"
+        given = QuantModes(params.quant_pre).name
+        core.fail("parameter", f"{op} cannot turn {src.dtype} into {dst.dtype} by {given}. {mend}.")
+    if params.is_channel_split or config.layout == CO2Layout.COLUMN_MAJOR:
+        core.fail("parameter", f"npulab's {op} stores row-major or Nz, without channel split.")
+    nz, size = config.layout == CO2Layout.NZ, dst.dtype.size_bytes
+    if to_l1 and (not nz or size == 4):
+        core.fail("parameter", f"{op} into L1 stores Nz, of an 8- or 16-bit type.")
+    side = 2 * SIDE if size == 1 else SIDE  # of a column in Nz
+    m = core.field(op, "m_size", params.m_size, 16)
+    n = core.field(op, "n_size", params.n_size, 12)
+    across = core.field(op, "src_stride", params.src_stride, 16) * _ROW_BYTES
+    pitch = core.field(op, "dst_stride", params.dst_stride, 32) * (BLOCK_BYTES if nz else size)
+    if not m or not n:
+        return
+    if nz and n % side:
+        core.fail("misaligned", f"{op} has n_size = {n}, but Nz columns are {side} elements wide.")
+    if not pitch:
+        core.fail("parameter", f"{op} has dst_stride = 0. Give it the width of the matrix in GM.")
+    columns = -(-n // SIDE)
+    bursts, length = (n // side, m * side * size) if nz else (m, n * size)
+    words, also_reads = _scales(core, scales, n)
+    if bursts > 1 and pitch < length:
+        core.report(
+            "overlap",
+            f"{op} stores runs of {length:,} B only {pitch:,} B apart, and the chip writes them in "
+            "no fixed order. Raise dst_stride to the width of the matrix in GM.",
+        )
+
+    def gather(plane: Bytes, dtype: np.dtype[Any]) -> Values:
+        view = np.ndarray((columns, m, SIDE), dtype, plane, src.address, (across, _ROW_BYTES, 4))
+        return view.transpose(1, 0, 2).reshape(m, -1)[:, :n]
+
+    for matrix in range(1 if nz else core.field(op, "nd_num", params.nd_num, 16)):
+        if matrix:
+            src = src[core.field(op, "src_nd_stride", params.src_nd_stride, 16) * SIDE * SIDE]
+            dst = dst[core.field(op, "dst_nd_stride", params.dst_nd_stride, 16)]
+        memory = src.region.memory
+        read = strided_span(memory.space, src.address, columns, m * _ROW_BYTES, across)
+        src.span(core, op, read.stop - read.start, _ROW_BYTES)
+        if to_l1:
+            kind, written, detail = WORK, dst.bursts(core, op, bursts, length, pitch), NO_DETAIL
+        else:
+            kind, written = TRANSFER, dst.span(core, op, bursts, length, pitch, True)
+            detail = dst.detail(core, True)
+        cycles = m * columns * SIDE / core.device.fixpipe_elements_per_cycle
+        if params.unit_flag:
+            pass_unit_flags(core, op, params.unit_flag, read)
+            _overlap(core.wait(FIX, op, core.set(M, op, "M_FIX"), "M_FIX"), cycles, read.size_bytes)
+        core.record(kind, FIX, op, cycles, (read, *also_reads), (written,), detail)
+        if params.unit_flag:
+            core.state[_UnitFlags][read.start, read.stop] = core.set(FIX, op, "unit flag")
+        if not core.compute:
+            continue
+        if not memory.is_written(read.start, read.stop):
+            taint = np.argwhere(gather(memory.taint, np.dtype(np.uint32)))
+            for row, column in taint[:1].tolist():
+                inside = column // SIDE * across + row * _ROW_BYTES + column % SIDE * 4
+                what = f"{op} to {'L1' if to_l1 else dst.argument.name} stores"
+                src[inside // 4].require_written(core, what, np.ones((1, 1), np.uint8), 0)
+        values = convert(core, gather(memory.data, src.dtype.numpy), dst.dtype, params, words)
+        if nz:
+            values = values.reshape(m, bursts, side).swapaxes(0, 1).reshape(bursts, -1)
+        stored = np.ascontiguousarray(values).view(np.uint8)
+        if to_l1:
+            data, marks = dst.rows(bursts, length, pitch)
+            data[...], marks[...] = stored, 0
+        else:
+            dst.store(core, stored, pitch)
+
+
+def _scales(core: Core, scales: Any, n: int) -> tuple[Any, tuple[Span, ...]]:
+    """The scale of each column, and what fixpipe reads for them."""
+    if scales is None:
+        return None, ()
+    if getattr(scales, "dtype", None) is not uint64:
+        core.fail("parameter", "fixpipe needs a tensor of uint64 for its scales.")
+    if isinstance(scales, GlobalTensor):
+        read = scales.span(core, "fixpipe", 1, n * 8, n * 8)
+        core.record(TRANSFER, MTE2, "data_copy", 0, (read,), (), scales.detail(core, False))
+        core.order(MTE2, FIX, "fixpipe")
+        return scales.load(1, n * 8, n * 8)[0][0].view(np.uint64), ()
+    require(core, "fixpipe", "scales", scales, "L1")
+    read = scales.span(core, "fixpipe", n * 8)
+    if core.compute:
+        scales.require_written(core, "fixpipe scales by", scales.rows(1, n * 8, n * 8)[1], 0)
+    return scales.elements(n), (read,)

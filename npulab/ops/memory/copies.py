@@ -1,0 +1,222 @@
+"""Copies between GM and the core, and within UB."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from npulab.machine.device import BLOCK_BYTES, REPEAT_BYTES
+from npulab.machine.memory import NEVER_WRITTEN, rows
+from npulab.machine.races import shared_bytes
+from npulab.machine.trace import MTE2, MTE3, TRANSFER, WORK, V
+from npulab.ops.cube import fractals
+from npulab.ops.cube.params import Nd2NzParams
+from npulab.ops.dtypes import DataType, float64
+from npulab.ops.memory.buffers import round_up
+from npulab.ops.memory.tensors import GlobalTensor, Tensor, check_operands
+from npulab.ops.params import (
+    DataCopyExtParams,
+    DataCopyPadExtParams,
+    DataCopyPadParams,
+    DataCopyParams,
+)
+from npulab.ops.scalars import Number, number
+from npulab.runtime.core import Core, current_core
+
+_PATHS = {("GM", "UB"), ("GM", "L1"), ("UB", "GM"), ("L1", "GM"), ("UB", "UB")}
+
+
+class _PadValue:
+    value: Number | None = None
+
+
+def set_pad_value(padding_value: Number, pos: object = None) -> None:
+    """The filler for `data_copy_pad` when its `is_pad` is false."""
+    number(padding_value, float64)  # refuses what is no number, here and not at the copy
+    current_core().state[_PadValue].value = padding_value
+
+
+def data_copy(
+    dst: Tensor,
+    src: Tensor,
+    count: Any = None,
+    *,
+    repeat_params: Any = None,
+    intri_params: Any = None,
+) -> None:
+    """Copy `count` elements, which must fill whole 32 B blocks, or a DataCopyParams' bursts."""
+    core, op = current_core(), "data_copy"
+    check_operands(core, op, dst, src)
+    how = count if count is not None else intri_params if repeat_params is None else repeat_params
+    if type(how) is Nd2NzParams:
+        fractals.nd_to_nz(core, dst, src, how)
+    elif dst.where == "BT":
+        how = how if type(how) is DataCopyParams else _whole_blocks(core, src.dtype, how)
+        fractals.to_bias_table(core, dst, src, how)
+    elif type(how) is DataCopyParams:
+        wide = "For a longer gap use data_copy_pad with DataCopyExtParams."
+        bursts = core.field(op, "block_count", how.block_count, 12)
+        length = core.field(op, "block_len", how.block_len, 16) * BLOCK_BYTES
+        src_pitch = length + core.field(op, "src_stride", how.src_stride, 16, wide) * BLOCK_BYTES
+        dst_pitch = length + core.field(op, "dst_stride", how.dst_stride, 16, wide) * BLOCK_BYTES
+        _move(core, op, dst, src, bursts, length, dst_pitch, src_pitch)
+    elif type(how) is DataCopyExtParams:
+        core.fail("parameter", "DataCopyExtParams is for data_copy_pad; data_copy takes a count.")
+    else:
+        length = _whole_blocks(core, src.dtype, how)
+        _move(core, op, dst, src, 1, length, length, length)
+
+
+def _whole_blocks(core: Core, dtype: DataType, count: Any) -> int:
+    """The bytes that a data_copy of `count` elements moves."""
+    size = dtype.size_bytes
+    length = core.field("data_copy", "count", count, 32) * size
+    if lost := length % BLOCK_BYTES:
+        core.report(
+            "misaligned",
+            f"data_copy of {length // size:,} {dtype} elements is {length:,} B, not a "
+            "whole number of 32 B blocks. The chip rounds down and drops the last "
+            f"{lost // size}. Copy a multiple of {BLOCK_BYTES // size}, or use data_copy_pad.",
+        )
+    return length - lost
+
+
+def data_copy_pad(
+    dst: Tensor,
+    src: Tensor,
+    data_copy_params: DataCopyExtParams | DataCopyParams,
+    pad_params: DataCopyPadExtParams | DataCopyPadParams | None = None,
+) -> None:
+    """Copy bursts of any length in bytes between GM and UB, where each takes whole blocks."""
+    core, op, params = current_core(), "data_copy_pad", data_copy_params
+    check_operands(core, op, dst, src)
+    core.expect(op, "data_copy_params", params, DataCopyExtParams, DataCopyParams)
+    if {dst.where, src.where} != {"GM", "UB"}:
+        core.fail("parameter", f"{op} goes between GM and UB, not from {src.where} to {dst.where}.")
+    length_bits, gap_bits = (21, 32) if isinstance(params, DataCopyExtParams) else (16, 16)
+    wide = "DataCopyExtParams has wider fields." if gap_bits == 16 else ""
+    bursts = core.field(op, "block_count", params.block_count, 12)
+    length = core.field(op, "block_len", params.block_len, length_bits, wide)
+    src_gap = core.field(op, "src_stride", params.src_stride, gap_bits, wide)
+    dst_gap = core.field(op, "dst_stride", params.dst_stride, gap_bits, wide)
+    if length % src.dtype.size_bytes:
+        core.fail(
+            "misaligned",
+            f"{op} has block_len = {length}, which is no whole number of {src.dtype} elements. It "
+            f"counts bytes: multiply the count by {src.dtype.size_bytes}.",
+        )
+    if isinstance(dst, GlobalTensor):
+        src_pitch = round_up(length, BLOCK_BYTES) + src_gap * BLOCK_BYTES
+        _move(core, op, dst, src, bursts, length, length + dst_gap, src_pitch)
+        return
+    assert isinstance(src, GlobalTensor)
+    core.expect(op, "pad_params", pad_params, DataCopyPadExtParams, DataCopyPadParams)
+    assert pad_params is not None
+    if isinstance(pad_params, DataCopyPadExtParams) and pad_params.dtype is not dst.dtype:
+        core.fail(
+            "parameter",
+            f"DataCopyPadExtParams takes the tensor's type first, here asc.{dst.dtype}, but got "
+            f"{pad_params.dtype!r}. Then come is_pad, the two paddings and the value.",
+        )
+    left, right = (_padding(core, dst.dtype, pad_params, side) for side in ("left", "right"))
+    if not bursts or not length:
+        return
+    width = round_up(left + length + right, BLOCK_BYTES)
+    src_pitch, dst_pitch = length + src_gap, width + dst_gap * BLOCK_BYTES
+    read = src.span(core, op, bursts, length, src_pitch)
+    written = dst.bursts(core, op, bursts, width, dst_pitch)
+    core.record(TRANSFER, MTE2, op, 0, (read,), (written,), src.detail(core, False))
+    if not core.compute:
+        return
+    values, outside = src.load(bursts, length, src_pitch)
+    data, taint = dst.rows(bursts, width, dst_pitch)
+    filler = pad_params.padding_value if pad_params.is_pad else core.state[_PadValue].value
+    taint[...] = 0
+    if not left and not right:  # the chip repeats the burst's first element, whatever is_pad says
+        first = values[:, : dst.dtype.size_bytes].copy()
+        data.view(dst.dtype.numpy)[...] = first.view(dst.dtype.numpy)
+    elif filler is not None:
+        data.view(dst.dtype.numpy)[...] = number(filler, dst.dtype).value
+    else:
+        data[...], taint[...] = core.device.garbage_byte, NEVER_WRITTEN
+    data[:, left : left + length] = values
+    taint[:, left : left + length] = 0 if outside is None else outside
+
+
+def _padding(
+    core: Core, dtype: DataType, params: DataCopyPadExtParams | DataCopyPadParams, side: str
+) -> int:
+    name = f"{side}_padding"
+    size_bytes = core.field("data_copy_pad", name, getattr(params, name), 8) * dtype.size_bytes
+    if size_bytes > BLOCK_BYTES:
+        core.fail(
+            "parameter",
+            f"data_copy_pad has {size_bytes} B of {name}, but at most 32 B are allowed. It counts "
+            "elements. Fill a longer stretch with duplicate.",
+        )
+    if dtype.size_bytes == 8 and params.is_pad and params.padding_value:
+        core.fail("parameter", "data_copy_pad can pad 64-bit types only with 0.")
+    return size_bytes
+
+
+def _move(
+    core: Core,
+    op: str,
+    dst: Any,
+    src: Any,
+    bursts: int,
+    length: int,
+    dst_pitch: int,
+    src_pitch: int,
+) -> None:
+    """Check, record and move equal bursts: a load, a store, or a copy within UB."""
+    if not bursts or not length:
+        return
+    source, target = path = src.where, dst.where
+    if path == ("UB", "L1"):
+        core.fail(
+            "parameter",
+            f"the chip can {op} from UB to L1, by way of GM, but npulab does not model that path. "
+            "Store to GM, and let the cube core load from there after a cross-core flag.",
+        )
+    if path not in _PATHS:
+        mend = "L0A and L0B take load_data, and L0C leaves by fixpipe."
+        mend = "Go through UB." if path == ("GM", "GM") else mend
+        core.fail("parameter", f"{op} has no path from {source} to {target}. {mend}")
+    if source == "GM":
+        written = dst.bursts(core, op, bursts, length, dst_pitch)
+        read = src.span(core, op, bursts, length, src_pitch)
+        core.record(TRANSFER, MTE2, op, 0, (read,), (written,), src.detail(core, False))
+        memory = dst.region.memory
+        if core.compute and bursts == 1 and read.stop <= src.argument.stop:  # most loads
+            data = src.argument.memory.data
+            memory.data[written.start : written.stop] = data[read.start : read.stop]
+            memory.mark_written(written.start, written.stop)
+        elif core.compute:
+            values, outside = src.load(bursts, length, src_pitch)
+            rows(memory.data, dst.address, bursts, length, dst_pitch)[...] = values
+            if outside is not None or not memory.is_written(written.start, written.stop):
+                dst.rows(bursts, length, dst_pitch)[1][...] = 0 if outside is None else outside
+    elif target == "GM":
+        read = src.bursts(core, op, bursts, length, src_pitch)
+        written = dst.span(core, op, bursts, length, dst_pitch, True)
+        core.record(TRANSFER, MTE3, op, 0, (read,), (written,), dst.detail(core, True))
+        if core.compute:
+            memory, array = src.region.memory, dst.argument
+            if not memory.is_written(read.start, read.stop):
+                taint = array.kept(dst.address, dst_pitch, src.rows(bursts, length, src_pitch)[1])
+                src.require_written(core, f"{op} to {array.name} stores", taint, src_pitch)
+            dst.store(core, rows(memory.data, src.address, bursts, length, src_pitch), dst_pitch)
+    else:
+        read = src.bursts(core, op, bursts, length, src_pitch)
+        written = dst.bursts(core, op, bursts, length, dst_pitch)
+        if (read.start, src_pitch) != (written.start, dst_pitch) and shared_bytes(
+            read, written
+        ).size:
+            core.report(
+                "overlap", f"{op} writes over part of its own source. Copy to another buffer."
+            )
+        record = core.record(WORK, V, op, bursts * -(-length // REPEAT_BYTES), (read,), (written,))
+        if core.compute:
+            core.note_taint(record, read)
+            data, taint = dst.rows(bursts, length, dst_pitch)
+            data[...], taint[...] = src.rows(bursts, length, src_pitch)

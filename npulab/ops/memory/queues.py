@@ -1,0 +1,411 @@
+"""TPipe hands out buffers. A queue passes them between two pipes, and is nothing but flags."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import Any, NoReturn
+
+from npulab.machine.trace import FIX, MTE1, MTE2, MTE3, M, S, V
+from npulab.ops.dtypes import DataType, as_dtype
+from npulab.ops.enums import HardEvent, TPosition
+from npulab.ops.memory.buffers import Region, memory_at
+from npulab.ops.memory.pools import TBufPool
+from npulab.ops.memory.tensors import LocalTensor, tensor_in
+from npulab.ops.scalars import Int, integer
+from npulab.ops.sync.events import Pools
+from npulab.ops.sync.flags import pool_of
+from npulab.runtime.core import Core, current_core
+from npulab.runtime.names import name_of
+from npulab.runtime.sites import own_place
+
+MAX_BUFFERS = 64
+_P = TPosition
+# The pipe that fills a queue's buffers and the pipe that empties them, by source and destination.
+_ROUTES = {
+    (_P.GM, _P.VECIN): (MTE2, V),
+    (_P.VECOUT, _P.GM): (V, MTE3),
+    (_P.VECCALC, _P.VECCALC): (V, V),
+    (_P.VECIN, _P.VECOUT): (MTE2, MTE3),
+    (_P.VECOUT, _P.VECIN): (MTE2, MTE3),
+    (_P.GM, _P.A1): (MTE2, MTE1),
+    (_P.GM, _P.B1): (MTE2, MTE1),
+    (_P.GM, _P.C1): (MTE2, MTE1),
+    (_P.A1, _P.A2): (MTE1, M),
+    (_P.B1, _P.B2): (MTE1, M),
+    (_P.C1, _P.C2): (MTE1, M),
+    (_P.CO1, _P.GM): (M, FIX),
+}
+
+
+def _home(route: tuple[TPosition, TPosition]) -> TPosition:
+    """Where the buffers of a route lie."""
+    return route[0] if route[1] == _P.GM else route[1]
+
+
+_ROUTE_AT = {_home(route): route for route in reversed(_ROUTES) if _ROUTES[route] != (MTE2, MTE3)}
+
+
+def _route(core: Core, src: Any, dst: Any) -> tuple[TPosition, TPosition]:
+    for position in (src, dst):
+        core.expect("a queue", "its position", position, TPosition)
+    route = _ROUTE_AT.get(src) if src == dst else (src, dst)
+    if route is None or route not in _ROUTES:
+        core.fail("parameter", f"no queue leads from {src.name} to {dst.name}.")
+    return route
+
+
+class _Ledger:
+    """What a core's TPipe has handed out."""
+
+    def __init__(self) -> None:
+        self.pipe: TPipe | None = None
+        self.queues: list[TQueBind] = []
+        self.regions: list[Region] = []
+
+    def leave(self, core: Core) -> None:
+        self.pipe = None  # it holds this ledger, and no collector runs during a launch
+        for queue in self.queues:
+            for region in queue.regions:
+                if region.state != "free":
+                    core.report(
+                        "leftover-state",
+                        f"{region.buffer.name} is still {region.state} when the kernel ends. Give "
+                        "every alloc_tensor its free_tensor.",
+                        region.site,
+                    )
+
+
+class TQueBind:
+    """A queue between any two positions. (VECIN, VECOUT) goes from a load straight to a store."""
+
+    def __init__(
+        self, src: TPosition = _P.VECIN, dst: TPosition = _P.VECIN, depth: Int = 0, mask: Int = 0
+    ) -> None:
+        core = self.core = current_core()
+        route = _route(core, src, dst)
+        self.producer, self.consumer = _ROUTES[route]
+        self.position = _home(route)
+        self.in_place = not core.field("a queue", "depth", depth, 16)
+        self.depth = max(int(depth), 1)
+        self.name = "the queue"
+        self.regions: list[Region] = []
+        self._waiting: deque[LocalTensor] = deque()
+        self._next = 0
+        # The vendor's Matmul manages its own flags and bytes, so ours switches these two off.
+        self.pools: Pools | None = core.state[Pools]
+        self.forgets = core.compute
+
+    def alloc_tensor(self, dtype: DataType) -> LocalTensor:
+        """The next free buffer. The producer pipe waits until the consumer is done with it."""
+        core, regions = self.core, self.regions
+        for _ in regions:
+            region = regions[self._next]
+            self._next = (self._next + 1) % len(regions)
+            if region.state == "free":
+                break
+        else:
+            if not regions:
+                core.fail(
+                    "queue", "alloc_tensor on a queue without buffers. Call init_buffer first."
+                )
+            self._refuse_full()
+        if self.in_place:
+            core.report(
+                "portability",
+                f"{self.name} has depth 0, for which the chip's alloc_tensor takes no dtype and "
+                "does not compile. Give the queue a depth of 1.",
+            )
+        region.pool.taken &= ~region.event_bit
+        region.state, region.event_bit = "allocated", 0
+        region.site = core.wait(self.producer, "alloc_tensor", region.flag, "", region.buffer).site
+        return tensor_in(region, as_dtype(dtype), region.start)
+
+    def enque(
+        self,
+        tensor: LocalTensor,
+        src_user_pos: TPosition | None = None,
+        dst_user_pos: TPosition | None = None,
+    ) -> None:
+        """Hand a tensor over: the producer pipe raises a flag when it has finished writing.
+
+        Two positions, here and in `deque`, choose other pipes for this hand-over. So a TQueBind
+        can pass one tensor from a load to the vector unit, and then on to a store.
+        """
+        pipe, target = self.producer, self.consumer
+        if src_user_pos is not None:
+            pipe, target = _ROUTES[_route(self.core, src_user_pos, dst_user_pos)]
+        region = self._own("enque", tensor)
+        if region.state == "enqueued" or tensor.lease != region.lease:
+            self._refuse("enque", tensor, "Enqueue each tile once, between its alloc and its free.")
+            return
+        if len(self._waiting) >= self.depth:
+            self.core.report(
+                "queue",
+                f"enque puts tensor {len(self._waiting) + 1} into {self.name}, whose depth is "
+                f"{self.depth}. Dequeue first, or make the queue deeper.",
+            )
+        self._take_id("enque", region, pipe, target)
+        region.flag = self.core.set(pipe, "enque", "", region.buffer)
+        region.state, region.site = "enqueued", region.flag[0].site
+        self._waiting.append(tensor)
+
+    def deque(
+        self,
+        dtype: DataType,
+        src_user_pos: TPosition | None = None,
+        dst_user_pos: TPosition | None = None,
+    ) -> LocalTensor:
+        """The oldest enqueued tensor. The consumer pipe waits for its flag."""
+        pipe = self.consumer
+        if src_user_pos is not None:
+            pipe = _ROUTES[_route(self.core, src_user_pos, dst_user_pos)][1]
+        if not self._waiting:
+            self.core.fail(
+                "queue", f"deque on {self.name}, which is empty. Enqueue a tensor first."
+            )
+        region = self._waiting.popleft().region
+        region.pool.taken &= ~region.event_bit
+        region.state, region.event_bit = "dequeued", 0
+        region.site = self.core.wait(pipe, "deque", region.flag, "", region.buffer).site
+        return tensor_in(region, as_dtype(dtype), region.start)
+
+    def free_tensor(self, tensor: LocalTensor) -> None:
+        """Give a buffer back: the consumer pipe raises a flag when it has finished reading."""
+        region = self._own("free_tensor", tensor)
+        if region.state == "enqueued" or tensor.lease != region.lease:
+            self._refuse("free_tensor", tensor, "Free each tile once, after its deque.")
+            return
+        self._take_id("free_tensor", region, self.consumer, self.producer)
+        region.flag = self.core.set(self.consumer, "free_tensor", "", region.buffer)
+        region.state, region.site = "free", region.flag[0].site
+        region.lease += 1
+        if self.forgets:
+            region.memory.forget(region.start, region.stop)
+
+    def free_all_event(self) -> None:
+        """Wait for the flags of all freed buffers, so that their event ids can be reused."""
+        for region in self.regions:
+            if region.state == "free" and region.flag is not None:
+                self.core.wait(self.producer, "free_all_event", region.flag, "", region.buffer)
+                region.pool.taken &= ~region.event_bit
+                region.flag, region.event_bit = None, 0
+
+    def has_idle_buffer(self) -> bool:
+        for region in self.regions:  # noqa: SIM110 (Matmul asks at every step, and any() is slow)
+            if region.state == "free":
+                return True
+        return False
+
+    def has_tensor_in_que(self) -> bool:
+        return bool(self._waiting)
+
+    def get_tensor_count_in_que(self) -> int:
+        return len(self._waiting)
+
+    def vacant_in_que(self) -> bool:
+        return len(self._waiting) < self.depth
+
+    def _take_id(self, op: str, region: Region, source: int, target: int) -> None:
+        if self.pools is not None and source != target:  # within a pipe, a barrier does it
+            region.pool = self.pools[source, target]
+            region.event_bit = region.pool.take(self.core, op, region.name)
+
+    def _own(self, op: str, tensor: LocalTensor) -> Region:
+        if type(tensor) is not LocalTensor:
+            self.core.expect(op, "its argument", tensor, LocalTensor)
+        if tensor.region not in self.regions:
+            self.core.fail(
+                "queue",
+                f"{op} on {self.name} is given {tensor.region.buffer.name}, which is not its own. "
+                "A tensor goes back to the queue that allocated it.",
+            )
+        return tensor.region
+
+    def _refuse(self, op: str, tensor: LocalTensor, mend: str) -> None:
+        region = tensor.region
+        state = "already freed" if tensor.lease != region.lease else "still in the queue"
+        self.core.report(
+            "queue", f"{op} of {region.buffer.name}, which is {state}. {mend}", other=region.site
+        )
+
+    def _refuse_full(self) -> NoReturn:
+        oldest = self.regions[self._next]
+        assert oldest.site is not None
+        mend = {
+            "dequeued": "Call free_tensor on it after its last use, before the next alloc_tensor",
+            "enqueued": "Dequeue and free it first, or give init_buffer more buffers",
+            "allocated": "Call free_tensor on it first, or give init_buffer a buffer for each tile",
+        }[oldest.state]
+        self.core.fail(
+            "deadlock",
+            f"alloc_tensor waits for ever: {self.name} has {len(self.regions)} buffer(s) and none "
+            f"is free. {oldest.buffer.name} was {oldest.state} at {own_place(oldest.site)}, and is "
+            f"still held. {mend}.",
+            other=oldest.site,
+        )
+
+
+class TQue(TQueBind):
+    """A queue at one position. `depth` limits enqueued tensors; it is not the buffer count."""
+
+    def __init__(self, pos: TPosition = _P.VECIN, depth: Int = 1, mask: Int = 0) -> None:
+        memory_at(current_core(), pos)
+        super().__init__(pos, pos, depth)
+
+
+class TBuf:
+    """Scratch space: one buffer, with no flags, that is never freed."""
+
+    def __init__(self, pos: TPosition) -> None:
+        memory_at(current_core(), pos)
+        self.position = pos
+        self.name = "the TBuf"
+        self.regions: list[Region] = []
+
+    def get(self, dtype: DataType, len: Int | None = None, shape: object = None) -> LocalTensor:
+        return self.get_with_offset(len, 0, dtype)
+
+    def get_with_offset(self, size: Int | None, buf_offset: Int, dtype: DataType) -> LocalTensor:
+        """`size` elements from `buf_offset` bytes into the buffer."""
+        core = current_core()
+        if not self.regions:
+            core.fail("queue", "a TBuf is used before init_buffer has given it any bytes.")
+        region, count = self.regions[0], None if size is None else integer(size, "the size")
+        start = region.start + integer(buf_offset, "buf_offset")
+        tensor = tensor_in(region, as_dtype(dtype), start, count)
+        if count is not None and tensor.stop > region.stop:
+            tensor.span(core, "get", tensor.get_length())
+        return tensor
+
+
+class TPipe:
+    """The allocator of a core's memories. It lays buffers end to end, from address 0."""
+
+    def __init__(self) -> None:
+        self.core = current_core()
+        self._ledger: _Ledger = self.core.state[_Ledger]
+        self.init()
+
+    def init(self) -> None:
+        """Put this pipe in use again after `destroy`."""
+        if self._ledger.pipe not in (None, self):
+            self.core.report(
+                "parameter",
+                "a second TPipe would hand out the first one's bytes again. Share one, or call "
+                "destroy() on the first.",
+            )
+        self._ledger.pipe = self
+
+    def init_buffer(
+        self,
+        que: TQueBind | TBuf | None = None,
+        num: Int = 0,
+        len: Int | None = None,
+        *,
+        buf: TBuf | None = None,
+    ) -> None:
+        """Give a queue `num` buffers of `len` bytes, or a TBuf `num` bytes."""
+        core, owner = self.core, buf if que is None else que
+        core.expect("init_buffer", "its first argument", owner, TQueBind, TBuf)
+        assert owner is not None
+        if owner.regions and owner.regions[0] in self._ledger.regions:
+            core.fail(
+                "queue",
+                f"init_buffer is called twice for {owner.name}. Call it once, before the loop.",
+            )
+        size: Any = len
+        if isinstance(owner, TBuf):
+            if len is not None and integer(num, "num"):
+                core.fail(
+                    "parameter", "a TBuf has one buffer: call init_buffer(buf, size_in_bytes)."
+                )
+            num, size = 1, num if len is None else len
+        count = core.field("init_buffer", "the number of buffers", num, 32)
+        size = core.field("init_buffer", "the size in bytes", size, 32)
+        if owner.name.startswith("the "):  # as Matmul names its own
+            owner.name = name_of(owner) or f"{owner.position.name.lower()}_{self._count()}"
+        if not count or not size:
+            core.fail(
+                "parameter",
+                f"init_buffer gives {owner.name} {count} buffer(s) of {size} B. Neither can be 0.",
+            )
+        if self._count() + count > MAX_BUFFERS:
+            core.fail(
+                "capacity",
+                f"{owner.name} asks for {count} buffer(s), but a kernel has {MAX_BUFFERS} and "
+                f"{self._count()} are taken. The number of buffers comes before their size in "
+                "bytes. For many small tensors, cut up one TBuf.",
+            )
+        owner.regions = []
+        for slot in range(count):
+            number = None if isinstance(owner, TBuf) else slot
+            owner.regions.append(Region(core, owner.position, None, size, owner.name, number))
+        self._ledger.regions += owner.regions
+        if isinstance(owner, TQueBind):
+            self._ledger.queues.append(owner)
+
+    def init_buf_pool(
+        self, buf_pool: TBufPool, len: Int, share_buf: TBufPool | None = None
+    ) -> None:
+        """Give `len` bytes to a pool: the next that are free, or those of `share_buf`."""
+        self.core.expect("init_buf_pool", "buf_pool", buf_pool, TBufPool)
+        memory = buf_pool.memory
+        free = (memory.allocated_bytes, memory.space.size_bytes)
+        memory.allocated_bytes += buf_pool.place(self, *free, len, share_buf)
+
+    def take_back(self, owner: TQueBind | TBuf) -> None:
+        """What `reset` does to one queue or TBuf, for a pool."""
+        ledger = self._ledger
+        if isinstance(owner, TQueBind) and owner in ledger.queues:
+            owner.free_all_event()
+            owner._waiting, owner._next = deque(), 0
+            ledger.queues.remove(owner)
+        ledger.regions = [each for each in ledger.regions if each not in owner.regions]
+        owner.regions = []
+
+    def reset(self) -> None:
+        """Take all buffers and event ids back, so that the memories can be laid out anew."""
+        ledger = self._ledger
+        for queue in ledger.queues:
+            queue.free_all_event()
+            queue.regions, queue._waiting, queue._next = [], deque(), 0
+        for memory in self.core.memories.values():
+            memory.allocated_bytes = 0
+        for pool in self.core.state[Pools].values():
+            pool.taken = pool.reserved = 0
+        ledger.queues.clear()
+        ledger.regions.clear()
+
+    def destroy(self) -> None:
+        """Let all pipes finish and give everything back, so that a new TPipe can be made."""
+        self.reset()
+        self.core.barrier(S, "destroy")
+        self._ledger.pipe = None
+
+    def fetch_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
+        """A free id for the event, which stays free: for a set and a wait back to back."""
+        op = "fetch_event_id"
+        return pool_of(self.core, op, event).lowest_free(self.core, op).bit_length() - 1
+
+    def alloc_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
+        """A free id for the event, which is yours until `release_event_id`."""
+        op = "alloc_event_id"
+        pool = pool_of(self.core, op, event)
+        bit = pool.take(self.core, op, op)
+        pool.reserved |= bit
+        return bit.bit_length() - 1
+
+    def release_event_id(self, id: Int, event: HardEvent = HardEvent.V_S) -> None:
+        op = "release_event_id"
+        pool = pool_of(self.core, op, event)
+        bit = pool.reserved & 1 << self.core.field(op, "id", id, 3)
+        pool.taken, pool.reserved = pool.taken & ~bit, pool.reserved & ~bit
+
+    def _count(self) -> int:
+        return len(self._ledger.regions)
+
+
+def get_tpipe_ptr() -> TPipe:
+    """The kernel's TPipe."""
+    core = current_core()
+    return core.state[_Ledger].pipe or core.fail("parameter", "the kernel has made no TPipe yet.")

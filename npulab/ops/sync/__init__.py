@@ -1,0 +1,1 @@
+"""Ordering: flags and barriers between pipes, and between cores."""

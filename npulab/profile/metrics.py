@@ -1,0 +1,202 @@
+"""The profile of a run, as numbers."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from npulab.machine.trace import CoreKind, Launch, Site
+from npulab.profile.usage import CoreUsage, core_usage
+from npulab.runtime import Finding, Run
+
+# In the order in which data flows through them, with msprof's word for each.
+MSPROF_PIPES = {
+    "S": "scalar",
+    "MTE2": "mte2",
+    "MTE1": "mte1",
+    "M": "cube",
+    "V": "vec",
+    "FIX": "fixpipe",
+    "MTE3": "mte3",
+}
+MSPROF_PREFIXES: dict[CoreKind, str] = {"cube": "aic", "vector": "aiv"}
+PIPE_JOBS = {
+    "S": "scalar",
+    "MTE2": "load",
+    "MTE1": "L1 to L0",
+    "M": "cube",
+    "V": "vector",
+    "FIX": "L0C out",
+    "MTE3": "store",
+}
+
+
+class PipeUse(NamedTuple):
+    """One pipe of one kind of core."""
+
+    kind: CoreKind
+    pipe: str
+    time_us: float  # busy time, as a mean over those cores
+    ratio: float  # its share of their time
+    instructions: int  # of all those cores
+
+    @property
+    def column(self) -> str:
+        """What msprof's column names for it begin with, such as "aiv_mte2"."""
+        return f"{MSPROF_PREFIXES[self.kind]}_{MSPROF_PIPES[self.pipe]}"
+
+
+class PathUse(NamedTuple):
+    """The copies of all cores from one memory to another."""
+
+    size_bytes: int
+    copies: int
+    gb_per_s: float  # over the whole run
+
+
+class LineUse(NamedTuple):
+    """The time that one source line kept one pipe busy."""
+
+    site: Site
+    pipe: str
+    time_us: float  # as a mean over the cores of its kind
+    calls: int  # of all cores
+
+
+class Shares(NamedTuple):
+    """How the cores spent their time. The three add up to 1."""
+
+    active: float  # the vector or the cube unit was working
+    memory: float  # neither was, but a copy was under way
+    stall: float  # the rest: scalar work, and waits for other cores
+
+
+@dataclass(frozen=True)
+class Metrics:
+    time_us: float
+    launch_us: float  # the part of it in which the slowest core was not running
+    pipes: list[PipeUse]
+    paths: dict[str, PathUse]  # by msprof's names, such as "GM_to_UB"
+    lines: list[LineUse]  # longest first
+    shares: Shares
+    gm_read_bytes: int
+    gm_write_bytes: int
+    hbm_bytes: int  # what L2 could not serve or hold
+    l2_hit_rate: float  # of the bytes read, from 0 to 1
+    conflict_ratio: float  # the share of the vector cores' time lost to bank conflicts
+    imbalance: float  # the slowest core's time over the mean core's
+    multiply_adds: int  # on the cube
+
+    @property
+    def gm_bytes(self) -> int:
+        return self.gm_read_bytes + self.gm_write_bytes
+
+    def ratio(self, pipe: str, kind: CoreKind | None = None) -> float:
+        """A pipe's busy share of the cores' time; the larger, if both kinds of core have it."""
+        if pipe not in MSPROF_PIPES:
+            raise ValueError(f"unknown pipe {pipe!r}: give one of {', '.join(MSPROF_PIPES)}")
+        uses = [use for use in self.pipes if use.pipe == pipe and kind in (None, use.kind)]
+        return max((use.ratio for use in uses), default=0.0)
+
+
+def share(part: float, whole: float) -> float:
+    return part / whole if whole else 0.0
+
+
+def launches_of(run: Run | Launch) -> list[Launch]:
+    if isinstance(run, Launch):
+        return [run]
+    if not isinstance(run, Run):
+        raise TypeError(f"give a Run, as a launch returns it, not a {type(run).__name__}")
+    return run.launches
+
+
+def findings_of(run: Run | Launch, severity: str) -> list[Finding]:
+    found = run.findings if isinstance(run, Run) else []
+    return [finding for finding in found if finding.severity == severity]
+
+
+def measure(run: Run | Launch) -> Metrics:
+    """The profile of a run, or of one of its launches."""
+    return measure_launches(launches_of(run))
+
+
+def measure_launches(launches: Sequence[Launch]) -> Metrics:
+    cores = [core for launch in launches for core in core_usage(launch)]
+    total_us = math.fsum(launch.time_us for launch in launches)
+    slowest_us = mean_us = 0.0
+    for launch in launches:
+        slowest = max(core_usage(launch), key=lambda core: core.cycles)
+        peers = [core.cycles for core in core_usage(launch) if core.kind == slowest.kind]
+        slowest_us += slowest.cycles / launch.device.clock_mhz
+        mean_us += math.fsum(peers) / len(peers) / launch.device.clock_mhz
+
+    def total(counter: str) -> Counter[str]:
+        return sum((getattr(core, counter) for core in cores), Counter())
+
+    def share_of_time(cycles: str, among: list[CoreUsage]) -> float:
+        part = math.fsum(getattr(core, cycles) for core in among)
+        return share(part, math.fsum(core.cycles for core in among))
+
+    copies, gm_bytes = total("path_copies"), total("gm_bytes")
+    return Metrics(
+        time_us=total_us,
+        launch_us=total_us - slowest_us,
+        pipes=_pipes(launches),
+        paths={
+            path: PathUse(size_bytes, copies[path], share(size_bytes, total_us) / 1e3)
+            for path, size_bytes in total("path_bytes").items()
+        },
+        lines=_lines(launches),
+        shares=Shares(*(share_of_time(f"{name}_cycles", cores) for name in Shares._fields)),
+        gm_read_bytes=gm_bytes["read"],
+        gm_write_bytes=gm_bytes["write"],
+        hbm_bytes=sum(core.hbm_bytes for core in cores),
+        l2_hit_rate=share(total("l2_hit_bytes")["read"], gm_bytes["read"]),
+        conflict_ratio=share_of_time("conflict_cycles", [c for c in cores if c.kind == "vector"]),
+        imbalance=share(slowest_us, mean_us) or 1.0,
+        multiply_adds=sum(core.multiply_adds for core in cores),
+    )
+
+
+def _weighted(launches: Sequence[Launch]) -> list[tuple[CoreUsage, float]]:
+    """Each core, with the factor that makes its cycles its part of a mean in microseconds."""
+    weighted = []
+    for launch in launches:
+        counts = Counter(core.kind for core in core_usage(launch))
+        clock_mhz = launch.device.clock_mhz
+        weighted += [(core, 1 / counts[core.kind] / clock_mhz) for core in core_usage(launch)]
+    return weighted
+
+
+def _pipes(launches: Sequence[Launch]) -> list[PipeUse]:
+    uses, weighted = [], _weighted(launches)
+    for kind in MSPROF_PREFIXES:
+        cores = [(core, weight) for core, weight in weighted if core.kind == kind]
+        core_us = math.fsum(core.cycles * weight for core, weight in cores)
+        for pipe in MSPROF_PIPES:
+            if busy_us := math.fsum(core.busy[pipe] * weight for core, weight in cores):
+                count = sum(core.instructions[pipe] for core, _ in cores)
+                uses.append(PipeUse(kind, pipe, busy_us, busy_us / core_us, count))
+    return uses
+
+
+def _lines(launches: Sequence[Launch]) -> list[LineUse]:
+    times_us: defaultdict[tuple[Site, str], float] = defaultdict(float)
+    calls: Counter[Site] = Counter()
+    pipe_calls: Counter[tuple[Site, str]] = Counter()
+    for core, weight in _weighted(launches):
+        for key, cycles in core.line_cycles.items():
+            times_us[key] += cycles * weight
+        pipe_calls.update(core.line_calls)
+    for (site, _), count in pipe_calls.items():
+        calls[site] += count
+    # Every call costs the scalar unit something, whichever pipe it goes to.
+    lines = [
+        LineUse(site, pipe, busy_us, calls[site] if pipe == "S" else pipe_calls[site, pipe])
+        for (site, pipe), busy_us in times_us.items()
+    ]
+    return sorted(lines, key=lambda line: -line.time_us)

@@ -1,0 +1,244 @@
+"""`npulab.debug`: run an operator, and look at any of its instructions with their values."""
+
+from __future__ import annotations
+
+import copy
+import io
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from contextlib import nullcontext, redirect_stdout
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from npulab import views
+from npulab.machine.device import Device
+from npulab.runtime import Run, Session
+from npulab.runtime.imports import import_whole
+from npulab.runtime.sites import one_line
+from npulab.tools.debugging import pictures
+from npulab.tools.debugging.lineage import MOST_LINKS, Lineage
+from npulab.tools.debugging.watching import Call, Key, Values, Watch
+from npulab.verify.device_arrays import garbage_in_new_arrays
+from npulab.verify.mismatches import element, first
+from npulab.verify.tolerances import Judge, judge_of
+from npulab.views.widgets.explorer import Explorer
+
+KEPT_BYTES = 64 << 20  # of operands. A step beyond them runs the operator again.
+
+
+class WrongShape(ValueError):
+    """The outputs differ from the expected ones in number or in shape."""
+
+
+class Debugger(views.View):
+    """In a notebook it shows the findings, and where the result is wrong."""
+
+    result: NDArray[Any]
+    lead: views.View | None = None  # for an answer whose fault lies in no element
+
+    def __init__(
+        self,
+        operator: Callable[..., Any],
+        args: Sequence[Any],
+        named: dict[str, Any],
+        expected: Any,
+        judge: Judge | Sequence[Judge] | None,
+        device: Device,
+    ) -> None:
+        self._operator, self._device = operator, device
+        self._arguments = copy.deepcopy((list(args), named))  # the caller's may change meanwhile
+        self._kept: dict[Key, Values] = {}
+        watch, self.run, outputs = self._repeat(None)
+        if not self.run.launches:
+            raise ValueError("the operator launches no kernel")
+        self._outcome = _outcome(self.run, outputs)
+        self._calls, self._lineage = watch.calls, Lineage(watch.calls)
+        self._cores: dict[str, list[Call]] = defaultdict(list)
+        for call in self._calls.values():
+            launch = f"launch {call.key[0]}, " * (len(self.run.launches) > 1)
+            self._cores[launch + call.record.core.name].append(call)
+        self._choose_output(outputs, expected, judge)
+
+    def _repeat(self, wanted: Collection[Key] | None) -> tuple[Watch, Run, list[tuple[Any, int]]]:
+        """Call the operator on copies. Each output comes with its address in GM."""
+        args, named = copy.deepcopy(self._arguments)
+        session, watch = Session(self._device, strict=False), Watch(wanted)
+        watch.attach(session)
+        quiet = nullcontext() if wanted is None else redirect_stdout(io.StringIO())
+        with session as run, garbage_in_new_arrays(self._device.garbage_byte), quiet:
+            returned = self._operator(*args, **named)
+            results = returned if isinstance(returned, tuple | list) else [returned]
+            if returned is None or isinstance(returned, Run):  # a bare launch writes in place
+                stored = {
+                    span.space.base for r in _records(run) for span in r.writes if _in_gm(span)
+                }
+                arrays = (each for each in [*args, *named.values()] if isinstance(each, np.ndarray))
+                results = [each for each in arrays if session.address_of(each) in stored]
+            outputs = [(each, session.address_of(each)) for each in map(np.asarray, results)]
+        return watch, run, outputs
+
+    def _choose_output(self, outputs: list[tuple[Any, int]], expected: Any, judge: Any) -> None:
+        """Look at the first output that is wrong, or else at the first."""
+        self.result, self._address = outputs[0] if outputs else (np.zeros(0), 0)
+        self.expected, self.wrong = None, np.zeros(self.result.shape, bool)
+        oracles = (
+            [] if expected is None else expected if isinstance(expected, tuple) else [expected]
+        )
+        if oracles and len(oracles) != len(outputs):
+            raise WrongShape(f"there are {len(outputs)} outputs, but {len(oracles)} expected")
+        for n, ((got, address), oracle) in enumerate(zip(outputs, oracles, strict=False)):
+            if np.size(oracle) != got.size:
+                raise WrongShape(f"an output has shape {got.shape}, not {np.shape(oracle)}")
+            oracle = np.reshape(oracle, got.shape)
+            wrong = np.asarray(judge_of(judge, n, got).wrong(got, oracle))
+            if n == 0 or (wrong.any() and not self.wrong.any()):
+                self.result, self._address, self.expected, self.wrong = got, address, oracle, wrong
+
+    def _values(self, calls: Sequence[Call]) -> list[Values]:
+        if any(call.key not in self._kept for call in calls):
+            self._keep(calls)
+        return [self._kept[call.key] for call in calls]
+
+    def _keep(self, calls: Sequence[Call]) -> None:
+        self._kept.clear()
+        watch, run, outputs = self._repeat({call.key for call in calls})
+        if _outcome(run, outputs) != self._outcome or len(watch.values) != len(calls):
+            raise RuntimeError(
+                "the operator no longer does what it did. If you have edited it, call "
+                "npulab.debug again. If it draws random numbers, seed them."
+            )
+        self._kept = watch.values
+
+    # From an element to its lines
+
+    def _addresses(self, flat: Any) -> NDArray[np.intp]:
+        places = np.unravel_index(flat, self.result.shape or (1,))
+        return self._address + np.dot(self.result.strides or (0,), places)
+
+    def where(self) -> views.View:
+        """The wrong elements, by the core and the tile that stored them."""
+        if self.expected is None:
+            raise one_line(ValueError("where() needs the right result: give debug expected=..."))
+        addresses = self._addresses(np.arange(self.result.size))
+        order = np.argsort(addresses)
+        addresses, wrong = addresses[order], self.wrong.reshape(-1)[order]
+        unclaimed = np.ones(addresses.size, bool)
+        counts: dict[str, dict[int, Any]] = defaultdict(lambda: defaultdict(lambda: np.zeros(2)))
+        for store in reversed(self._lineage.stores):
+            span = store.writes[0].span
+            near = np.arange(*np.searchsorted(addresses - span.space.base, [span.start, span.stop]))
+            own = near[span.touches(addresses[near] - span.space.base) & unclaimed[near]]
+            if own.size:
+                unclaimed[own] = False
+                tile = views.tile_of(store.record) or 0
+                counts[store.record.core.name][tile] += wrong[own].sum(), own.size
+        title = pictures.count_of(int(wrong.sum()), wrong.size)
+        title += f", and no core stores {unclaimed.sum():,}" * bool(unclaimed.any())
+        names = sorted(counts, key=lambda name: (len(name), name))
+        shares = {n: {tile: bad / size for tile, (bad, size) in counts[n].items()} for n in names}
+        return pictures.wrong_map(shares, title)
+
+    def origin(self, *index: int) -> views.View:
+        """The instructions behind one element, by default the first that is wrong."""
+        index = index or (first(self.wrong) if self.wrong.any() else (0,) * self.result.ndim)
+        if len(index) != self.result.ndim:
+            raise IndexError(
+                f"the result has shape {self.result.shape}: give an index for each axis"
+            )
+        got = self.result[index]
+        title = f"{element('result', index)} is {pictures.number(got)}"
+        if self.expected is not None:
+            wanted = self.expected[index]
+            title += f", and should be {pictures.number(wanted, got)}"
+        flat = np.ravel_multi_index(index or (0,), self.result.shape or (1,), mode="wrap")
+        links, whole = self._lineage.of(self._addresses(flat) + np.arange(self.result.itemsize))
+        if not links:
+            return views.text(f"{title}. No core stores it, unless the host copied it afterwards.")
+        table = pictures.history(links, self._values([link.call for link in links]), title)
+        more = None if whole else views.text(f"Only the last {MOST_LINKS} instructions are listed.")
+        return views.stack(table, more)
+
+    # Stepping
+
+    def _core(self, core: int | str | None) -> str:
+        """By its name, or the first with that number, or by default the first that has steps."""
+        for name in self._cores:
+            if core in (None, name) or name.endswith(f" core {core}"):
+                return name
+        some = ", ".join(map(repr, list(self._cores)[:4])) + ", …" * (len(self._cores) > 4)
+        raise one_line(ValueError(f"there is no core {core!r} with steps: choose from {some}"))
+
+    def step(self, step: int = 0, core: int | str | None = None, element: int = 0) -> views.View:
+        """A core's n-th instruction that touches memory, with its operands from `element` on."""
+        calls = self._cores[self._core(core)]
+        if not -len(calls) <= step < len(calls):
+            raise IndexError(f"this core has steps 0 to {len(calls) - 1}")
+        step %= len(calls)
+        if calls[step].key not in self._kept:
+            self._keep(_around(calls, step))
+        heading = f"Step {step} of {len(calls) - 1}"
+        return pictures.step(calls[step], self._kept[calls[step].key], heading, element)
+
+    def stepper(self, step: int = 0, core: int | str | None = None) -> Explorer:
+        """A widget that steps forwards and backwards."""
+        ipywidgets = import_whole("ipywidgets")
+        self.step(step, core)
+        steps = len(self._cores[self._core(core)])
+        slider = ipywidgets.IntSlider(step % steps, 0, steps - 1, layout={"width": "420px"})
+        cores = ipywidgets.Dropdown(options=list(self._cores), value=self._core(core))
+        cores.observe(lambda c: setattr(slider, "max", len(self._cores[c["new"]]) - 1), "value")
+        offset = ipywidgets.BoundedIntText(0, min=0, max=2**31, layout={"width": "180px"})
+
+        def draw(step: int, core: str, element: int) -> views.View:
+            return self.step(min(step, len(self._cores[core]) - 1), core, element)
+
+        return Explorer(draw, {"step": slider, "core": cores, "element": offset}).with_buttons(
+            "step"
+        )
+
+    @cached_property
+    def _summary(self) -> views.View:
+        if self.lead and not self.wrong.any():
+            return self.lead
+        findings = views.findings(self.run, most=1) if self.run.findings else None
+        if self.expected is None:
+            return views.stack(findings, self.step() if self._cores else None)
+        return views.stack(findings, self.where(), self.origin() if self.wrong.any() else None)
+
+    def html(self, live: bool = False) -> str:
+        return self._summary.html(live)
+
+    def plain(self) -> str:
+        return self._summary.plain()
+
+    def height_px(self) -> float:
+        return self._summary.height_px()
+
+
+def _outcome(run: Run, outputs: list[tuple[Any, int]]) -> list[int]:
+    return [run.cycles, *(zlib.crc32(output.tobytes()) for output, _ in outputs)]
+
+
+def _records(run: Run) -> Any:
+    return (record for launch in run.launches for record in launch.records())
+
+
+def _in_gm(span: Any) -> bool:
+    return span.space.kind == "GM"
+
+
+def _around(calls: list[Call], step: int) -> list[Call]:
+    """The calls nearest a step, as many as KEPT_BYTES holds."""
+    chosen, room = [], KEPT_BYTES
+    for place in sorted(range(len(calls)), key=lambda place: abs(place - step)):
+        chosen.append(call := calls[place])
+        room -= sum(
+            3 * (each.span.stop - each.span.start) + 500 for each in call.reads + call.writes
+        )
+        if room < 0:
+            break
+    return chosen

@@ -1,0 +1,178 @@
+"""What the debugger shows: where an output is wrong, an element's history, and one step."""
+
+from __future__ import annotations
+
+import linecache
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from npulab import views
+from npulab.machine.trace import PIPES, Site
+from npulab.runtime.sites import detours, own_line
+from npulab.tools.debugging.lineage import Link, Offsets, padding
+from npulab.tools.debugging.watching import Call, Operand, Snapshot, Values
+from npulab.views import markup
+from npulab.views.style import GREEN, MARGIN, MUTED, RED, WIDTH, plural, tint
+
+SHOWN = 4  # elements at each end of an operand
+SOURCE_LINES = 9
+_MARKS = {
+    "masked": "opacity:0.45;text-decoration:line-through",
+    "padding": "background-color:rgba(0,114,178,0.25);font-style:italic",
+    "never written": "background-color:rgba(213,94,0,0.3)",
+}
+_CODE = "font-family:var(--jp-code-font-family),monospace;font-size:12px;line-height:17px"
+
+
+def wrong_map(shares: dict[str, dict[int, float]], title: str) -> views.Picture:
+    """A row for each core and a cell for each tile, given the share of it that is wrong."""
+    canvas = views.Canvas(title=title, alt=title)
+    tiles = 1 + max((tile for row in shares.values() for tile in row), default=0)
+    left, top, pitch = 104, canvas.top + 18, min(22, 264 / max(len(shares), 1))
+    width = min(56, (WIDTH - left - MARGIN) / tiles)
+    for tile in range(0, tiles, int(-(-48 // width))):
+        canvas.text(left + tile * width, top - 9, f"tile {tile}", size=11, colour=MUTED)
+    fills = {"right": tint(GREEN, 0.6), "some wrong": tint(RED, 0.5), "all wrong": RED}
+    boxes: dict[str, list[Any]] = {name: [] for name in fills}
+    for row, (core, cells) in enumerate(shares.items()):
+        y = top + row * pitch
+        if row % -(-13 // pitch) == 0:
+            canvas.text(MARGIN, y + pitch / 2 - 1, core, colour=MUTED)
+        for tile, share in cells.items():
+            name = "right" if share == 0 else "all wrong" if share == 1 else "some wrong"
+            boxes[name].append((left + tile * width, y, max(width - 2, 1), max(pitch - 2, 1)))
+    for name, fill in fills.items():
+        canvas.rects(boxes[name], fill)
+    canvas.height = canvas.legend(left, top + len(shares) * pitch + 6, fills) + MARGIN - 4
+    return canvas
+
+
+def number(value: Any, unlike: Any = None) -> str:
+    """The digits that tell a value from its neighbours, or eight that differ from `unlike`."""
+    if isinstance(value, np.integer) or (float(value).is_integer() and abs(float(value)) < 1e15):
+        return str(int(value))
+    for digits in range(5, 18):
+        text = f"{float(value):.{digits}g}"
+        exact = type(value)(float(text)) == value
+        if exact or (unlike is not None and digits >= 8 and text != f"{float(unlike):.{digits}g}"):
+            break
+    return text
+
+
+def _scalar(value: float) -> str:
+    return number(value if value.is_integer() else np.float32(value))
+
+
+def _part(operand: Operand, snapshot: Snapshot, offsets: Offsets) -> str:
+    """`x[5] = 1.5`, or for several elements their range, their count and the first few."""
+    size = operand.dtype.itemsize
+    places = np.unique((offsets - operand.span.start) // size)
+    if not places.size:
+        return "padding"
+    shown = ["?" if snapshot.unwritten[n] else number(snapshot.values[n]) for n in places[:3]]
+    first, last = places[[0, -1]] + (operand.span.start - operand.origin) // size
+    if places.size == 1:
+        return f"{_name(operand)}[{first}]\xa0=\xa0**{shown[0]}**"
+    listed = ", ".join(shown + ["…"] * (places.size > 3))
+    return f"{_name(operand)}[{first}:{last + 1}], **{places.size:,} values**: {listed}"
+
+
+def _name(operand: Operand) -> str:
+    return operand.name.replace("[", "#").replace("]", "")  # a queue's buffer, not an element
+
+
+def history(links: Sequence[Link], values: Sequence[Values], title: str) -> views.View:
+    rows = []
+    for link, seen in zip(links, values, strict=True):
+        call, site = link.call, own_line(link.call.record.site)
+        takes = list(map(_part, call.reads, seen.reads, link.read))
+        takes += [f"the scalar **{_scalar(call.scalar)}**"] if call.scalar is not None else []
+        gives = _part(call.writes[0], seen.after[0], link.written) if call.writes else "a scalar"
+        where = f"`{site.text}`\n{site.place}"
+        where += f", which runs `{call.record.op}`" * (site != call.record.site)
+        rows.append([where, "\n".join(takes), gives])
+    return views.table(rows, ["line", "takes", "gives"], title=title)
+
+
+def _listing(site: Site) -> str:
+    first = max(site.line - SOURCE_LINES // 2, 1)
+    lines = []
+    for number in range(first, first + SOURCE_LINES):
+        text = site.text if number == site.line else ""
+        text = linecache.getline(site.file, number).rstrip() or text
+        style = f"font-weight:bold;background-color:{markup.SHADE}" * (number == site.line)
+        mark = "▶" if number == site.line else " "
+        lines.append(f'<div style="{style}">{mark}{number:>4}  {escape(text)}</div>')
+    return f'<div style="{_CODE};white-space:pre;overflow:hidden">{"".join(lines)}</div>'
+
+
+def _columns(count: int, first: int) -> NDArray[np.intp]:
+    start = min(max(first, 0), max(count - 2 * SHOWN, 0))
+    return np.union1d(np.arange(start, min(start + SHOWN, count)), np.arange(count)[-SHOWN:])
+
+
+def _row(
+    label: str, cells: Sequence[tuple[str, str]], columns: NDArray[np.intp]
+) -> tuple[str, str]:
+    """One line of an operand, as markup and as text. A cell is its words and its mark."""
+    html = f'<td style="text-align:left;white-space:nowrap">{escape(label)}</td>'
+    plain: list[str] = []
+    for n, (words, mark) in enumerate(cells):
+        if n and columns[n] != columns[n - 1] + 1:
+            html, plain = f"{html}<td>…</td>", [*plain, "…"]
+        html += (
+            f'<td style="text-align:right;padding:1px 4px;{_MARKS.get(mark, mark)}">{words}</td>'
+        )
+        plain.append(f"{words} ({mark})" if mark in _MARKS else words)
+    return f'<tr style="background:none">{html}</tr>', f"{label}: {' '.join(plain)}"
+
+
+def _operand_rows(
+    verb: str, operand: Operand, snapshots: dict[str, Snapshot], padded: Offsets, first: int
+) -> list[tuple[str, str]]:
+    span, size = operand.span, operand.dtype.itemsize
+    columns = _columns(next(iter(snapshots.values())).values.size, first)
+    offsets = span.start + columns * size
+    touched, pads = span.touches(offsets), np.isin(offsets, padded)
+    places = [(str((offset - operand.origin) // size), "opacity:0.6") for offset in offsets]
+    rows = [_row(f"{verb} {_name(operand)}", places, columns)]
+    for when, snapshot in snapshots.items():
+        cells = []
+        for n, column in enumerate(columns):
+            unwritten = snapshot.unwritten[column]
+            mark = "padding" if pads[n] and when == "after" else "never written" * bool(unwritten)
+            words = "?" if unwritten else number(snapshot.values[column])
+            cells.append((words, mark if touched[n] else "masked"))
+        rows.append(_row(f"{operand.dtype} {when}".strip(), cells, columns))
+    return rows
+
+
+def step(call: Call, values: Values, heading: str, first: int) -> views.View:
+    """An instruction beside its source, with its operands before and after."""
+    record, nothing, rows = call.record, np.zeros(0, np.intp), []
+    for operand, snapshot in zip(call.reads, values.reads, strict=True):
+        rows += _operand_rows("reads", operand, {"": snapshot}, nothing, first)
+    for operand, before, after in zip(call.writes, values.before, values.after, strict=True):
+        both = {"before": before, "after": after}
+        rows += _operand_rows("writes", operand, both, padding(call), first)
+    site, calls = own_line(record.site), detours(record.site)
+    scalar = "" if call.scalar is None else f" Its scalar is {_scalar(call.scalar)}."
+    words = f"**{heading}: {record.op}** on {PIPES[record.pipe]}, {site.place}."
+    legend = " ".join(f'<span style="{s};padding:0 4px">{m}</span>' for m, s in _MARKS.items())
+    table = (
+        f'<table style="{_CODE};margin:6px 0;table-layout:auto">'
+        f"{''.join(html for html, _ in rows)}</table>"
+        f'<div style="font-size:12px">{legend}</div>'
+    )
+    plain = "\n".join([f"{site.line} | {site.text}", *(text for _, text in rows)])
+    height_px = 17 * SOURCE_LINES + 22 * len(rows) + 30
+    body = markup.Html(_listing(site) + table, plain, height_px)
+    return views.stack(views.text(words + scalar), *map(markup.preformatted, calls), body)
+
+
+def count_of(wrong: int, total: int) -> str:
+    return f"{wrong:,} of {plural(total, 'element')} {'is' if wrong == 1 else 'are'} wrong"
