@@ -7,10 +7,9 @@ to the letter until there is none or the second tier is met.
 from types import SimpleNamespace as Plan
 
 import pytest
-from npulab.course.checker import try_case
 
 from npulab.course import catalog, get_exercise
-from npulab.course.checker import case_rng
+from npulab.course.checker import case_rng, try_case
 from npulab.course.testing import assert_fails, load_answer
 
 SPACER = "pipe.init_buffer(asc.TBuf(asc.TPosition.VECCALC), {})\n    "

@@ -4,13 +4,12 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from npulab.course.checker import try_case
 from views.kernels import run_stream, stream
 
 import npulab
 from npulab import KernelError, asc, views
 from npulab.course.catalog import get_baseline, get_exercise
-from npulab.course.checker import case_rng
+from npulab.course.checker import case_rng, try_case
 from npulab.course.report import shape_remark
 from npulab.course.testing import assert_fails, load_answer
 from npulab.views import blocks, splits
