@@ -1,7 +1,7 @@
 """One valid call of every vector-side function in each of its forms, by pyasc's keywords."""
 
 import numpy as np
-from checks.kit import PIPE, ROUND, E, P, drain, f16, f32, gm, launch, ub
+from checks.kit import JOINED, PIPE, ROUND, E, P, drain, f16, f32, gm, launch, ub
 
 from npulab import asc
 
@@ -117,7 +117,8 @@ def valid_calls(x):
 
 def with_calls(use, **how):
     """Launch a kernel that hands the valid calls to `use`."""
-    return launch(lambda x: use(valid_calls(x)), np.zeros(256, np.float32), **how)
+    x = np.zeros(256, np.float32)
+    return launch(lambda x: use(valid_calls(x)), x, options=JOINED, **how)
 
 
 def labels():
