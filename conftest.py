@@ -1,8 +1,15 @@
-"""Where C++ cannot be built, what needs it is skipped, so that the other tests still pass."""
+"""Hooks for the notebooks and the tests alike."""
 
+from pathlib import Path
+
+import nbformat
 import pytest
+from nbval.plugin import IPyNbCell, IPyNbFile
 
 from npulab.ascendc import NoCompiler, build
+from npulab.course.material import lesson_id
+
+ROOT = Path(__file__).parent
 
 
 def has_compiler():
@@ -17,6 +24,7 @@ collect_ignore_glob = [] if has_compiler() else ["solutions/1[45]_*", "tests/asc
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call():
+    """Where C++ cannot be built, what needs it is skipped, so that the other tests still pass."""
     try:
         return (yield)
     except NoCompiler as error:
@@ -24,3 +32,17 @@ def pytest_runtest_call():
 
 
 pytest_runtest_setup = pytest_runtest_call
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """Gives each lesson one more cell, which tries its widgets while its kernel still runs."""
+    report = yield
+    is_lesson = collector.path.parent == ROOT / "notebooks" and lesson_id(collector.path)
+    if isinstance(collector, IPyNbFile) and is_lesson and report.result:
+        source = (ROOT / "tests" / "course" / "move_widgets.py").read_text("utf-8")
+        cell, options = nbformat.v4.new_code_cell(source), report.result[-1].options.copy()
+        options["check"] = False
+        place = {"name": "widgets", "cell_num": len(report.result)}
+        report.result.append(IPyNbCell.from_parent(collector, cell=cell, options=options, **place))
+    return report

@@ -1,4 +1,4 @@
-"""Driving real JupyterLab in Chromium: for the browser test, and for screenshots."""
+"""Driving real JupyterLab in Chromium, for the browser tests."""
 
 from __future__ import annotations
 
@@ -224,22 +224,3 @@ def serving(root: Path, theme: str = "light") -> Iterator[Lab]:
         page.goto(f"{url}lab?token={token}")
         page.wait_for_function("window.jupyterapp !== undefined")
         yield Lab(page)
-
-
-def screenshots(notebook: Path, folder: Path, theme: str, stages: Sequence[str]) -> list[Path]:
-    """Pictures of a notebook, freshly opened ("fresh") and after Run All ("run")."""
-    notebook = notebook.resolve(strict=True)
-    folder.mkdir(parents=True, exist_ok=True)
-    files = []
-    with (
-        jupyterlab([notebook.parent], theme) as started,
-        started.open(f"{notebook.parent.name}/{notebook.name}") as shown,
-    ):
-        for stage in stages:
-            if stage == "run":
-                shown.run_all()
-            stem = folder / f"{notebook.parent.name}-{notebook.stem}-{theme}-{stage}"
-            for old in folder.glob(f"{stem.name}-[0-9][0-9].png"):
-                old.unlink()
-            files += shown.photograph(stem)
-    return files

@@ -11,7 +11,7 @@ from npulab.course.authoring import build, notebooks
 from npulab.course.material import Course
 
 SAMPLE = Path(__file__).parent / "sample"
-collect_ignore = ["releases"]  # notebooks as a release saved them: test_release.py grades them
+collect_ignore = ["releases"]  # notebooks as a release saved them: test_stored_work.py grades them
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-"""Every lesson, in real JupyterLab under Chromium."""
+"""Lessons with each kind of control, in real JupyterLab. move_widgets.py tries all the others."""
 
 import pytest
 
@@ -13,7 +13,7 @@ def lab(browser):
         yield started
 
 
-@pytest.mark.parametrize("lesson", COURSE.lessons())
+@pytest.mark.parametrize("lesson", ["02", "03"])
 def test_the_lesson_runs_and_each_widget_answers(lab, lesson):
     with lab.open(f"notebooks/{COURSE.find(lesson).name}") as shown:
         shown.run_all()

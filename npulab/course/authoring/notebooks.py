@@ -33,7 +33,7 @@ DRAFT_FORMAT = {
 
 
 class AuthoringError(ValueError):
-    """A notebook or a definition breaks one of the conventions in CONTRIBUTING.md."""
+    """A notebook or a definition breaks one of the conventions in docs/extending.md."""
 
 
 def read(path: Path) -> NotebookNode:

@@ -150,8 +150,8 @@ def _readable(private: list[Path]) -> list[Path] | None:
         if private:
             raise ValueError(
                 "this system cannot keep hand-ins from your files and the network: that takes "
-                "Linux 6.7 or later, with Landlock. Grade in a container, as docs/grading.md "
-                "shows, or add --no-sandbox to run them with all your rights"
+                "Linux 6.2 or later, with Landlock and libseccomp. Grade in a container, as "
+                "docs/grading.md shows, or add --no-sandbox to run them with all your rights"
             )
         return None
     readable = sandbox.readable()

@@ -1,7 +1,8 @@
-"""Shutting a hand-in's process in, with Linux's Landlock. The programs that it starts stay in."""
+"""Shutting a hand-in's process in, and those that it starts, with Landlock and seccomp."""
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import shlex
@@ -10,6 +11,7 @@ import site
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import landlockpy
@@ -18,7 +20,7 @@ from landlockpy import AccessFS, Scope
 from npulab.course import catalog
 from npulab.course.material import PACKAGE
 
-NETWORK_ABI = 4  # of Linux 6.7: the first Landlock that can shut out connections
+LEAST_ABI = 3  # of Linux 6.2: the first Landlock that can keep a file from being truncated
 READ_FILE = AccessFS.READ_FILE | AccessFS.EXECUTE
 READ = READ_FILE | AccessFS.READ_DIR
 WRITE = ~(AccessFS.MAKE_CHAR | AccessFS.MAKE_BLOCK | AccessFS.MAKE_SYM)
@@ -36,8 +38,8 @@ VARIABLES = re.compile(
 
 
 def available() -> bool:
-    with suppress(OSError):
-        return landlockpy.abi_version() >= NETWORK_ABI
+    with suppress(OSError, RuntimeError):  # pyseccomp raises that where libseccomp is missing
+        return landlockpy.abi_version() >= LEAST_ABI and bool(import_module("pyseccomp"))
     return False
 
 
@@ -62,7 +64,14 @@ def readable() -> list[Path]:
 
 
 def enter(may_read: Iterable[str], may_write: Iterable[str]) -> None:
-    """From now on this thread, and those that it starts, reach only these paths and no port."""
+    """From now on this thread, and those that it starts, reach only these paths and no socket."""
+    import pyseccomp
+
+    # Until its tenth version, Landlock lets UDP through, or Unix sockets such as an SSH agent's.
+    calls = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
+    for name in ("socket", "connect", "io_uring_setup"):
+        calls.add_rule(pyseccomp.ERRNO(errno.EACCES), name)
+    calls.load()
     with landlockpy.Ruleset(scoped=Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET) as rules:
         for path in filter(os.path.exists, [*may_read, *SYSTEM.split()]):
             rules.allow_path(path, READ if os.path.isdir(path) else READ_FILE)

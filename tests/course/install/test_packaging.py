@@ -15,7 +15,7 @@ from packaging.requirements import Requirement
 
 from npulab.course.material import Course
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 FOLDERS = ("notebooks", "exercises", "solutions")
 # Only this package is built and installed, so the test needs no network.

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pytest
 from course.handing import edited, grade
-from npulab.course.cells import new_namespace, run_cell
-from npulab.course.copying import update_course
 
 from npulab.course import catalog, evaluate, get_exercise
 from npulab.course.grading import outputs
+from npulab.course.install.copying import update_course
 from npulab.course.material import installed_course
 from npulab.course.progress import passes
 from npulab.course.saved import CHECK_CALL
 from npulab.course.testing import load_answer
+from npulab.tools.cells import new_namespace, run_cell
 
 RELEASE, LATER = (Path(__file__).parent / "releases" / name for name in ("c1defb7", "4f87a6b"))
 SOLUTIONS = json.loads((RELEASE / "solution_cells.json").read_bytes())

@@ -24,6 +24,8 @@ def test_it_reaches_no_file_variable_or_port_of_the_teachers(tmp_path, solved, m
             f"open({str(tmp_path / 'cache' / 'build')!r}, 'a')",
             "open(npulab.__file__, 'a')",
             f"import socket; socket.create_connection({server.getsockname()!r})",
+            "socket.socket(socket.AF_INET, socket.SOCK_DGRAM)",
+            "socket.socket(socket.AF_UNIX)",
         ]
         own = "open('mine.txt', 'w').write('x'); import os; os.environ['TEACHERS_TOKEN']"
         notebook = edited(solved, last=[*refused, own])

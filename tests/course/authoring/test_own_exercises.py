@@ -11,8 +11,10 @@ from npulab.course import catalog, evaluate, get_exercise, original
 from npulab.course.material import write_text
 from npulab.course.testing import load_answer
 
-PAGE = (Path(__file__).parents[2] / "docs" / "extending.md").read_text(encoding="utf-8")
-DEFINITION, DRAFT, DEVICE, VARIANT = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+PAGE = (Path(__file__).parents[3] / "docs" / "extending.md").read_text(encoding="utf-8")
+DEFINITION, DRAFT, WRONG, DEVICE, VARIANT = re.findall(
+    r"```python\n(.*?)```", PAGE, re.DOTALL
+)
 OWN_COMMANDS, VARIANT_COMMANDS = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
 
 
@@ -34,6 +36,7 @@ def test_an_own_exercise(capsys):
     assert "20_relu: 2 of 2 marks" in capsys.readouterr().out
     follow("npulab grade exercises/20_relu.ipynb --exercises definitions")
     assert "20.1 is not started" in capsys.readouterr().out
+    exec(WRONG, {})
 
 
 def test_an_own_device(sample):
