@@ -168,6 +168,14 @@ def test_the_debugger_names_a_helper_s_buffers_as_the_learner_does():
     assert "room" not in shown and "helpers.py" not in shown
 
 
+def test_the_starter_of_15_2_gets_a_lead_that_blames_no_host_code(capsys):
+    starter = load_answer("15.2", starter=True)
+    npulab.try_out("15.2", starter)
+    report = capsys.readouterr().out
+    assert "no core stores" in report and "host code" not in report.lower()
+    assert "no core stores 8" in npulab.debug("15.2", starter).plain()
+
+
 def test_where_the_host_must_refuse_an_input_the_debugger_says_so():
     answer = load_answer("15.1", ("return ge::GRAPH_FAILED", "{}"))
     with pytest.raises(CheckFailed, match=r"npulab.debug"):

@@ -114,7 +114,7 @@ def advice_and_cycles(name, edits, starter):
     advice, cycles = "", 0
     for case in (case for case in exercise.cases(case_rng(exercise)) if case.timed):
         trial = try_case(exercise, case, answer)
-        assert not trial.wrong and not trial.unsafe
+        assert not trial.wrong and not trial.errors
         advice += shape_remark(exercise, case, trial.run, advise=True).partition("Try:")[2]
         cycles += trial.run.cycles
     return advice, cycles

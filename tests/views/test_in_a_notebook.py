@@ -8,6 +8,7 @@ from jupyter_client.manager import start_new_kernel
 
 from npulab.views.notebook import WIDGET_MIME
 
+NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 SET_UP = """import numpy as np, npulab
 from helpers import Address, copy_in, copy_out, in_gm, new_floats, new_queue, new_queues
 from npulab import asc, views
@@ -42,7 +43,7 @@ UB, x, z = asc.TPosition.VECIN, np.ones(64, np.float32), np.zeros(6400, np.float
 @pytest.fixture(scope="module")
 def cell():
     """Runs a cell, and gives the contents of its outputs."""
-    manager, client = start_new_kernel(cwd=str(Path(__file__).parents[2] / "notebooks"))
+    manager, client = start_new_kernel(cwd=str(NOTEBOOKS))
 
     def run(source):
         outputs = []
@@ -123,6 +124,24 @@ def test_a_lesson_picks_its_finding_by_kind(cell):
     for kind in ("overflow", "leftover-state"):
         assert re.findall("Warning: (.*)", text(cell(f"views.findings(run, {kind!r})"))) == [kind]
     assert text(cell("views.findings(run, 'race')")) == "No race finding."
+
+
+def test_no_lesson_picks_a_finding_by_its_place():
+    lessons = {path.name: path.read_text("utf-8") for path in NOTEBOOKS.glob("*.ipynb")}
+    assert lessons and [name for name in lessons if "findings[" in lessons[name]] == []
+
+
+def test_the_barrier_that_a_race_asks_for_mends_it_as_typed(cell):
+    kernel = """@asc.jit
+def racy(x: Address):
+    tile = asc.LocalTensor(x.dtype, UB, 0, 64)
+    asc.data_copy(tile, in_gm(x), 64)
+    {}
+    asc.abs(tile, tile, 64)
+racy[1](x)"""
+    box, _error = cell(kernel.format("pass"))
+    barrier = re.search(r"Put (\S+) between", text([box]))[1]
+    assert "findings: none" in text(cell(kernel.format(barrier)))
 
 
 def test_the_learner_s_line_leads_a_finding_that_arises_in_a_helper(cell):

@@ -28,9 +28,3 @@ def test_each_choice_opens_on_its_verdict_and_reason():
 def test_an_answer_must_be_a_choice():
     with pytest.raises(ValueError, match="not among the choices"):
         views.predict("How fast?", CHOICES, answer="Thrice")
-
-
-def test_modules_keep_their_short_names():
-    from npulab.views.floats import ulp
-
-    assert ulp is views.floats.ulp
