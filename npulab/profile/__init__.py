@@ -1,1 +1,1 @@
-"""Numbers worked out from a trace or a result. Nothing here draws."""
+"""Numbers and verdicts from a trace: what a profiler reports, and what to try next."""

@@ -1,4 +1,4 @@
-"""A run's time, shared out among the instructions that set its pace."""
+"""A run's time, shared out among the instructions on its critical path."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ from collections import defaultdict
 
 from npulab.machine.timeline import critical_path
 from npulab.machine.trace import PIPES, Launch, Site
-from npulab.profile.metrics import launches_of
+from npulab.profile.selection import launches_of
 from npulab.runtime import Run
 
 LAUNCH = "launch"
 Step = tuple[str, Site | None]  # a pipe and a line; or LAUNCH, which has none
 
 
-def pace_us(run: Run | Launch) -> dict[Step, float]:
+def critical_times_us(run: Run | Launch) -> dict[Step, float]:
     """The time that each pipe and line is on the critical path. It adds up to the run's time.
 
     Busy times cannot explain a gain from overlap, which leaves them as they were.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from npulab.machine.trace import Launch
-from npulab.profile.metrics import launches_of
+from npulab.profile.selection import launches_of
 from npulab.runtime import Run
 
 

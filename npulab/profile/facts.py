@@ -8,11 +8,11 @@ from collections.abc import Collection
 
 from npulab.machine.timeline import union_length
 from npulab.machine.trace import BARRIER, MTE2, TRANSFER, WORK, Launch, Record, S, Space, V
+from npulab.profile.formats import format_bytes, format_number
 from npulab.profile.metrics import MSPROF_PIPES, PIPE_JOBS, measure, share
 from npulab.profile.sources import located
 from npulab.profile.tiles import tiles_of
 from npulab.profile.usage import blocks_by_core, core_usage
-from npulab.views.style import format_bytes
 
 GM_PIPES = ("MTE2", "MTE3", "FIX")
 # Rules of thumb, not properties of the chip.
@@ -21,7 +21,7 @@ OVERLAPPED = 0.75  # the busiest pipe's share of its core's time
 NEAR_TIE = 0.9
 
 
-class Case:
+class LaunchFacts:
     """A launch, seen from the busiest pipe of its busiest core."""
 
     def __init__(self, launch: Launch, max_cores: int | None = None) -> None:
@@ -50,6 +50,9 @@ class Case:
         self.saturated = self.pipe in GM_PIPES and max(self.hbm_use, self.l2_use) >= SATURATED
         self.block = blocks_by_core(launch)[self.core.kind, self.core.number][0]
         self.busy = f"{self.pipe} ({PIPE_JOBS[self.pipe]}) is busy {self.ratio:.0%} of the time"
+
+    def in_us(self, cycles: float) -> str:
+        return format_number(cycles / self.device.clock_mhz)
 
     def copy_bytes(self, pipe: str) -> float:
         return share(self.core.pipe_bytes[pipe], self.core.instructions[pipe])

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from npulab.machine.trace import CoreKind, Launch, Site
+from npulab.profile.selection import launches_of
 from npulab.profile.usage import CoreUsage, core_usage
-from npulab.runtime import Finding, Run
+from npulab.runtime import Run
 
 # In the order in which data flows through them, with msprof's word for each.
 MSPROF_PIPES = {
@@ -106,25 +107,9 @@ def share(part: float, whole: float) -> float:
     return part / whole if whole else 0.0
 
 
-def launches_of(run: Run | Launch) -> list[Launch]:
-    if isinstance(run, Launch):
-        return [run]
-    if not isinstance(run, Run):
-        raise TypeError(f"give a Run, as a launch returns it, not a {type(run).__name__}")
-    return run.launches
-
-
-def findings_of(run: Run | Launch, severity: str) -> list[Finding]:
-    found = run.findings if isinstance(run, Run) else []
-    return [finding for finding in found if finding.severity == severity]
-
-
 def measure(run: Run | Launch) -> Metrics:
     """The profile of a run, or of one of its launches."""
-    return measure_launches(launches_of(run))
-
-
-def measure_launches(launches: Sequence[Launch]) -> Metrics:
+    launches = launches_of(run)
     cores = [core for launch in launches for core in core_usage(launch)]
     total_us = math.fsum(launch.time_us for launch in launches)
     slowest_us = mean_us = 0.0
@@ -141,15 +126,13 @@ def measure_launches(launches: Sequence[Launch]) -> Metrics:
         part = math.fsum(getattr(core, cycles) for core in among)
         return share(part, math.fsum(core.cycles for core in among))
 
-    copies, gm_bytes = total("path_copies"), total("gm_bytes")
+    moved, copies, gm_bytes = total("path_bytes"), total("path_copies"), total("gm_bytes")
+    paths = {p: PathUse(moved[p], copies[p], share(moved[p], total_us) / 1e3) for p in moved}
     return Metrics(
         time_us=total_us,
         launch_us=total_us - slowest_us,
         pipes=_pipes(launches),
-        paths={
-            path: PathUse(size_bytes, copies[path], share(size_bytes, total_us) / 1e3)
-            for path, size_bytes in total("path_bytes").items()
-        },
+        paths=paths,
         lines=_lines(launches),
         shares=Shares(*(share_of_time(f"{name}_cycles", cores) for name in Shares._fields)),
         gm_read_bytes=gm_bytes["read"],
@@ -186,17 +169,10 @@ def _pipes(launches: Sequence[Launch]) -> list[PipeUse]:
 
 def _lines(launches: Sequence[Launch]) -> list[LineUse]:
     times_us: defaultdict[tuple[Site, str], float] = defaultdict(float)
-    calls: Counter[Site] = Counter()
-    pipe_calls: Counter[tuple[Site, str]] = Counter()
+    calls: Counter[tuple[Site, str]] = Counter()
     for core, weight in _weighted(launches):
         for key, cycles in core.line_cycles.items():
             times_us[key] += cycles * weight
-        pipe_calls.update(core.line_calls)
-    for (site, _), count in pipe_calls.items():
-        calls[site] += count
-    # Every call costs the scalar unit something, whichever pipe it goes to.
-    lines = [
-        LineUse(site, pipe, busy_us, calls[site] if pipe == "S" else pipe_calls[site, pipe])
-        for (site, pipe), busy_us in times_us.items()
-    ]
+        calls.update(core.line_calls)
+    lines = [LineUse(*key, busy_us, calls[key]) for key, busy_us in times_us.items()]
     return sorted(lines, key=lambda line: -line.time_us)

@@ -5,8 +5,6 @@ from __future__ import annotations
 from npulab.machine.trace import Site
 from npulab.runtime.sites import own_line
 
-__all__ = ["located", "own_line", "quoted"]
-
 
 def located(site: Site) -> str:
     """The place of the learner's own line, and of the instruction if that is in a helper."""

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from npulab.machine import timeline
@@ -24,6 +26,7 @@ from npulab.machine.transfers import gm_span
 from npulab.runtime.gc_pause import collector_paused
 
 _known: WeakKeyDictionary[Launch, list[CoreUsage]] = WeakKeyDictionary()
+_times: Any = partial(defaultdict, float)
 
 
 @dataclass
@@ -33,7 +36,7 @@ class CoreUsage:
     kind: CoreKind
     number: int
     cycles: float = 0  # from its start to its end
-    busy: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    busy: defaultdict[str, float] = field(default_factory=_times)
     instructions: Counter[str] = field(default_factory=Counter)  # by pipe, without flags
     pipe_bytes: Counter[str] = field(default_factory=Counter)
     bursts: Counter[str] = field(default_factory=Counter)  # by pipe, on the GM side
@@ -45,9 +48,7 @@ class CoreUsage:
     conflict_cycles: float = 0
     multiply_adds: int = 0
     memory_cycles: float = 0  # a copy was under way and no arithmetic was
-    line_cycles: defaultdict[tuple[Site, str], float] = field(
-        default_factory=lambda: defaultdict(float)
-    )
+    line_cycles: defaultdict[tuple[Site, str], float] = field(default_factory=_times)
     line_calls: Counter[tuple[Site, str]] = field(default_factory=Counter)
 
     @property
@@ -93,7 +94,9 @@ def _add_block(usage: CoreUsage, block: CoreTrace) -> None:
             usage.busy[pipe] += end - start
             usage.line_cycles[record.site, pipe] += end - start
     for record in block.records:
-        usage.line_calls[record.site, PIPES[record.pipe]] += 1
+        # Every call costs the scalar unit something, whichever pipe it goes to.
+        for on in {S, record.pipe}:
+            usage.line_calls[record.site, PIPES[on]] += 1
         if record.kind not in timeline.WORKING:
             continue
         if record.pipe != S or record.reads or record.writes:  # not bare scalar arithmetic

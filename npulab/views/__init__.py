@@ -1,8 +1,10 @@
 """Pictures, tables and widgets, each a function of a trace. docs/views.md shows them all."""
 
+from npulab.profile.chrome_trace import write_chrome_trace
 from npulab.profile.diagnosis import Diagnosis, diagnose
-from npulab.profile.export import msprof_tables, write_chrome_trace, write_csv
+from npulab.profile.formats import format_bytes, format_number
 from npulab.profile.metrics import Metrics, measure
+from npulab.profile.msprof import msprof_tables, write_csv
 from npulab.profile.tiles import Store, find_store, tile_of
 from npulab.views.canvas import HATCH, Canvas, beside
 from npulab.views.charts import fidelity, floats, roofline
@@ -41,8 +43,6 @@ from npulab.views.style import (
     RED,
     SKY,
     YELLOW,
-    format_bytes,
-    format_number,
     tile_colour,
     tint,
 )
@@ -52,82 +52,3 @@ from npulab.views.widgets.explorer import explore
 from npulab.views.widgets.predictions import predict
 from npulab.views.widgets.steps import step_picture, stepper
 from npulab.views.widgets.sweeps import sweep
-
-__all__ = [
-    "BLUE",
-    "GREEN",
-    "GREY",
-    "HATCH",
-    "INK",
-    "MUTED",
-    "ORANGE",
-    "PANEL",
-    "PURPLE",
-    "RED",
-    "SKY",
-    "YELLOW",
-    "Canvas",
-    "Diagnosis",
-    "Metrics",
-    "Picture",
-    "Plot",
-    "Store",
-    "View",
-    "bank_grid",
-    "bars",
-    "beside",
-    "blocks",
-    "compare",
-    "core_chart",
-    "diagnose",
-    "diagnosis",
-    "difference",
-    "expect_error",
-    "explore",
-    "fidelity",
-    "fields",
-    "find_store",
-    "finding",
-    "findings",
-    "floats",
-    "format_bytes",
-    "format_number",
-    "heatmap",
-    "hide_warnings",
-    "launch_table",
-    "line_table",
-    "live_timeline",
-    "matrices",
-    "measure",
-    "memory_map",
-    "msprof_tables",
-    "note",
-    "operator_graph",
-    "path_table",
-    "pipe_bars",
-    "pipe_table",
-    "predict",
-    "profile",
-    "profile_text",
-    "roofline",
-    "share_bars",
-    "show",
-    "source",
-    "splits",
-    "stack",
-    "step_picture",
-    "stepper",
-    "summary",
-    "summary_bundle",
-    "sweep",
-    "table",
-    "text",
-    "tile_colour",
-    "tile_of",
-    "timeline",
-    "tint",
-    "tour",
-    "ub_map",
-    "write_chrome_trace",
-    "write_csv",
-]

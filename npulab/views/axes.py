@@ -6,8 +6,9 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from npulab.profile.formats import format_number
 from npulab.views.canvas import Canvas
-from npulab.views.style import GREY, MUTED, RULE, format_number, text_width
+from npulab.views.style import GREY, MUTED, RULE, text_width
 
 Ticks = Mapping[float, str]
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping
 
-from npulab.profile.critical_path import LAUNCH, pace_us
+from npulab.profile.critical_path import LAUNCH, critical_times_us
 from npulab.profile.diagnosis import diagnose
-from npulab.profile.metrics import MSPROF_PIPES, PIPE_JOBS, findings_of, share
-from npulab.profile.sources import own_line, quoted
+from npulab.profile.formats import format_number
+from npulab.profile.metrics import MSPROF_PIPES, PIPE_JOBS, share
+from npulab.profile.selection import findings_of
+from npulab.profile.sources import quoted
 from npulab.runtime import Run
+from npulab.runtime.sites import own_line
 from npulab.views import markup
 from npulab.views.charts.bars import bars
-from npulab.views.style import format_number
 from npulab.views.view import View
 
 _LABELS = {LAUNCH: LAUNCH} | {pipe: f"{pipe} ({PIPE_JOBS[pipe]})" for pipe in MSPROF_PIPES}
@@ -42,7 +44,7 @@ def difference(
     places: defaultdict[tuple[str, str], defaultdict[str, float]]
     places = defaultdict(lambda: defaultdict(float))
     for side, run in enumerate(named.values()):
-        for (pipe, site), time_us in pace_us(run).items():
+        for (pipe, site), time_us in critical_times_us(run).items():
             by_pipe[pipe][side] += time_us
             if site:
                 by_line[pipe, quoted(site)][side] += time_us

@@ -11,9 +11,10 @@ from numbers import Integral, Real
 from typing import Any, ParamSpec, TypeVar
 from urllib.parse import quote
 
-from npulab.profile.metrics import findings_of
+from npulab.profile.formats import format_number
+from npulab.profile.selection import findings_of
 from npulab.runtime import Finding, KernelError
-from npulab.views.style import BLUE, ORANGE, RED, WIDTH, format_number, wrap
+from npulab.views.style import BLUE, ORANGE, RED, WIDTH, wrap
 from npulab.views.view import Picture, View
 
 _P = ParamSpec("_P")

@@ -6,18 +6,13 @@ from collections import Counter
 from typing import Any
 
 from npulab.profile.diagnosis import diagnose
-from npulab.profile.metrics import (
-    PIPE_JOBS,
-    Metrics,
-    findings_of,
-    launches_of,
-    measure,
-    share,
-)
-from npulab.profile.sources import own_line, quoted
+from npulab.profile.formats import format_bytes, format_number, plural
+from npulab.profile.metrics import PIPE_JOBS, Metrics, measure, share
+from npulab.profile.selection import findings_of, launches_of
+from npulab.profile.sources import quoted
 from npulab.runtime import Run
+from npulab.runtime.sites import own_line
 from npulab.views import markup
-from npulab.views.style import format_bytes, format_number, plural
 from npulab.views.timelines.still import timeline
 from npulab.views.view import View, put_out
 

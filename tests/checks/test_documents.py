@@ -22,7 +22,7 @@ from cube.kernels import tensor, tiling
 
 import npulab
 from npulab import asc, views
-from npulab.profile.export import msprof_tables
+from npulab.profile.msprof import msprof_tables
 
 LT, SATURATING = asc.CMPMODE.LT, npulab.Device(saturate=True)
 

@@ -7,7 +7,7 @@ import pytest
 from views.kernels import run_chain, run_in_turn, run_stream
 
 from npulab import asc, views
-from npulab.profile.critical_path import pace_us
+from npulab.profile.critical_path import critical_times_us
 from npulab.views.notebook import WIDGET_MIME, drop_widgets
 
 
@@ -82,7 +82,7 @@ def test_saving_drops_our_widgets_and_no_others():
 @pytest.mark.parametrize("make", [run_stream, run_in_turn, lambda: run_chain(3)])
 def test_the_critical_path_shares_out_all_of_a_run_s_time(make):
     run = make()
-    times_us = pace_us(run).values()
+    times_us = critical_times_us(run).values()
     assert min(times_us) >= 0
     assert sum(times_us) == pytest.approx(run.time_us)
 
@@ -105,5 +105,5 @@ def test_of_lines_that_read_the_same_the_difference_names_the_slower():
             asc.duplicate(t, 1.0, 8192)
 
     slow = fill[1](20)
-    in_loop = max(site.line for _pipe, site in pace_us(slow) if site)
+    in_loop = max(site.line for _pipe, site in critical_times_us(slow) if site)
     assert f":{in_loop} " in views.difference(slow, fill[1](0)).plain()

@@ -10,8 +10,8 @@ from npulab.course import Budget, Case, Close, Exercise, rules
 from npulab.course.exercise import Sizes
 from npulab.language import _
 from npulab.machine.trace import WORK, M, V
+from npulab.profile.formats import plural
 from npulab.runtime import Run
-from npulab.views.style import plural
 
 SIDE = 128
 Array = NDArray[Any]

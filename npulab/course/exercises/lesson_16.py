@@ -9,7 +9,7 @@ from ml_dtypes import bfloat16
 
 from npulab.course import Budget, Case, Close, Exercise, Ulps, rules
 from npulab.language import _
-from npulab.views.style import plural
+from npulab.profile.formats import plural
 
 WIDTH = 512
 

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from npulab import views
 from npulab.machine.trace import PIPES, Site
+from npulab.profile.formats import plural
 from npulab.runtime.sites import detours, own_line
 from npulab.tools.debugging.lineage import Link, Offsets, padding
 from npulab.tools.debugging.watching import Call, Operand, Snapshot, Values
 from npulab.views import markup
-from npulab.views.style import GREEN, MARGIN, MUTED, RED, WIDTH, plural, tint
+from npulab.views.style import GREEN, MARGIN, MUTED, RED, WIDTH, tint
 
 SHOWN = 4  # elements at each end of an operand
 SOURCE_LINES = 9

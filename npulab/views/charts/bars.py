@@ -9,19 +9,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from npulab.profile.formats import format_number
 from npulab.views.charts.chart import BOTTOM_PX, Chart, styled, tick_label
-from npulab.views.style import (
-    COLOURS,
-    HEAT,
-    INK,
-    PAPER,
-    RED,
-    WIDTH,
-    format_number,
-    ink_on,
-    shorten,
-    text_width,
-)
+from npulab.views.style import COLOURS, HEAT, INK, PAPER, RED, WIDTH, ink_on, shorten, text_width
 
 Format = Callable[[float], str]
 

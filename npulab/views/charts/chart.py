@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from npulab.profile.formats import format_number
 from npulab.runtime.imports import import_whole
 from npulab.views.canvas import HATCH, Canvas
-from npulab.views.style import COLOURS, GREY, INK, MARGIN, MUTED, RULE, format_number, text_width
+from npulab.views.style import COLOURS, GREY, INK, MARGIN, MUTED, RULE, text_width
 from npulab.views.view import Picture
 
 if TYPE_CHECKING:

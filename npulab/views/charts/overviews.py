@@ -6,27 +6,16 @@ from collections.abc import Mapping
 
 from npulab.machine.trace import Launch
 from npulab.profile.dataflow import Edge, Node, dataflow
+from npulab.profile.formats import format_bytes, format_number, plural
 from npulab.profile.metrics import MSPROF_PIPES, PIPE_JOBS, Shares, measure
+from npulab.profile.selection import pick_launch
 from npulab.profile.usage import blocks_by_core, core_usage
 from npulab.runtime import Run
 from npulab.views.axes import Scale, linear_ticks, x_axis
 from npulab.views.canvas import Canvas
 from npulab.views.charts.bars import bars
-from npulab.views.diagrams.memory_maps import pick_launch
 from npulab.views.markup import with_warnings
-from npulab.views.style import (
-    BLUE,
-    GREY,
-    INK,
-    MARGIN,
-    ORANGE,
-    WIDTH,
-    format_bytes,
-    format_number,
-    plural,
-    shorten,
-    tint,
-)
+from npulab.views.style import BLUE, GREY, INK, MARGIN, ORANGE, WIDTH, shorten, tint
 from npulab.views.view import Picture
 
 _SHARE_COLOURS = (BLUE, ORANGE, GREY)

@@ -9,6 +9,7 @@ import numpy as np
 from npulab.machine import banks
 from npulab.machine.device import BLOCK_BYTES
 from npulab.machine.trace import Span
+from npulab.profile.formats import format_number, plural
 from npulab.runtime import Run
 from npulab.views.canvas import Canvas
 from npulab.views.diagrams.blocks import vector_records
@@ -24,9 +25,7 @@ from npulab.views.style import (
     RED,
     RULE,
     WIDTH,
-    format_number,
     ink_on,
-    plural,
 )
 from npulab.views.view import Picture
 

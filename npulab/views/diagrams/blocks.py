@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from npulab.machine.device import BLOCK_BYTES, REPEAT_BYTES
 from npulab.machine.trace import MTE2, TRANSFER, WORK, Record, V
+from npulab.profile.formats import format_number, plural
 from npulab.runtime import Run
 from npulab.views.canvas import HATCH, Canvas
 from npulab.views.diagrams.splits import covered, stores
@@ -24,9 +25,7 @@ from npulab.views.style import (
     PAPER,
     RED,
     WIDTH,
-    format_number,
     ink_on,
-    plural,
     tile_colour,
     tint,
 )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from npulab.machine.trace import FIX, MTE2, TRANSFER
 from npulab.machine.transfers import gm_span
+from npulab.profile.formats import format_bytes
 from npulab.profile.metrics import measure, share
 from npulab.runtime import Run
 from npulab.views.axes import Scale, linear_ticks, x_axis
@@ -20,7 +21,6 @@ from npulab.views.style import (
     MUTED,
     PAPER,
     WIDTH,
-    format_bytes,
     heat,
     ink_on,
     text_width,

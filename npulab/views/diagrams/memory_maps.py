@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 
 from npulab.machine.timeline import union_length
-from npulab.machine.trace import Buffer, CoreTrace, Launch
-from npulab.profile.metrics import launches_of
+from npulab.machine.trace import Buffer, Launch
+from npulab.profile.formats import format_bytes
+from npulab.profile.selection import pick_cores, pick_launch
 from npulab.runtime import Run
 from npulab.runtime.sites import own_place
 from npulab.views.axes import Scale
@@ -19,7 +20,6 @@ from npulab.views.style import (
     MUTED,
     PANEL,
     WIDTH,
-    format_bytes,
     ink_on,
     shorten,
     text_width,
@@ -27,23 +27,6 @@ from npulab.views.style import (
 from npulab.views.view import Picture
 
 MEMORIES = ("L1", "L0A", "L0B", "BT", "L0C", "UB")
-
-
-def pick_launch(run: Run | Launch, launch: int) -> Launch:
-    launches = launches_of(run)
-    if not -len(launches) <= launch < len(launches):
-        raise ValueError(f"this run has no launch {launch}: it has {len(launches)}")
-    return launches[launch]
-
-
-def pick_cores(launch: Launch, core: int | str) -> list[CoreTrace]:
-    """The core of that name, or the core of each kind with that number."""
-    found = [block for block in launch.cores if core in (block.block, block.name)]
-    if not found:
-        raise ValueError(
-            f"{launch.name} has no core {core!r}: its last is {launch.cores[-1].name!r}"
-        )
-    return found
 
 
 def ub_map(run: Run | Launch, *, core: int | str = 0, launch: int = 0) -> Picture:

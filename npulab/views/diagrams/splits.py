@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from npulab.machine.trace import TRANSFER, Span
+from npulab.profile.formats import plural
 from npulab.runtime import Run
 from npulab.views.canvas import Canvas
 from npulab.views.markup import with_warnings
@@ -22,7 +23,6 @@ from npulab.views.style import (
     PANEL,
     RED,
     WIDTH,
-    plural,
     shorten,
     text_width,
     tile_colour,

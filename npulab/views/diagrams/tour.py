@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from npulab.machine.device import Device, get_device
+from npulab.profile.formats import format_bytes
 from npulab.views.canvas import Canvas, Point
 from npulab.views.style import (
     BLUE,
@@ -20,7 +21,6 @@ from npulab.views.style import (
     PURPLE,
     SKY,
     WIDTH,
-    format_bytes,
     tint,
     wrap,
 )

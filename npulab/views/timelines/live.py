@@ -12,16 +12,18 @@ import traitlets
 
 from npulab.machine.timeline import WORKING
 from npulab.machine.trace import PIPES, Launch, Record, S, Site
-from npulab.profile.metrics import PIPE_JOBS, launches_of
-from npulab.profile.sources import own_line, quoted
+from npulab.profile.formats import format_bytes
+from npulab.profile.metrics import PIPE_JOBS
+from npulab.profile.selection import launches_of
+from npulab.profile.sources import quoted
 from npulab.profile.tiles import tile_of
 from npulab.profile.usage import blocks_by_core
 from npulab.runtime import Run
-from npulab.runtime.sites import detours
+from npulab.runtime.sites import detours, own_line
 from npulab.views import markup
 from npulab.views.display import stack
 from npulab.views.notebook import WHEN_DEAD, live_bundle, run_this_cell
-from npulab.views.style import GREY, TILE_COLOURS, format_bytes, ink_on
+from npulab.views.style import GREY, TILE_COLOURS, ink_on
 from npulab.views.timelines.lanes import Bar, Wait, period
 from npulab.views.timelines.still import Cores, Panel, timeline
 from npulab.views.view import View

@@ -9,11 +9,14 @@ from typing import Literal
 
 from npulab.machine.timeline import critical_path as find_critical_path
 from npulab.machine.trace import CoreKind, Launch, Site
-from npulab.profile.metrics import MSPROF_PIPES, PIPE_JOBS, findings_of, launches_of, share
-from npulab.profile.sources import own_line, quoted
+from npulab.profile.formats import format_number, plural
+from npulab.profile.metrics import MSPROF_PIPES, PIPE_JOBS, share
+from npulab.profile.selection import findings_of, launches_of
+from npulab.profile.sources import quoted
 from npulab.profile.usage import blocks_by_core
 from npulab.runtime import Run
 from npulab.runtime.gc_pause import collector_paused
+from npulab.runtime.sites import own_line
 from npulab.views.axes import Scale, linear_ticks, x_axis
 from npulab.views.canvas import HATCH, Canvas
 from npulab.views.markup import with_warnings
@@ -25,8 +28,6 @@ from npulab.views.style import (
     PANEL,
     TILE_COLOURS,
     WIDTH,
-    format_number,
-    plural,
     shorten,
     text_width,
 )

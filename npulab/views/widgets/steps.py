@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from npulab.machine.trace import MTE2, MTE3, PIPES, Buffer, Launch, M, Record, S, Space, V
 from npulab.profile.moments import Moment, Place, Walk
-from npulab.profile.sources import own_line, quoted
+from npulab.profile.selection import pick_cores, pick_launch
+from npulab.profile.sources import quoted
 from npulab.runtime import Run
 from npulab.runtime.imports import import_whole
+from npulab.runtime.sites import own_line
 from npulab.views.canvas import Canvas, Point
-from npulab.views.diagrams.memory_maps import pick_cores, pick_launch
 from npulab.views.markup import with_warnings
 from npulab.views.style import (
     GREY,
