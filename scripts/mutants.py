@@ -161,7 +161,7 @@ def failure(exercise: Exercise, solution: Solution, source: str, cases: Iterable
     with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
         answer = solution.run(exercise.id, source)[exercise.answer]
         trials = (try_case(exercise, case, answer, max_records=MAX_RECORDS) for case in cases)
-        return next(filter(None, (trial.wrong or trial.unsafe for trial in trials)), "")
+        return next(filter(None, (trial.failure[1] for trial in trials)), "")
 
 
 def examine(exercise: Exercise) -> int:

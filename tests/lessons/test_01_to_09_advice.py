@@ -185,7 +185,7 @@ def follow(exercise, case, plan, enough_cycles):
     before = float("inf")
     while True:
         trial = try_case(exercise, case, answer_of(plan))
-        assert not (trial.wrong or trial.unsafe), plan
+        assert not (trial.wrong or trial.errors), plan
         assert trial.run.cycles < before, plan
         before, step = trial.run.cycles, exercise.budget.step(trial.run)
         if step == "" or before <= enough_cycles:
