@@ -138,9 +138,12 @@ def at_gap(exercise: Exercise, gap: EmptyGap) -> Result:
         stub, file, line = STUB, traceback.extract_tb(error.__traceback__)[-1].filename, gap.line
     baseline = get_baseline(exercise)
     handed = _lines_before(stub, baseline.starter) if baseline else []
-    own = _lines_before(stub, "".join(linecache.getlines(file)[:line]))
+    lines = linecache.getlines(file)
+    own = _lines_before(stub, "".join(lines[:line]))
     if handed and own and own[-1] not in handed:
         advice = _("Delete `{stub}` on line {line}: it stops the code that you wrote.")
         return Result(exercise, remarks={"right": advice.format(stub=stub, line=line)})
-    why = _("write your code in place of `{stub}` on line {line}")
-    return Result(exercise, not_started=why.format(stub=stub, line=line))
+    why = _("write your code in place of `{stub}` on line {line}").format(stub=stub, line=line)
+    if len(_lines_before(stub, "".join(lines))) < len(handed):
+        return Result(exercise, remarks={"right": _("A gap is left: {why}.").format(why=why)})
+    return Result(exercise, not_started=why)

@@ -1,15 +1,19 @@
 """Checks and hints, on the sample lesson's exercises."""
 
 import linecache
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from nbformat import v4
 
 import npulab
 from npulab.compat import config
 from npulab.course import Budget, Case, CheckFailed, Output, evaluate, get_exercise, rules
+from npulab.course.authoring.solutions import REGION, Solution
 from npulab.course.checker import case_rng
+from npulab.course.material import installed_course
 from npulab.course.testing import assert_fails, load_answer, load_solution
 from npulab.tools.cells import run_cell
 
@@ -51,6 +55,20 @@ def test_a_comment_is_no_start_but_an_edit_is():
     assert evaluate(exercise, comment).not_started
     edit = load_answer("90.3", ("tile = 128", "tile = 256"), starter=True)
     assert evaluate(exercise, edit).earned == ("right", "safe")
+
+
+@pytest.mark.parametrize("name", ["03.1", "07.2", "14.2", "15.2"])
+@pytest.mark.parametrize("done", [0, 1])
+def test_one_of_two_gaps_or_bugs_done_is_a_start(name, done):
+    exercise = get_exercise(name)
+    solution = Solution(installed_course().find(exercise.lesson, "solutions"))
+    section = solution.sections[name]
+    answer = section.answer.source
+    region = list(REGION.finditer(answer))[done][0]
+    own = re.sub(r"(?s) *(// )?### (BEGIN SOLUTION\n|(STARTER.*)?END SOLUTION)", "", region)
+    half = replace(section, answer=v4.new_code_cell(answer.replace(region, own))).starter
+    result = evaluate(exercise, solution.run(name, half)[exercise.answer])
+    assert not (result.not_started or result.passed), str(result)
 
 
 def test_a_kernel_redefined_in_another_cell_is_a_start():

@@ -11,9 +11,12 @@ from npulab.course.material import Course, installed_course
 from npulab.course.saved import read_saved
 
 LIKE_WINDOWS = """
-import importlib, os, pkgutil, select, signal, sys
+import importlib, os, pkgutil, select, signal, sys, types
 import anywidget, hypothesis, IPython, landlockpy, matplotlib, numpy, psutil, tqdm, filelock
 
+for module in (signal, select, os):  # psutil knows what system this is
+    for user in (psutil, psutil._psposix):
+        setattr(user, module.__name__, types.SimpleNamespace(**vars(module)))
 for name in dir(signal):
     if name.startswith(("SIG", "ITIMER_")) and name[3:] not in (
         "ABRT FPE ILL INT SEGV TERM _DFL _IGN".split()

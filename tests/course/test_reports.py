@@ -109,7 +109,7 @@ def test_a_slow_starter_gets_a_step_that_works(name, step, edits):
 def test_the_step_for_a_full_l0b_fits_and_works():
     name, plan = "09_1.3", [("128, 128, 128", "128, 256, 128"), ("part_k = k", "part_k = 256")]
     before = report(name, *plan, starter=True)
-    advised = set(re.findall(r"`([ab][12]|co1)`", before.remarks[before.first_missed]))
+    advised = set(re.findall(r"`([ab][12]|co1)`", npulab.views.diagnose(before.run).mend))
     assert advised
     given = Solution(installed_course().find("09_1", "solutions")).setup[0].source
     for queue in advised:

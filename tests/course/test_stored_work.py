@@ -19,17 +19,21 @@ from npulab.tools.cells import new_namespace, run_cell
 
 RELEASE, LATER = (Path(__file__).parent / "releases" / name for name in ("c1defb7", "4f87a6b"))
 SOLUTIONS = json.loads((RELEASE / "solution_cells.json").read_bytes())
+REFUSED_BY_THE_CHIP = {"11.1", "11.2", "11.3", "13.3"}  # their tilings leave counts at 0
 TOUR = "00_ai_core_tour.ipynb"
 
 
 @pytest.mark.parametrize("name", SOLUTIONS)
-def test_its_solutions_keep_their_marks(name):
+def test_its_solutions_keep_their_marks_unless_the_chip_would_refuse_them(name):
     namespace = new_namespace()
     for cell in SOLUTIONS[name]:
         if check := CHECK_CALL.search(cell):
             exercise = get_exercise(check[1])
             result = evaluate(exercise, namespace[exercise.answer])
-            assert result.earned == exercise.marks, str(result)
+            if exercise.id in REFUSED_BY_THE_CHIP:
+                assert result.earned == ("right",) and "portability" in result.remarks["safe"]
+            else:
+                assert result.earned == exercise.marks, str(result)
         else:
             run_cell(cell, namespace)
 

@@ -12,9 +12,7 @@ from npulab.course.material import write_text
 from npulab.course.testing import load_answer
 
 PAGE = (Path(__file__).parents[3] / "docs" / "extending.md").read_text(encoding="utf-8")
-DEFINITION, DRAFT, WRONG, DEVICE, VARIANT = re.findall(
-    r"```python\n(.*?)```", PAGE, re.DOTALL
-)
+DEFINITION, DRAFT, WRONG, DEVICE, VARIANT = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 OWN_COMMANDS, VARIANT_COMMANDS = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
 
 
