@@ -29,8 +29,8 @@ def increment_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Cas
 
 
 def log_add_exp_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
-    # A tile that grows with the share overflows UB in the longest.
-    for n in sizes or (65536, 393216, 1048576):
+    # A tile that grows with the share overflows UB in the longest, or fails to divide 11.
+    for n in sizes or (65536 * multiple for multiple in (1, 6, 11, 16)):
         reach = 8 if n == 393216 else 80
         x, y = rng.uniform(-reach, reach, (2, n)).astype(np.float32)
         expected = np.logaddexp(x.astype(np.float64), y)

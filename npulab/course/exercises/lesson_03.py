@@ -53,8 +53,9 @@ def column_cases(rng: Generator, sizes: Sizes = ()) -> Iterator[Case]:
 
 def bias_cases(rng: Generator, sizes: Sizes = ()) -> Iterator[Case]:
     shapes = [(1, 5), (3, 16), (37, 100), (131, 128), (257, 1), (700, 20)]
-    # Here most heights of a tile leave no tail, and the last rows need the most padding.
-    for rows, width in sizes or [*shapes, (256, 17), (1000, 113)]:
+    # Most heights of a tile leave 256 rows no tail. The others need the most padding, and are
+    # too wide for a buffer to hold as many rows as one `add` can take.
+    for rows, width in sizes or [*shapes, (256, 17), (1000, 113), (255, 65), (255, 81)]:
         x = rng.uniform(-8, 8, (rows, width)).astype(np.float16)
         bias = rng.uniform(-8, 8, width).astype(np.float16)
         x[-1, 0], x[0, -1] = -30_000, 30_000

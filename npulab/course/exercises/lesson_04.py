@@ -95,7 +95,7 @@ def row_cases(rng: Generator, sizes: Sizes = ()) -> Iterator[Case]:
 
 def column_cases(rng: Generator, sizes: Sizes = ()) -> Iterator[Case]:
     # With shares that are rounded up, (c - 1)² rows are the most that leave one of c cores idle.
-    starving = [((cores - 1) ** 2, 5) for cores in (8, 16, 18, 24, 32, 48, 12, 20)]
+    starving = [((cores - 1) ** 2, 5) for cores in (8, 16, 18, 24, 32, 48, 12, 20, 28, 36, 40)]
     own = [(1, 3), (20, 64), (100, 40), (512, 9), *starving, (4001, 64), (5000, 2)]
     for rows, width in sizes or own:
         x = rng.uniform(1, 2, (rows, width)).astype(np.float32)

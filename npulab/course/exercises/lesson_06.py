@@ -43,6 +43,7 @@ def softmax_cases(rng: np.random.Generator) -> Iterator[Case]:
         "48 rows, from −10,000 to 10,000": np.linspace(-9_995, 9_995, 48)[:, None]
         + rng.uniform(-5, 5, (48, 65)),
         "a row of 4,096": rng.uniform(-30, 30, (1, 4096)),
+        "long rows that start or end 200 above the rest": 200 * np.eye(1001)[[0, -1]],
     }
     for name, scores in inputs.items():
         x = scores.astype(np.float32)

@@ -33,8 +33,10 @@ def pairs_cases(rng: np.random.Generator) -> Iterator[Case]:
 def serve_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
     # Neither a whole row nor a whole column of the second and third `w` fits L0B.
     own = (3, 72, 200), (1, 16, 2100), (2, 2100, 16), (1, 1, 1)
-    # With many users, a whole row of `y` overfills L0C, and a whole row of `x` L0A.
-    for m, n, k in sizes or (*own, (48, 700, 5), (17, 7, 1100), SERVED):
+    # With many users, a whole row of `y` overfills L0C, and a whole row of `x` L0A. The last two
+    # are one past the largest block that fits L0B, in both directions.
+    corners = (48, 700, 5), (17, 7, 1100), (5, 257, 129), (33, 129, 257)
+    for m, n, k in sizes or (*own, *corners, SERVED):
         yield product_case(rng, m, n, k, timed=(m, n, k) == SERVED)
 
 

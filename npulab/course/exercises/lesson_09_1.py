@@ -56,6 +56,8 @@ def any_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
     ragged = [(50, 70, 300), (513, 1025, 5), (129, 257, 1001)]
     # The first two have a shorter K than there are cores to split it over.
     corners = [(16, 16, 8), (1, 1, 1), (4096, 1, 17), (1, 4096, 17), (17, 1, 4096)]
+    # The longest K whose 24th part rounds down to no fractal, and to no step of 128.
+    corners += [(16, 16, 24 * 16 - 1), (16, 16, 24 * 128 - 1)]
     for m, n, k in sizes or ragged + corners + timed:
         yield product_case(rng, m, n, k, timed=(m, n, k) in timed)
 

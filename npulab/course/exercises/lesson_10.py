@@ -38,7 +38,7 @@ def widen_relu_cases(rng: np.random.Generator) -> Iterator[Case]:
 
 def blend_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
     # The longest gives some of 48 cores a third tile of 8,192, so it uses a buffer again.
-    for n in sizes or (8192, 3 * 8192, TIMED_N, 97 * 8192):
+    for n in sizes or (8192, 3 * 8192, 13 * 8192, TIMED_N, 97 * 8192):
         h, c, u = rng.random((3, n), np.float32) * 2 - 1
         u = np.clip(u + 0.5, 0, 1)  # many gates are shut, or wide open
         expected = h + u * (c.astype(np.float64) - h)

@@ -53,7 +53,8 @@ def expert_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
 
 
 def head_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
-    for heads, tokens in sizes or ((3, 256), (1, 1024), (29, 128), (12, 512)):
+    # The timed one has two blocks for each cube core, and the last has more.
+    for heads, tokens in sizes or ((3, 256), (1, 1024), (29, 128), (12, 512), (7, 896)):
         a, w = halves(rng, heads, tokens, SIDE), halves(rng, heads, SIDE, SIDE)
         expected = (a.astype(np.float64) @ w.astype(np.float64)).transpose(1, 0, 2)
         name = f"{plural(heads, 'head')}, {tokens:,} tokens"

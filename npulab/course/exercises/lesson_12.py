@@ -44,8 +44,10 @@ def profile_cases(rng: np.random.Generator) -> Iterator[Case]:
 
 def shift_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
     for rows in sizes or (8, 2, 1, 3, 4, 64):
-        centres = rng.uniform(-9990, 9990, (rows, 1)) if rows > 8 else 0
+        centres = rng.uniform(-9970, 9970, (rows, 1)) if rows > 8 else 0
         x = (centres + rng.uniform(-9, 9, (rows, 4096))).astype(np.float32)
+        x[::3, -1] += 20  # the largest value lies at either end, or anywhere
+        x[1::3, 0] += 20
         expected = x.astype(np.float64) - x.max(axis=1, keepdims=True)
         ahead = [rules.overlaps("MTE2", "V", 0.5)] if rows == 8 else []
         yield Case(f"{rows} row(s)", (x,), expected=expected, rules=ahead, timed=rows == 8)
@@ -55,7 +57,8 @@ def clip_cases(rng: np.random.Generator, sizes: Sizes = ()) -> Iterator[Case]:
     # A tile that grows with n may not divide the odd multiples, or not fit with the longest.
     # The limits lie round zero, above it and below it, and the scale has either sign.
     middles = (1.5, -5, 5), (-1.5, 2, 7), (1.5, -5, 5), (50, -90, -3)
-    for n, middle in zip(sizes or (32768, 98304, 262144, 360448), cycle(middles)):
+    lengths = sizes or [32768 * multiple for multiple in (1, 3, 8, 11, 5)]
+    for n, middle in zip(lengths, cycle(middles)):
         x = rng.uniform(-8, 8, n).astype(np.float32)
         limits = (middle + rng.uniform(-0.5, 0.5, 3)).astype(np.float32)
         expected = np.clip(x.astype(np.float64) * limits[0], limits[1], limits[2])

@@ -22,6 +22,7 @@ def increment_cases(rng: np.random.Generator) -> Iterator[Case]:
     # 96 ends just where a core starts, and with 100 and 1 some cores start past the end.
     for n in (4096, 100, 96, 1, 57, 1001, 32767, 32768):
         x = rng.uniform(-50, 50, n).astype(np.float32)
+        x[1:-1:999], x[2:-1:999] = -3e38, 3e38
         yield Case(f"n = {n:,}", (x,), expected=x.astype(np.float64) + 1)
 
 

@@ -25,13 +25,16 @@ def absolute_cases(rng: np.random.Generator) -> Iterator[Case]:
     sizes = (16384, "f2"), (1000, "f2"), (5, "f2"), (4096, "f4"), (1, "f4"), (300_001, "f4")
     for n, dtype in (*sizes, (1_999_985, "f2")):
         x = rng.uniform(-65504, 65504, n).astype(dtype)
+        x[1::999] = np.finfo(dtype).min
         x = x.reshape(8, -1) if n % 8 == 0 else x
         yield Case(f"n = {n:,}, {x.dtype}", (x,), expected=np.abs(x.astype(np.float64)))
 
 
 def root_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for n in (1, 9, 1003, 50_000, 100_001, 3_000_000):
+    # A plan changes its mind at a round number, and its shares are longest just below that.
+    for n in (1, 9, 1003, 50_000, 99_999, 100_001, 999_999, 3_000_000):
         x = rng.random(n, np.float32) * 100
+        x[1:4] = (0, 1e-30, 3e38)[: n - 1]
         timed = n in (50_000, 3_000_000)
         yield Case(f"n = {n:,}", (x,), np.sqrt(x.astype(np.float64)), timed=timed)
 

@@ -46,10 +46,12 @@ def quantise_cases(rng: np.random.Generator) -> Iterator[Case]:
         (1, 0, 5, 1),
         (19, -300, 300, 1),
         (9, -7, -1, 1),
-        (100, -1_000_000, 1_000_000, 2e-12),
+        (100, -1_000_000, 1_000_000, 1.05e-12),
     ):
-        x = rng.uniform(low, high, (rows, WIDTH)) * np.geomspace(1, last, rows)[:, None]
-        x = x.astype(bfloat16)
+        x = rng.uniform(low, high, (rows, WIDTH))
+        x[2::3] *= 0.9  # the largest magnitude of these rows lies at one end
+        x[2::6, 0], x[5::6, -1] = low, low
+        x = (x * np.geomspace(1, last, rows)[:, None]).astype(bfloat16)
         wide = x.astype(np.float64)
         scales = np.abs(wide).max(axis=1) / 127
         expected = wide / scales[:, None], scales

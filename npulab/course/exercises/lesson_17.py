@@ -61,7 +61,8 @@ def standardise_cases(rng: np.random.Generator) -> Iterator[Case]:
 
 def adam_cases(rng: np.random.Generator) -> Iterator[Case]:
     # No usual number of cores divides the second, and a core's share of the last does not fit UB.
-    for n in (1024, 7 * 1024, 393216, 599 * 1024):
+    # A plan changes its mind at a round number, and 97 and 585 times 1,024 lie just below two.
+    for n in (1024 * multiple for multiple in (1, 7, 97, 384, 585, 599)):
         w, m, root = rng.uniform(-1, 1, (3, n)).astype(np.float32)
         root[::7], root[1::7] = 0, root[1::7] * 1e-7  # where the 1e-8 counts
         m, v = m * root, root * root
