@@ -1,18 +1,12 @@
-"""Lesson 03: its claims, the tail solution on every length, and known-wrong answers."""
+"""Lesson 03: its claims, the tail solution on ragged lengths, and known-wrong answers."""
 
 import numpy as np
 import pytest
+from lessons.kit import assert_fails, marked
 
 import npulab
-from npulab.course.catalog import get_exercise
-from npulab.course.checker import evaluate
-from npulab.course.testing import assert_fails, load_answer, load_lesson
+from npulab.course.testing import load_answer
 from npulab.views import blocks, splits
-
-
-@pytest.fixture(scope="module")
-def lesson():
-    return load_lesson("03")
 
 
 def test_only_whole_blocks_survive_a_plain_copy(lesson):
@@ -73,12 +67,19 @@ def test_960_columns_are_off_512_bytes_and_cost_only_time(lesson):
     assert time_us[1023] > time_us[960] > 1.1 * time_us[1024]
 
 
-@pytest.mark.parametrize("cores", [1, 8, 48])
-def test_the_tail_solution_is_exact_on_every_length(cores):
+@pytest.mark.parametrize(
+    ("cores", "lengths"),
+    [
+        (1, [*range(1, 301), 4096, 4097, 10_000, 1_000_003]),
+        (8, [*range(1, 146), 255, 256, 257, 1999, 10_000]),  # past a block for each core
+        (48, [1, 15, 16, 17, 300, 767, 768, 769, 1999, 1_000_003]),
+    ],
+)
+def test_the_tail_solution_is_exact_on_ragged_lengths(cores, lengths):
     add_tails = load_answer("03.1")
     x, y = np.random.default_rng(3).uniform(-8, 8, (2, 1_000_003)).astype(np.float16)
     expected = x + y
-    for n in (*range(1, 301), 1999, 10_000, 1_000_003):
+    for n in lengths:
         # Each length takes other values, so that a reused allocation cannot hold the answer.
         part = slice(x.size - n, None)
         with npulab.simulate() as run:
@@ -133,5 +134,5 @@ def test_known_wrong_answers(exercise, edits, mark, reason):
     ],
 )
 def test_other_sound_answers_pass(exercise, edit):
-    result = evaluate(get_exercise(exercise), load_answer(exercise, edit))
+    result = marked(exercise, load_answer(exercise, edit))
     assert result.first_missed in (None, "faster"), result

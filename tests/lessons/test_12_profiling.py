@@ -2,17 +2,13 @@
 
 import numpy as np
 import pytest
+from lessons.kit import assert_fails, marked
 
 from npulab import ascendc, views
-from npulab.course import catalog, evaluate, rules
-from npulab.course.testing import assert_fails, load_answer, load_lesson
+from npulab.course import rules
+from npulab.course.testing import load_answer
 from npulab.machine import timeline
 from npulab.machine.trace import MTE2, MTE3, V
-
-
-@pytest.fixture(scope="module")
-def lesson():
-    return load_lesson("12")
 
 
 def critical_cycles(run, pipe):
@@ -156,7 +152,7 @@ def test_the_exercise_on_the_scalar_unit_refuses_cpp():
 
 def test_a_smaller_tile_also_meets_the_budget():
     answer = load_answer("12.3", ("8, 4096", "8, 2048"))
-    assert evaluate(catalog.get_exercise("12.3"), answer).passed
+    assert marked("12.3", answer).passed
 
 
 def test_an_idle_pipe_is_no_divisor():

@@ -2,18 +2,12 @@
 
 import numpy as np
 import pytest
+from lessons.kit import assert_fails, marked, timed_cases
 
 import npulab
 from npulab import asc, views
-from npulab.course.catalog import get_exercise
-from npulab.course.checker import evaluate
-from npulab.course.testing import assert_fails, load_answer, load_lesson
+from npulab.course.testing import load_answer
 from npulab.machine.timeline import busy
-
-
-@pytest.fixture(scope="module")
-def lesson():
-    return load_lesson("01")
 
 
 def test_the_loop_and_the_instruction_give_the_same_sums(lesson):
@@ -103,6 +97,7 @@ def test_an_answer_worked_out_in_host_numpy_fails():
     assert_fails("01.1", in_numpy, "right", "never its values")
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, on the noise
 def test_numpy_fails_beside_a_real_launch_too():
     answer = load_answer("01.1", ("return z", "return np.square(np.asarray(x) - np.asarray(y))"))
     assert_fails("01.1", answer, "right", "host code made")
@@ -127,7 +122,7 @@ TILE = "min(n // cores, 8192)"
         ("01.3", (TILE, "min(n // cores, 512)"), "fast", "against a budget"),
         ("01.3", ("cores = 32", "cores = 48"), "right", "misaligned"),
         ("01.3", (TILE, "8192"), "right", "result["),
-        ("01.3", (TILE, "n // cores"), "right", "capacity"),
+        ("01.3", (TILE, "n // cores"), "right", "n = 1,048,576: capacity"),
     ],
 )
 def test_a_known_wrong_answer_fails_for_its_reason(exercise, edit, mark, reason):
@@ -137,4 +132,4 @@ def test_a_known_wrong_answer_fails_for_its_reason(exercise, edit, mark, reason)
 @pytest.mark.parametrize(("cores", "tile"), [(16, 16384), (32, 2048), (32, 16384)])
 def test_other_sound_choices_meet_the_budget(cores, tile):
     answer = load_answer("01.3", ("cores = 32", f"cores = {cores}"), ("8192", str(tile)))
-    assert evaluate(get_exercise("01.3"), answer).passed
+    assert marked("01.3", answer, timed_cases("01.3")).passed

@@ -2,17 +2,11 @@
 
 import numpy as np
 import pytest
+from lessons.kit import assert_fails, marked
 
 from npulab import views
-from npulab.course.catalog import get_exercise
-from npulab.course.checker import evaluate
-from npulab.course.testing import assert_fails, load_answer, load_lesson
+from npulab.course.testing import load_answer
 from npulab.machine import timeline
-
-
-@pytest.fixture(scope="module")
-def lesson():
-    return load_lesson("07")
 
 
 def test_the_three_sums_and_the_broadcast(lesson):
@@ -136,7 +130,7 @@ def test_rsqrt_with_a_newton_step_passes():
     refined = """asc.rsqrt(b, c, 1)
     s, y = c.get_value(0), b.get_value(0)
     scale = y * (1.5 - 0.5 * s * y * y)"""
-    assert evaluate(get_exercise("07.1"), load_answer("07.1", (ROOT, refined))).first_missed is None
+    assert marked("07.1", load_answer("07.1", (ROOT, refined))).first_missed is None
 
 
 @pytest.mark.parametrize(("grain", "symptom"), [(16, "must be"), (128, "is nan")])

@@ -4,18 +4,14 @@ import inspect
 
 import numpy as np
 import pytest
+from lessons.kit import assert_fails
 
 import npulab
-from npulab.course.testing import assert_fails, load_answer, load_lesson
+from npulab.course.testing import load_answer
 from npulab.tools.cells import run_cell
 from npulab.views import tour
 
 BARRIER = "asc.pipe_barrier(asc.PipeID.PIPE_ALL)"
-
-
-@pytest.fixture(scope="module")
-def lesson():
-    return load_lesson("00")
 
 
 def double(lesson, n, dtype):

@@ -5,19 +5,13 @@ import re
 
 import numpy as np
 import pytest
+from lessons.kit import assert_fails
 
 import npulab
 from npulab import views
-from npulab.course.catalog import get_exercise
-from npulab.course.checker import evaluate
-from npulab.course.testing import assert_fails, load_answer, load_lesson
+from npulab.course.testing import load_answer
 from npulab.machine.timeline import busy
 from npulab.tools.cells import run_cell
-
-
-@pytest.fixture(scope="module")
-def lesson():
-    return load_lesson("02")
 
 
 def overlap(first, second):
@@ -179,6 +173,4 @@ def test_a_half_mended_starter_fails_for_its_reason(exercise, edits, mark, reaso
 @pytest.mark.parametrize("tile", [4096, 8192])
 def test_two_buffers_meet_the_budget_and_three_are_faster(tile):
     answer = load_answer("02.3", ("queue, 3", "queue, 2"), ("4096", str(tile)))
-    result = evaluate(get_exercise("02.3"), answer)
-    assert result.passed
-    assert result.first_missed == "faster"
+    assert_fails("02.3", answer, "faster", "second tier")

@@ -4,18 +4,12 @@ import re
 
 import numpy as np
 import pytest
+from lessons.kit import assert_fails
 
 import npulab
 from npulab.ascendc import OperatorError
-from npulab.course.catalog import get_exercise
-from npulab.course.checker import evaluate
-from npulab.course.testing import assert_fails, load_answer, load_lesson
+from npulab.course.testing import load_answer
 from npulab.views import splits
-
-
-@pytest.fixture(scope="module")
-def lesson():
-    return load_lesson("04")
 
 
 def test_equal_shares_lose_79_elements(lesson):
@@ -129,7 +123,7 @@ def test_known_wrong_answers(exercise, edit, mark, reason):
 @pytest.mark.parametrize("cores", [8, 48])
 def test_any_two_step_plan_meets_the_first_tier_and_not_the_second(cores):
     edits = ("rows > 256", "True"), ("min(rows // 64, 24)", str(cores))
-    assert evaluate(get_exercise("04.3"), load_answer("04.3", *edits)).first_missed == "faster"
+    assert_fails("04.3", load_answer("04.3", *edits), "faster", "second tier")
 
 
 @pytest.mark.parametrize(

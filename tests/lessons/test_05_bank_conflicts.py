@@ -1,15 +1,11 @@
 """Lesson 05: its claims, the published bank cases, and known-wrong answers."""
 
 import pytest
+from lessons.kit import assert_fails
 
 from npulab import views
-from npulab.course.testing import assert_fails, load_answer, load_lesson
+from npulab.course.testing import load_answer
 from npulab.views import blocks
-
-
-@pytest.fixture(scope="module")
-def lesson():
-    return load_lesson("05")
 
 
 def cycles_a_repeat(run):

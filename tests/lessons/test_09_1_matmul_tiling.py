@@ -2,15 +2,11 @@
 
 import numpy as np
 import pytest
+from lessons.kit import assert_fails
 
-from npulab.course.testing import assert_fails, load_answer, load_lesson
+from npulab.course.testing import load_answer
 from npulab.machine.trace import MTE2, TRANSFER
 from npulab.views import matrices, measure, roofline
-
-
-@pytest.fixture(scope="module")
-def lesson():
-    return load_lesson("09_1")
 
 
 def work_by_core(run):

@@ -2,16 +2,10 @@
 
 import numpy as np
 import pytest
+from lessons.kit import assert_fails, marked, timed_cases
 
 from npulab import asc, views
-from npulab.course.catalog import get_exercise
-from npulab.course.checker import evaluate
-from npulab.course.testing import assert_fails, load_answer, load_lesson, load_solution
-
-
-@pytest.fixture(scope="module")
-def lesson():
-    return load_lesson("10")  # its ledger holds every version to float64
+from npulab.course.testing import load_answer, load_solution
 
 
 def gain(runs):
@@ -138,7 +132,7 @@ def test_the_old_tile_does_not_fit():
     ],
 )
 def test_other_ways_to_make_room_meet_the_first_budget(edits):
-    result = evaluate(get_exercise("10.3"), load_answer("10.3", *edits))
+    result = marked("10.3", load_answer("10.3", *edits), timed_cases("10.3"))
     assert result.first_missed in (None, "faster")
 
 

@@ -2,16 +2,12 @@
 
 import numpy as np
 import pytest
+from lessons.kit import assert_fails
 
 import npulab
 from npulab.course import rules
-from npulab.course.testing import assert_fails, load_answer, load_lesson
+from npulab.course.testing import load_answer
 from npulab.views import measure, roofline
-
-
-@pytest.fixture(scope="module")
-def lesson():
-    return load_lesson("09_2")
 
 
 def overlap(run, first, second, share):

@@ -2,14 +2,10 @@
 
 import numpy as np
 import pytest
+from lessons.kit import assert_fails
 
 import npulab
-from npulab.course.testing import assert_fails, load_answer, load_lesson
-
-
-@pytest.fixture(scope="module")
-def lesson():
-    return load_lesson("14")
+from npulab.course.testing import load_answer
 
 
 def test_adding_before_the_cast_goes_half_as_far_with_no_finding(lesson):

@@ -4,13 +4,15 @@ A plan holds what the task lets a learner change. Each test starts from one, and
 to the letter until there is none or the second tier is met.
 """
 
+from functools import cache
 from types import SimpleNamespace as Plan
 
 import pytest
+from lessons.kit import assert_fails, timed_cases
 
 from npulab.course import catalog, get_exercise
-from npulab.course.checker import case_rng, try_case
-from npulab.course.testing import assert_fails, load_answer
+from npulab.course.checker import try_case
+from npulab.course.testing import load_answer
 
 SPACER = "pipe.init_buffer(asc.TBuf(asc.TPosition.VECCALC), {})\n    "
 ADD_ROWS = "asc.add(z_tile, x_tile, bias_tile, width, height, strides)"
@@ -101,7 +103,7 @@ def small_chip(p):
 
 
 def with_buffers(count):
-    return lambda p: dict(buffers=[count] * 3, tile=min(p.tile, 8192 if count == 2 else 4096))
+    return lambda p: dict(buffers=(count,) * 3, tile=min(p.tile, 8192 if count == 2 else 4096))
 
 
 # For each exercise: the answer of a plan, and what each piece of advice changes in it.
@@ -179,15 +181,23 @@ STARTS = [
 ]
 
 
-def follow(exercise, case, plan, enough_cycles):
+@cache  # advice leads from different starts to the same plans
+def outcome(name, place, **settings):
+    """A plan's cycles on one of the timed cases, and the step that it is told."""
+    exercise, (answer_of, _) = get_exercise(name), FOLLOW[name]
+    trial = try_case(exercise, timed_cases(name)[place], answer_of(Plan(**settings)))
+    assert not (trial.wrong or trial.errors), settings
+    return trial.run.cycles, exercise.budget.step(trial.run)
+
+
+def follow(name, place, plan, enough_cycles):
     """The cycles at which the advice ends."""
-    answer_of, changes = FOLLOW[exercise.id]
+    _, changes = FOLLOW[name]
     before = float("inf")
     while True:
-        trial = try_case(exercise, case, answer_of(plan))
-        assert not (trial.wrong or trial.errors), plan
-        assert trial.run.cycles < before, plan
-        before, step = trial.run.cycles, exercise.budget.step(trial.run)
+        cycles, step = outcome(name, place, **vars(plan))
+        assert cycles < before, plan
+        before = cycles
         if step == "" or before <= enough_cycles:
             return before
         (change,) = (change for words, change in changes.items() if words in step)
@@ -197,12 +207,11 @@ def follow(exercise, case, plan, enough_cycles):
 @pytest.mark.parametrize(("name", "plan"), STARTS)
 def test_each_step_gains_and_the_last_meets_the_second_tier(name, plan):
     exercise = get_exercise(name)
-    cases = list(exercise.cases(case_rng(exercise)))
-    timed = [case for case in cases if case.timed] or cases
+    timed = timed_cases(name)
     limit = catalog.get_baseline(exercise).solution_cost * exercise.budget.tiers[1]
     # One case among several can get advice however fast it is, as another may miss the budget.
     enough_cycles = limit if len(timed) == 1 else 0
-    assert sum(follow(exercise, case, plan, enough_cycles) for case in timed) <= limit
+    assert sum(follow(name, place, plan, enough_cycles) for place in range(len(timed))) <= limit
 
 
 def test_four_cores_are_told_of_more_and_not_to_change_the_kernel():
@@ -211,7 +220,5 @@ def test_four_cores_are_told_of_more_and_not_to_change_the_kernel():
 
 
 def test_small_blocks_are_told_of_larger_ones_and_of_splitting_k():
-    exercise, plan = get_exercise("09_1.3"), Plan(block=(64, 64, 128), jobs=1, cores=24)
-    long_k = next(case for case in exercise.cases(case_rng(exercise)) if case.timed)
-    step = exercise.budget.step(try_case(exercise, long_k, any_matmul(plan)).run)
+    _, step = outcome("09_1.3", 0, block=(64, 64, 128), jobs=1, cores=24)
     assert "blocks of 128 × 256" in step and "split K" in step

@@ -2,14 +2,10 @@
 
 import numpy as np
 import pytest
+from lessons.kit import assert_fails
 
 from npulab import views
-from npulab.course.testing import assert_fails, load_answer, load_lesson
-
-
-@pytest.fixture(scope="module")
-def lesson():
-    return load_lesson("16")
+from npulab.course.testing import load_answer
 
 
 def test_each_operator_agrees_with_float64_and_is_clean(lesson):

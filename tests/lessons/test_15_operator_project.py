@@ -4,17 +4,13 @@ import shutil
 
 import numpy as np
 import pytest
+from lessons.kit import assert_fails
 
 from npulab import ascendc
 from npulab.course.material import installed_course
-from npulab.course.testing import assert_fails, load_answer, load_lesson
+from npulab.course.testing import load_answer
 
 PROJECT = installed_course().root / "notebooks" / "scale_add"
-
-
-@pytest.fixture(scope="module")
-def lesson():
-    return load_lesson("15")
 
 
 def test_the_plan_has_big_and_small_cores_that_cover_the_input(lesson):
@@ -68,7 +64,7 @@ def test_a_key_that_the_kernel_lacks_is_refused(lesson, tmp_path):
         ("15.1", ("% 16 != 0", "% 2 != 0"), "right", "OperatorError"),
         ("15.1", ("last = x->GetDimNum() - 1", "last = 1"), "right", "(48,)"),
         ("15.1", ("x->GetDim(last) > 8192", "x->GetShapeSize() > 8192"), "right", "(9, 8192)"),
-        ("15.2", ("4 / size", "4 / 2"), "right", "capacity"),
+        ("15.2", ("4 / size", "4 / 2"), "right", "4,096, float32: capacity"),
         ("15.3", ("tile = 8192", "tile = 512"), "fast", "against a budget"),
     ],
 )

@@ -2,20 +2,14 @@
 
 import numpy as np
 import pytest
+from lessons.kit import assert_fails
 
 import npulab
 from npulab import views
-from npulab.course.catalog import get_exercise
-from npulab.course.checker import evaluate
 from npulab.course.rules import overlaps
-from npulab.course.testing import assert_fails, load_answer, load_lesson
+from npulab.course.testing import load_answer
 from npulab.machine.trace import M, V
 from npulab.views import roofline
-
-
-@pytest.fixture(scope="module")
-def lesson():
-    return load_lesson("13")
 
 
 def gm_bytes(run):
@@ -175,7 +169,7 @@ def test_splitting_the_queries_reaches_the_first_tier_only():
         ("-queries // BLOCK", "-queries // 32"),
         starter=True,
     )  # fmt: skip
-    assert evaluate(get_exercise("13.3"), answer, allow_starter=True).first_missed == "faster"
+    assert_fails("13.3", answer, "faster", "second tier")
 
 
 def test_merging_without_the_common_top_is_wrong():

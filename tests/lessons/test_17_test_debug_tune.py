@@ -2,14 +2,10 @@
 
 import numpy as np
 import pytest
+from lessons.kit import assert_fails
 
 import npulab
-from npulab.course.testing import assert_fails, load_answer, load_lesson
-
-
-@pytest.fixture(scope="module")
-def lesson():
-    return load_lesson("17")
+from npulab.course.testing import load_answer
 
 
 def test_the_failure_shrinks_to_the_smallest_length_that_fails(lesson):
@@ -52,7 +48,7 @@ def test_tuning_helps_the_long_input_and_not_the_shortest(lesson):
             "17.3",
             ("tile or 4096, cores or 48, buffers or 2", "w.size // 384 * 8, 48, 1"),
             "right",
-            "capacity",
+            "n = 613,376: capacity",
         ),
         ("17.3", ("asc.adds(out, out, 1e-8, count)", ""), "right", "n = 1,024"),
         ("17.3", ("cores or 48", "cores or 8"), "fast", "against a budget"),

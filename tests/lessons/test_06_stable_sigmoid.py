@@ -3,16 +3,10 @@
 import numpy as np
 import pytest
 from checks.kit import kinds
+from lessons.kit import assert_fails, marked
 
-from npulab.course.catalog import get_exercise
-from npulab.course.checker import evaluate
-from npulab.course.testing import assert_fails, load_answer, load_lesson, load_solution
+from npulab.course.testing import load_answer, load_solution
 from npulab.views import floats
-
-
-@pytest.fixture(scope="module")
-def lesson():
-    return load_lesson("06")
 
 
 def worst_ulps(lesson, z):
@@ -153,7 +147,7 @@ def test_compare_and_select_in_fp32_passes_too():
         ),
         ("asc.duplicate(ones, 1.0, n)", "pass"),
     )
-    assert evaluate(get_exercise("06.1"), answer).first_missed is None
+    assert marked("06.1", answer).first_missed is None
 
 
 def test_a_clamp_at_the_limit_of_fp16_spoils_small_results():
@@ -176,7 +170,7 @@ def test_zero_padding_wins_the_maximum():
 
 def test_very_negative_padding_is_a_mend_too():
     answer = load_answer("06.2", ("padding_value=0.0", "padding_value=-1e30"), starter=True)
-    assert evaluate(get_exercise("06.2"), answer).first_missed is None
+    assert marked("06.2", answer).first_missed is None
 
 
 def test_padding_that_a_score_can_lie_below_wins_the_maximum():

@@ -2,15 +2,11 @@
 
 import numpy as np
 import pytest
+from lessons.kit import assert_fails
 
 import npulab
 from npulab import views
-from npulab.course.testing import assert_fails, load_answer, load_lesson
-
-
-@pytest.fixture(scope="module")
-def lesson():
-    return load_lesson("08")
+from npulab.course.testing import load_answer
 
 
 def records(run, op):

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from lessons.kit import assert_fails, marked, timed_cases
 
 from npulab import ascendc
 from npulab.course.catalog import get_baseline, get_exercise
-from npulab.course.checker import evaluate
-from npulab.course.testing import assert_fails, load_answer
+from npulab.course.testing import load_answer
 
 SOURCE = """
 #include "kernel_operator.h"
@@ -64,13 +64,13 @@ def shares_in_cpp(by_row):
 
 def test_many_short_rows_get_the_same_marks_in_cpp():
     assert_fails("07.3", shares_in_cpp(by_row=True), "fast", "against a budget")
-    assert evaluate(get_exercise("07.3"), shares_in_cpp(by_row=False)).first_missed is None
+    assert marked("07.3", shares_in_cpp(by_row=False)).first_missed is None
 
 
 @pytest.mark.parametrize("exercise_id", ["03.3", "04.3", "07.3"])  # with much scalar work
 def test_a_starter_would_miss_its_budget_with_a_free_scalar_unit(exercise_id):
     exercise = get_exercise(exercise_id)
-    run = evaluate(exercise, load_answer(exercise_id, starter=True), allow_starter=True).run
+    run = marked(exercise_id, load_answer(exercise_id, starter=True), timed_cases(exercise_id)).run
     busiest_us = max(time_us for pipe, time_us in run.pipe_time_us.items() if pipe != "S")
     budget_cycles = exercise.budget.tiers[0] * get_baseline(exercise).solution_cost
     assert busiest_us * run.device.clock_mhz > budget_cycles

@@ -2,18 +2,12 @@
 
 import numpy as np
 import pytest
+from lessons.kit import assert_fails, marked
 
 import npulab
 from npulab import asc, views
-from npulab.course.catalog import get_exercise
-from npulab.course.checker import evaluate
 from npulab.course.exercises.lesson_11 import cores_overlap
-from npulab.course.testing import assert_fails, load_answer, load_lesson
-
-
-@pytest.fixture(scope="module")
-def lesson():
-    return load_lesson("11")
+from npulab.course.testing import load_answer
 
 
 def gm_bytes(run):
@@ -114,12 +108,13 @@ def test_wrong_flags_in_the_prologue(edit, mark, reason):
 
 def test_freeing_a_slot_after_the_store_is_safe_too():
     answer = load_answer("11.1", ("PIPE_MTE2", "PIPE_FIX"))
-    assert evaluate(get_exercise("11.1"), answer).first_missed is None
+    assert marked("11.1", answer).first_missed is None
 
 
 def test_one_flag_id_or_two_are_too_few():
-    assert_fails("11.2", load_answer("11.2", starter=True), "safe", "16th time")
-    assert_fails("11.2", load_answer("11.2", ("// 15", "% 2")), "safe", "16th time")
+    assert_fails("11.2", load_answer("11.2", starter=True), "safe", "19 experts: race")
+    two = assert_fails("11.2", load_answer("11.2", ("// 15", "% 2")), "safe", "64 experts: race")
+    assert "16th time" in str(two)
 
 
 def test_a_separate_transpose_misses_the_budget():
