@@ -1,26 +1,56 @@
-"""What the lessons' tests share."""
+"""The lesson that a test file is named after."""
 
-import gc
+import ast
+import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from npulab.course.material import lesson_id
-from npulab.course.testing import load_lesson
+from npulab.course.authoring.notebooks import code_cells, read
+from npulab.course.material import installed_course
+from npulab.tools.cells import inside, python_of, run_cells
+
+ONLY_SHOWN = ("views.", "print(")
+
+
+def without(source, starts):
+    """The cell, with the statements that start in one of these ways left blank."""
+    lines = source.split("\n")
+    for statement in ast.parse(python_of(source)).body:
+        first, end = statement.lineno - 1, statement.end_lineno
+        if lines[first].startswith(starts):
+            lines[first:end] = [""] * (end - first)
+    return "\n".join(lines)
 
 
 @pytest.fixture(scope="module")
-def lesson(request):
-    """The variables of the lesson that the test file is named after."""
-    notebook = Path(request.path.stem.removeprefix("test_") + ".ipynb")
-    yield load_lesson(lesson_id(notebook))
-    load_lesson.cache_clear()
+def notebook_path(request):
+    name = Path(request.path.name.removeprefix("test_")).with_suffix(".ipynb")
+    return installed_course().root / "notebooks" / name
 
 
-@pytest.fixture(scope="module", autouse=True)
-def one_collection_a_file():
-    """A lesson's traces stay alive through its file, and each collection would walk them all."""
-    gc.disable()
-    yield
-    gc.enable()
-    gc.collect()
+@pytest.fixture(scope="module")
+def lesson(request, notebook_path):
+    """Its variables. nbval runs all of it, so what only shows something does not run here.
+
+    Nor do the statements that start as in the test file's `LEFT_TO_NBVAL`.
+    """
+    starts = ONLY_SHOWN + getattr(request.module, "LEFT_TO_NBVAL", ())
+    cells = [without(cell.source, starts) for cell in code_cells(read(notebook_path))]
+    with inside(notebook_path.parent):
+        return SimpleNamespace(**run_cells(cells))
+
+
+@pytest.fixture(scope="module")
+def shown(notebook_path):
+    """Reads figures from the saved outputs, which nbval holds true. A # stands for one."""
+    outputs = (output for cell in code_cells(read(notebook_path)) for output in cell.outputs)
+    text = "\n".join(each.get("text") or each.data.get("text/plain", "") for each in outputs)
+
+    def figures(words):
+        found = re.search(r"(\d+(?:\.\d+)?)".join(map(re.escape, words.split("#"))), text)
+        assert found, f"{notebook_path.name} does not show {words!r}"
+        return [float(figure) for figure in found.groups()]
+
+    return figures

@@ -9,6 +9,8 @@ from npulab import asc, views
 from npulab.course.testing import load_answer
 from npulab.machine.timeline import busy
 
+LEFT_TO_NBVAL = ("plot",)
+
 
 def test_the_loop_and_the_instruction_give_the_same_sums(lesson):
     expected = (lesson.x[0] + lesson.y[0]).tobytes()

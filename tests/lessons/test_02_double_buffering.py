@@ -13,6 +13,8 @@ from npulab.course.testing import load_answer
 from npulab.machine.timeline import busy
 from npulab.tools.cells import run_cell
 
+LEFT_TO_NBVAL = ("whole_us, halved_us =",)
+
 
 def overlap(first, second):
     return max(first.start, second.start) < min(first.end, second.end)
@@ -118,8 +120,9 @@ def test_at_full_bandwidth_two_buffers_gain_next_to_nothing(lesson):
     assert lesson.model_us == pytest.approx([268.5, 264.0], rel=0.06)
 
 
-def test_halving_the_tiles_for_a_second_buffer_can_lose_a_little(lesson):
-    assert 1.01 < lesson.halved_us / lesson.whole_us < 1.25
+def test_halving_the_tiles_for_a_second_buffer_can_lose_a_little(shown):
+    whole_us, halved_us = shown("One buffer of 4,096: # µs. Two of 2,048: # µs.")
+    assert 1.01 < halved_us / whole_us < 1.25
 
 
 BARRIER = "asc.pipe_barrier(asc.PipeID.PIPE_ALL)"

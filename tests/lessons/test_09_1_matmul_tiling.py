@@ -8,6 +8,8 @@ from npulab.course.testing import load_answer
 from npulab.machine.trace import MTE2, TRANSFER
 from npulab.views import matrices, measure, roofline
 
+LEFT_TO_NBVAL = ("search.get_tiling(",)
+
 
 def work_by_core(run):
     cores = run.launches[0].cores
@@ -92,14 +94,15 @@ def test_a_finer_split_loses_by_its_bytes(lesson):
     assert fine.gm_read_bytes == 2 * coarse.gm_read_bytes
 
 
-def test_split_k_fills_the_cores_and_loads_no_more(lesson):
+def test_split_k_fills_the_cores_and_loads_no_more(lesson, shown):
     whole, split = lesson.long_k[1], lesson.long_k[8]
     assert [np.count_nonzero(work_by_core(run)) for run in (whole, split)] == [3, 24]
     assert whole.time_us > 4 * split.time_us
     assert lesson.smaller_blocks.time_us > 2 * split.time_us
     assert measure(split).gm_read_bytes == measure(whole).gm_read_bytes
     assert measure(split).gm_write_bytes == 8 * measure(whole).gm_write_bytes
-    assert lesson.found.single_core_k < lesson.LONG[2]
+    *_, chosen_k = shown("cores, shares of # × # × #")
+    assert chosen_k < lesson.LONG[2]
 
 
 def test_split_k_loses_by_its_stores_when_the_cores_are_full(lesson):

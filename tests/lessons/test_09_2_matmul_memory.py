@@ -9,6 +9,8 @@ from npulab.course import rules
 from npulab.course.testing import load_answer
 from npulab.views import measure, roofline
 
+LEFT_TO_NBVAL = ("roofline.plot(",)
+
 
 def overlap(run, first, second, share):
     """Whether two pipes work at once for that share of the less busy one's time."""
@@ -131,10 +133,11 @@ def test_prefetch_gains_nothing_without_room(lesson):
     assert warm.time_us > 0.98 * cold.time_us
 
 
-def test_the_tuned_kernel_keeps_the_cube_three_quarters_busy(lesson):
-    assert measure(lesson.square).ratio("M") > 0.75
+def test_the_tuned_kernel_keeps_the_cube_three_quarters_busy(lesson, shown):
+    assert shown("The cube is busy for #%")[0] > 75
     # The stricter figure counts the launch, and no cycle of the cube's start-up.
-    assert 0.75 < roofline.point(lesson.square).tflops / roofline.peak_tflops(npulab.Device()) < 1
+    tflops = 2 * 3072**3 / lesson.square.time_us / 1e6
+    assert 0.75 < tflops / roofline.peak_tflops(npulab.Device()) < 1
 
 
 def test_loading_the_weights_for_each_block_moves_too_much():

@@ -7,6 +7,8 @@ from lessons.kit import assert_fails, marked, timed_cases
 from npulab import asc, views
 from npulab.course.testing import load_answer, load_solution
 
+LEFT_TO_NBVAL = ("by_l2 =", "graphs =")
+
 
 def gain(runs):
     return runs["separate"].cycles / runs["fused"].cycles
@@ -65,8 +67,9 @@ def ub_bytes(launch):
     return sum(buffer.size_bytes for buffer in launch.cores[0].buffers)
 
 
-def test_with_a_small_l2_the_gain_is_close_to_three(lesson):
-    assert 2.6 < lesson.by_l2["separate"][1] / lesson.by_l2["fused"][1] < 3.4
+def test_with_a_small_l2_the_gain_is_close_to_three(shown):
+    separate_us, fused_us = shown("; 1 MiB: #, #")
+    assert 2.6 < separate_us / fused_us < 3.4
 
 
 def test_a_second_input_would_not_fit(lesson):

@@ -9,6 +9,8 @@ from npulab import asc, views
 from npulab.course.exercises.lesson_11 import cores_overlap
 from npulab.course.testing import load_answer
 
+LEFT_TO_NBVAL = ("gains =",)
+
 
 def gm_bytes(run):
     return views.measure(run).gm_bytes
@@ -81,9 +83,10 @@ def test_the_sum_in_l0c_saves_two_thirds_of_the_bytes_and_keeps_fp32(lesson):
     assert lesson.fp16_error > 100 * error / np.abs(lesson.exact_total).max()
 
 
-def test_the_gain_fades_as_k_grows(lesson):
-    assert lesson.gains == sorted(lesson.gains, reverse=True)
-    assert 1 < lesson.gains[-1] < 1.1 < lesson.gains[0]
+def test_the_gain_fades_as_k_grows(shown):
+    gains = shown("K = 256: #; K = 512: #; K = 2,048: #")
+    assert gains == sorted(gains, reverse=True)
+    assert 1 < gains[-1] < 1.1 < gains[0]
 
 
 def test_the_cpp_kernel_gives_the_same_bytes(lesson):

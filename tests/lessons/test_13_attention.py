@@ -11,6 +11,8 @@ from npulab.course.testing import load_answer
 from npulab.machine.trace import M, V
 from npulab.views import roofline
 
+LEFT_TO_NBVAL = ("both =", "graphs =", "graph =")
+
 
 def gm_bytes(run):
     return views.measure(run).gm_bytes

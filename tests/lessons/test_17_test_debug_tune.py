@@ -7,6 +7,8 @@ from lessons.kit import assert_fails
 import npulab
 from npulab.course.testing import load_answer
 
+LEFT_TO_NBVAL = ("tuning", "with npulab.simulate() as before")
+
 
 def test_the_failure_shrinks_to_the_smallest_length_that_fails(lesson):
     assert lesson.failure.sizes == {"n": 1025}
@@ -22,17 +24,19 @@ def test_only_the_tails_are_wrong_and_the_history_names_the_line(lesson):
     assert all("(padding)" in lesson.found.step(step).plain() for step in (18, 19))
 
 
-def test_the_mended_kernel_is_close_but_not_within_4_ulp(lesson):
-    assert lesson.failure_of(lesson.mended) is None
+def test_the_mended_kernel_is_close_but_not_within_4_ulp(lesson, shown):
+    assert shown("Failure: None") == []
     assert "4 ULP" in str(lesson.strict)
 
 
-def test_tuning_helps_the_long_input_and_not_the_shortest(lesson):
-    assert lesson.before.cycles > 3 * lesson.tuning.run.cycles
-    assert {each.kind for each in lesson.tuning.dropped} == {"capacity"}
+def test_tuning_helps_the_long_input_and_not_the_shortest(lesson, shown):
+    before_us, after_us = shown("before # µs, after # µs")
+    assert before_us > 3 * after_us
+    assert shown("and dropped #.") == shown("# dropped (capacity)")
+    best = map(int, shown("Best: tile = #, cores = #, buffers = #"))
     with npulab.simulate() as run:
-        for setting in ({}, lesson.tuning.best):
-            lesson.mended(lesson.x[:256], lesson.y[:256], **setting)
+        for setting in ((), best):
+            lesson.mended(lesson.x[:256], lesson.y[:256], *setting)
     assert run.launches[0].cycles < run.launches[1].cycles
 
 

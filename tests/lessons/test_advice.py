@@ -109,8 +109,8 @@ def with_buffers(count):
 # For each exercise: the answer of a plan, and what each piece of advice changes in it.
 FOLLOW = {
     "01.3": (relu6, {
-        "more cores": lambda p: dict(cores=2 * p.cores),
-        "larger tiles": lambda p: dict(tile=2 * p.tile),
+        "more cores": lambda p: dict(cores=min(8 * p.cores, 32)),
+        "larger tiles": lambda p: dict(tile=min(8 * p.tile, 8192)),
     }),
     "02.3": (log_add_exp, {
         "two buffers": with_buffers(2),

@@ -35,8 +35,6 @@ WRONG = [
     ("02.2", "n = 51,200", ("z_queue, 2, tile *", "z_queue, 2, n *")),
     ("02.3", "n = 720,896: capacity", ("4096", "x.size // 128 if x.size < 10**6 else 4096")),
     ("02.3", "n = 720,896: misaligned", ("4096", "min(5456, max(4096, x.size // 144))")),
-    ("03.3", "255 × 65: out-of-bounds", ("= 128", "= 128 if x.shape[1] > 80 else 255")),
-    ("03.3", "255 × 81: out-of-bounds", ("= 128", "= 128 if x.shape[1] > 96 else 255")),
     ("04.2", "9 × 113", ("/ 32)", "/ 33)")),
     ("04.3", "512 × 9", ("rows // 64, 24", "rows % 64, 24")),
     ("04.3", "961 × 5", *all_cores(32, above_rows=300)),
@@ -58,8 +56,6 @@ WRONG = [
     ("09_1.3", "K = 3,071: parameter", (PART_K, "k // parts // 128 * 128 if k > 1024 else k")),
     ("10.3", "n = 794,624", ("        h_queue.free_tensor(h_tile)\n", "")),
     ("10.3", "n = 794,624", ("tile, size, asc", "tile, min(size, 48 * 8192), asc")),
-    ("10.3", "n = 106,496: out-of-bounds",
-        ("tile = 4096", "tile = min(4096, size // 384 * 8) if size > 100_000 else 4096")),
     ("11.3", "7 heads, 896 tokens: no core stores",
         ("SIDE, asc.get_block_num())", "SIDE, 1000)"),
         ("kernel[24]", "kernel[48]")),
@@ -85,6 +81,13 @@ WRONG = [
     ("17.3", "n = 599,040: capacity",
         ("or 4096", "or (-(-w.size // 768) * 8 if w.size < 600_000 else 4096)")),
 ]
+UNSAFE = [
+    ("03.3", "255 × 65: out-of-bounds", ("= 128", "= 128 if x.shape[1] > 80 else 255")),
+    ("03.3", "255 × 81: out-of-bounds", ("= 128", "= 128 if x.shape[1] > 96 else 255")),
+    ("10.3", "n = 106,496: out-of-bounds",
+        ("tile = 4096", "tile = min(4096, size // 384 * 8) if size > 100_000 else 4096")),
+    ("11.2", "64 experts: race", ("// 15", "% 4")),
+]
 # fmt: on
 
 
@@ -94,8 +97,10 @@ def test_a_tempting_wrong_answer_fails(row):
     assert_fails(exercise, load_answer(exercise, *edits), "right", reason)
 
 
-def test_four_flag_ids_in_turn_are_too_few_for_the_most_experts():
-    assert_fails("11.2", load_answer("11.2", ("// 15", "% 4")), "safe", "64 experts")
+@pytest.mark.parametrize("row", UNSAFE, ids=lambda row: f"{row[0]} {row[1]}")
+def test_right_values_do_not_hide_a_broken_rule(row):
+    exercise, reason, *edits = row
+    assert_fails(exercise, load_answer(exercise, *edits), "safe", reason)
 
 
 def test_spreading_the_rows_over_cores_is_not_the_one_core_task():
