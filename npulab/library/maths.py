@@ -17,7 +17,7 @@ from npulab.library.scratch import Scratch, check_floats, convert, one_call, siz
 from npulab.ops import LocalTensor as Tensor
 from npulab.ops import RoundMode
 from npulab.ops.scalars import Int, Number
-from npulab.ops.vector import vector_unit
+from npulab.ops.vector.vector_unit import check_types
 from npulab.runtime.core import current_core
 
 LANES = 64  # of float32 in a repeat
@@ -352,7 +352,7 @@ def xor(
     is_reuse_source: bool = False,
 ) -> None:
     """dst = src0 ^ src1, for int16 and uint16."""
-    vector_unit.check_types(current_core(), "xor", (dst, src0, src1), (ops.int16, ops.uint16))
+    check_types("xor", (dst, src0, src1), (ops.int16, ops.uint16))
     for start, n, t in _pieces("xor", src0, count, temp_buffer, dst.dtype):
         y, a, b = dst[start:], src0[start:], src1[start:]
         ops.bitwise_and(t, a, b, n)
@@ -394,9 +394,9 @@ def quant(
 ) -> None:
     """dst = round(src * scale + offset) as int8, saturated. The arithmetic is in float16."""
     check_floats("quant", src)
-    vector_unit.check_types(current_core(), "quant", (dst,), (ops.int8,))
+    check_types("quant", (dst,), (ops.int8,))
     if isinstance(scale, Tensor):
-        current_core().fail("parameter", "npulab does not model quant with a tensor of scales.")
+        current_core().refuse("npulab does not model quant with a tensor of scales.")
     for start, n, t in _pieces("quant", src, count, temp_buffer, ops.float16):
         x = src[start:]
         if x.dtype is ops.float32:

@@ -57,7 +57,7 @@ def softmax(
     """dst = e ** (src - max) / sum. `sum` and `max` get a whole block of 32 B for each row."""
     check_floats("softmax", dst, src)
     if data_format_nz:
-        current_core().fail("parameter", "npulab does not model softmax in the NZ format.")
+        current_core().refuse("npulab does not model softmax in the NZ format.")
     for group in groups("softmax", src, _shape(src, tiling, shape), temp_buffer):
         x, y, largest, total = group.load(src), group.result(dst), group.a, group.b
         group.reduce("max", largest, x)
@@ -95,7 +95,7 @@ def softmax_flash_v2(
     op = "softmax_flash_v2"
     check_floats(op, dst, src)
     if data_format_nz:
-        current_core().fail("parameter", "npulab does not model softmax in the NZ format.")
+        current_core().refuse("npulab does not model softmax in the NZ format.")
     for group in groups(op, src, _shape(src, tiling, shape), temp_buffer):
         x, y, n = group.load(src), group.result(dst), group.rows
         largest, total, old = group.reduce("max", group.a, x), group.b, group.c

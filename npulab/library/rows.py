@@ -152,10 +152,9 @@ def groups(op: str, src: Tensor, shape: Sequence[Any], temp: Tensor | None) -> I
     """`shape` is the number of rows, their pitch, and how many of their elements count."""
     rows, pitch, columns = (size(op, "a length", length) for length in shape)
     if not rows or not 0 < columns <= pitch or pitch * src.dtype.size_bytes % BLOCK_BYTES:
-        current_core().fail(
-            "parameter",
+        current_core().refuse(
             f"{op} has {rows:,} rows of {columns:,} {src.dtype} elements, {pitch:,} apart. It "
-            "needs rows that are padded to whole blocks of 32 B. Check its shape or tiling.",
+            "needs rows that are padded to whole blocks of 32 B. Check its shape or tiling."
         )
     scratch = Scratch(op, temp, lambda count: group_bytes(count, pitch), min(rows, _MOST_ROWS))
     group = Group(scratch, pitch, columns)
@@ -234,7 +233,7 @@ def broadcast(
     target, source = ([1, *(size(op, "a length", n) for n in s)] for s in (dst_shape, src_shape))
     (rows, columns), have = target[-2:], source[-2:]
     if len(target) > 3 or have[0] not in (1, rows) or have[1] not in (1, columns):
-        core.fail("parameter", f"{op} cannot make the shape {target[1:]} from {source[1:]}.")
+        core.refuse(f"{op} cannot make the shape {target[1:]} from {source[1:]}.")
     per_block = BLOCK_BYTES // src.dtype.size_bytes
     if columns % per_block or have == [1, 1]:
         _broadcast_by_gather(dst, src, rows * columns, columns, have, temp_buffer)

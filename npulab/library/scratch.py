@@ -13,7 +13,7 @@ from npulab.ops import DataType, LocalTensor
 from npulab.ops.memory.buffers import Region, claimed_ub_bytes, round_up
 from npulab.ops.memory.tensors import tensor_in
 from npulab.ops.scalars import Int, Number
-from npulab.ops.vector import vector_unit
+from npulab.ops.vector.vector_unit import check_types
 from npulab.runtime.core import current_core
 
 _P = ParamSpec("_P")
@@ -64,7 +64,7 @@ class Scratch:
     ) -> None:
         core, least = current_core(), bytes_for(1)
         if given is not None:
-            vector_unit.check_types(core, op, (given,))
+            check_types(op, (given,))
         own = 0 if given is None else given.get_length()
         room = own if own >= least else spare_bytes()
         if room < least:
@@ -87,7 +87,7 @@ class Scratch:
 
 
 def check_floats(op: str, *tensors: Any) -> None:
-    vector_unit.check_types(current_core(), op, tensors, (ops.float16, ops.float32))
+    check_types(op, tensors, (ops.float16, ops.float32))
 
 
 def size(op: str, name: str, value: Any) -> int:

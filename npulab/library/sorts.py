@@ -121,17 +121,14 @@ def topk(
     core.expect(op, "info", info, TopKInfo)
     rows, inner, n, k = (size(op, "a length", x) for x in (info.outter, info.inner, info.n, k))
     if inner % 32 or not 0 < k <= n <= inner <= 4096:
-        core.fail(
-            "parameter",
+        core.refuse(
             f"{op} has k = {k:,}, n = {n:,} and inner = {inner:,}. It needs "
-            "1 <= k <= n <= inner <= 4,096, and inner in multiples of 32.",
+            "1 <= k <= n <= inner <= 4,096, and inner in multiples of 32."
         )
     small = mode == TopKMode.TOPK_NSMALL
     pitches = [k if small else round_up(k, BLOCK_BYTES // b) for b in (src.dtype.size_bytes, 4)]
     if pitches[0] * src.dtype.size_bytes % BLOCK_BYTES:
-        core.fail(
-            "parameter", f"npulab does not model {op} with rows of results off the 32 B grain."
-        )
+        core.refuse(f"npulab does not model {op} with rows of results off the 32 B grain.")
     scratch = Scratch(op, temp_buffer, lambda _: get_topk_max_min_tmp_size(None, inner)[1])
     scores, index = scratch.take(inner, src.dtype), scratch.take(inner, ops.int32)
     records, spare = (scratch.take(2 * inner).reinterpret_cast(src.dtype) for _ in "ab")

@@ -108,6 +108,7 @@ from npulab.ops.system import (
     get_task_ratio,
 )
 from npulab.ops.system import get_property as property
+from npulab.ops.vector.casts import cast, set_deq_scale
 from npulab.ops.vector.compare_select import compare, compare_scalar, select
 from npulab.ops.vector.compound import (
     add_relu_cast,
@@ -118,12 +119,11 @@ from npulab.ops.vector.compound import (
     sub_relu_cast,
 )
 from npulab.ops.vector.elementwise import *
-from npulab.ops.vector.forms import brcb, cast, copy, duplicate, set_deq_scale
+from npulab.ops.vector.fills import brcb, copy, create_vec_index, duplicate
 from npulab.ops.vector.gathers import (
     GatherMaskMode,
     GatherMaskParams,
     GatherRepeatParams,
-    create_vec_index,
     gather,
     gather_mask,
     gatherb,

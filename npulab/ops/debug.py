@@ -21,7 +21,7 @@ def printf(desc: str, *params: Any) -> None:
     try:
         print(text % values, end="")
     except (TypeError, ValueError) as error:
-        core.fail("parameter", f"printf's format {desc!r} does not fit its values: {error}.")
+        core.refuse(f"printf's format {desc!r} does not fit its values: {error}.")
 
 
 def dump_tensor(

@@ -94,7 +94,7 @@ def _wrap(value: int, dtype: DataType) -> int:
 
 def _divide(left: int, right: int) -> int:
     if right == 0:
-        current_core().fail("parameter", "an integer is divided by zero. Guard the division.")
+        current_core().refuse("an integer is divided by zero. Guard the division.")
     return left // right if (left < 0) == (right < 0) else -(-left // right)
 
 

@@ -133,6 +133,10 @@ class Core:
         self.report(kind, message, other=other)
         raise Halt
 
+    def refuse(self, message: str) -> NoReturn:
+        """Fail for the commonest reason: a value, type or path that the instruction lacks."""
+        self.fail("parameter", message)
+
     def abort(self, kind: str, message: str, site: Site) -> NoReturn:
         """End the whole launch with an error, in any mode."""
         if self.chip.turns.error is not None:
@@ -150,11 +154,9 @@ class Core:
         try:
             whole = index(value)
         except TypeError:
-            self.fail("parameter", f"{op} needs an integer for {name}, not {value!r}.")
+            self.refuse(f"{op} needs an integer for {name}, not {value!r}.")
         if whole < 0:
-            self.fail(
-                "parameter", f"{op} has {name} = {whole:,}, which cannot be negative.{self.note}"
-            )
+            self.refuse(f"{op} has {name} = {whole:,}, which cannot be negative.{self.note}")
         if whole >> bits:
             wrapped = whole % (1 << bits)
             self.report(
@@ -169,7 +171,7 @@ class Core:
         if not isinstance(value, kinds):
             wanted = " or ".join(kind.__name__ for kind in kinds)
             given = "nothing" if value is None else type(value).__name__
-            self.fail("parameter", f"{op} needs a {wanted} for {name}, but got {given}.")
+            self.refuse(f"{op} needs a {wanted} for {name}, but got {given}.")
 
     def note_taint(self, record: Record, read: Span) -> None:
         """If the instruction read never-written bytes, remember where, to trace them back later."""
@@ -180,6 +182,9 @@ class Core:
             self.tainted.append((record, read.space, int(offsets[0])))
 
     # Instructions
+
+    def given(self, op: str, *operands: object) -> None:
+        """What an instruction was given, destination first. Only a debugger's core keeps it."""
 
     def record(
         self,

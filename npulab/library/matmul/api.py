@@ -76,7 +76,7 @@ class Matmul(Operands):
 
     def init(self, tiling: TCubeTiling) -> None:
         if self._pipe is None:
-            self._core.fail("parameter", "Matmul.init comes after register_matmul.")
+            self._core.refuse("Matmul.init comes after register_matmul.")
         super().init(tiling)
         if self._core.kind == "cube" and (self._engine is None or self._engine.plan != self._plan):
             self._engine = Engine(self._core, self._pipe, self._plan)
@@ -103,10 +103,9 @@ class Matmul(Operands):
         self._refuse("iterate", local_c_matrix=local_c_matrix)
         blocks = self._blocks("iterate", adds=bool(en_partial_sum))
         if en_partial_sum and (not self._block or (self._taken and self._engine is None)):
-            self._core.fail(
-                "parameter",
+            self._core.refuse(
                 "en_partial_sum finds no sum in L0C. Begin one with en_partial_sum=False, and in a "
-                "mixed launch fetch it only after its last term.",
+                "mixed launch fetch it only after its last term."
             )
         self._finish(keep_sum=bool(en_partial_sum))
         self._runs_ahead = not sync
@@ -148,9 +147,7 @@ class Matmul(Operands):
         again = self._owed and not self._owed[0].adds
         lost = self._taken and not (self._engine or self._ahead or again)
         if self._block is None or lost:
-            core.fail(
-                "parameter", f"{op} has no block to fetch. Call it inside `with mm.iterate():`."
-            )
+            core.refuse(f"{op} has no block to fetch. Call it inside `with mm.iterate():`.")
         block, self._taken = self._block, True
         self._check_result(op, tensor, en_atomic)
         pitch = self._whole[4] if isinstance(tensor, GlobalTensor) else self._shape[1]
@@ -159,7 +156,7 @@ class Matmul(Operands):
         )
         if self._ahead is not None:
             if isinstance(tensor, GlobalTensor):
-                core.fail("parameter", f"{op} stores in GM, so give C's MatmulType TPosition.GM.")
+                core.refuse(f"{op} stores in GM, so give C's MatmulType TPosition.GM.")
             position = self._ahead.blocks.index(block)
             server.await_answers(core, op, self._ahead, position + 1)
             packed = self._ahead.targets[position].tensor
@@ -231,9 +228,7 @@ class Matmul(Operands):
 
     def _refuse(self, op: str, **options: object) -> None:
         for name in filter(options.get, options):
-            self._core.fail(
-                "parameter", f"npulab does not model {op}'s {name}: see docs/matmul.md."
-            )
+            self._core.refuse(f"npulab does not model {op}'s {name}: see docs/matmul.md.")
 
     def _advance(self) -> bool:
         with _pinned(self._core, self._core.site()):
@@ -302,16 +297,14 @@ class Matmul(Operands):
         if tensor is not None:
             core.expect(op, "tensor", tensor, GlobalTensor, LocalTensor)
             if tensor.dtype is not dtype:
-                core.fail(
-                    "parameter", f"{op} gets {tensor.dtype}, but C's MatmulType says {dtype}."
-                )
+                core.refuse(f"{op} gets {tensor.dtype}, but C's MatmulType says {dtype}.")
         if not isinstance(tensor, GlobalTensor) and (self._engine is not None or index(atomic)):
-            core.fail("parameter", f"{op} needs a GlobalTensor: for atomics, and on a cube core.")
+            core.refuse(f"{op} needs a GlobalTensor: for atomics, and on a cube core.")
         if index(atomic) and index(atomic) not in ATOMIC_MODES:
-            core.fail("parameter", f"{op} has en_atomic = {atomic}: 1 adds, 2 is max and 3 is min.")
+            core.refuse(f"{op} has en_atomic = {atomic}: 1 adds, 2 is max and 3 is min.")
         scaled = dtype.size_bytes == 1 or (self._types["a"].dtype.is_int() and dtype.is_float())
         if scaled and not self._deq_scalar:
-            core.fail("parameter", f"{op} needs set_quant_scalar to turn its sums into {dtype}.")
+            core.refuse(f"{op} needs set_quant_scalar to turn its sums into {dtype}.")
 
     def _post(
         self,

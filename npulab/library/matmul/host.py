@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import re
-from dataclasses import replace
+import textwrap
 from enum import Enum, IntEnum
-from operator import index
+from operator import gt, index
 from typing import Any
 
 from npulab.library.matmul import search
-from npulab.library.matmul.estimate import Choice, Problem, Shape, as_tiling
-from npulab.library.matmul.tiling import TCubeTiling, broken_rule
-from npulab.machine.device import Device, get_device
+from npulab.library.matmul.problem import Problem, Shape
+from npulab.library.matmul.search import Choice, as_tiling
+from npulab.library.matmul.tiling import COUNTS, MatmulType, TCubeTiling, broken_rule
+from npulab.machine.device import KIB, Device, get_device
 from npulab.ops import dtypes
 from npulab.ops.cube.instructions import MMAD_TYPES
 from npulab.ops.enums import CubeFormat, TPosition
@@ -44,14 +44,12 @@ class MatmulApiTiling:
         self._problem = Problem(device, budgets)
         self._extras: dict[str, int] = {}  # fields that go into the tiling as they are
         self._choices: list[Choice] = []
-        for name in "ab":
-            self._set_type(name, CubeFormat.ND, DataType.DT_FLOAT16, False)
-        self._set_type("c", CubeFormat.ND, DataType.DT_FLOAT, False)
+        for name, dtype in zip("abc", (dtypes.half, dtypes.half, dtypes.float32), strict=True):
+            self._set_type(name, TPosition.GM, CubeFormat.ND, dtype)
 
-    def _set_type(self, name: str, layout: CubeFormat, dtype: DataType, transposed: bool) -> int:
-        self._problem.dtypes[name] = DataType(dtype).value
-        self._problem.nz[name] = CubeFormat(layout) == CubeFormat.NZ
-        self._problem.transposed[name] = bool(transposed)
+    def _set_type(self, name: str, pos: Any, layout: Any, dtype: Any, is_trans: Any = False) -> int:
+        kind = TPosition(pos), CubeFormat(layout), DataType(dtype).value, bool(is_trans)
+        self._problem.types[name] = MatmulType(*kind)
         return 0
 
     def _set(self, **values: Any) -> int:
@@ -61,19 +59,18 @@ class MatmulApiTiling:
     def set_a_type(
         self, pos: TPosition, type: CubeFormat, data_type: DataType, is_trans: bool = False
     ) -> int:
-        return self._set_type("a", type, data_type, is_trans)
+        return self._set_type("a", pos, type, data_type, is_trans)
 
     def set_b_type(
         self, pos: TPosition, type: CubeFormat, data_type: DataType, is_trans: bool = False
     ) -> int:
-        return self._set_type("b", type, data_type, is_trans)
+        return self._set_type("b", pos, type, data_type, is_trans)
 
     def set_c_type(self, pos: TPosition, type: CubeFormat, data_type: DataType) -> int:
-        self._set(c_in_ub=TPosition(pos) >= TPosition.VECIN)
-        return self._set_type("c", type, data_type, False)
+        return self._set_type("c", pos, type, data_type)
 
     def set_bias_type(self, pos: TPosition, type: CubeFormat, data_type: DataType) -> int:
-        return self._set_type("bias", type, data_type, False)
+        return self._set_type("bias", pos, type, data_type)
 
     def enable_bias(self, is_bias_in: bool = False) -> int:
         return self._set(bias=bool(is_bias_in))
@@ -91,7 +88,7 @@ class MatmulApiTiling:
         return self._set(base=_sizes(base_m_in, base_n_in, base_k_in))
 
     def set_traverse(self, traverse: MatrixTraverse) -> int:
-        return self._set(orders=((0, 1), (0,), (1,))[MatrixTraverse(traverse)])
+        return self._set(order=int(MatrixTraverse(traverse) == MatrixTraverse.FIRSTN))
 
     def set_buffer_space(
         self, l1_size: int = -1, l0_c_size: int = -1, ub_size: int = -1, bt_size: int = -1
@@ -115,9 +112,8 @@ class MatmulApiTiling:
         return self.set_batch_num(max(batch_a, batch_b))
 
     def _set_layout(self, name: str, axes: str, *sizes: int) -> int:
-        self._extras |= {
-            f"{name}_layout_info_{a}": n for a, n in zip(axes.split(), sizes, strict=True)
-        }
+        for axis, size in zip(axes.split(), sizes, strict=True):
+            self._extras[f"{name}_layout_info_{axis}"] = size
         return 0
 
     def set_a_layout(self, b: int, s: int, n: int, g: int, d: int) -> int:
@@ -129,34 +125,21 @@ class MatmulApiTiling:
     def set_c_layout(self, b: int, s: int, n: int, g: int, d: int) -> int:
         return self._set_layout("c", "b s1 n g s2", b, s, n, g, d)
 
-    @property
-    def problem(self) -> Problem:
-        """All that has been set. Either kind of shape stands in for the other."""
-        p = self._problem
-        sizes = zip(p.shape, p.whole or p.shape, strict=False)
-        m, n, k = (whole if size == -1 or not any(p.shape) else size for size, whole in sizes)
-        return replace(p, shape=(m, n, k), whole=p.whole or (m, n, k, k))
-
     def get_tiling(self, tiling: TCubeTiling) -> int:
         """Fill `tiling` with the best that fits. Where pyasc returns -1, this raises an error."""
         if not isinstance(tiling, TCubeTiling):
-            raise TypeError(
-                f"get_tiling fills an asc.adv.TCubeTiling, not a {type(tiling).__name__}"
-            )
-        p = self.problem
-        if min(p.shape) < 1 or any(
-            size < part for size, part in zip(p.whole, p.shape, strict=False)
-        ):
-            raise ValueError(
-                f"set_shape needs positive sizes within set_org_shape's, not {p.shape}"
-            )
-        if p.dtypes["a"] is not p.dtypes["b"] or p.dtypes["a"] not in MMAD_TYPES:
-            raise ValueError(f"the cube cannot multiply {p.dtypes['a']} by {p.dtypes['b']}")
+            given = type(tiling).__name__
+            raise TypeError(f"get_tiling fills an asc.adv.TCubeTiling, not a {given}")
+        p = self._problem.completed()
+        if min(p.shape) < 1 or any(map(gt, p.shape, p.whole)):
+            wanted = "positive sizes within set_org_shape's"
+            raise ValueError(f"set_shape needs {wanted}, not {p.shape}")
+        a, b = (p.types[name].dtype for name in "ab")
+        if a is not b or a not in MMAD_TYPES:
+            raise ValueError(f"the cube cannot multiply {a} by {b}")
         m, n, k = (size if size > 0 else 32 for size in p.base)
-        if problem := broken_rule(TCubeTiling(base_m=m, base_n=n, base_k=k), p.dtypes["a"]):
+        if problem := broken_rule(TCubeTiling(base_m=m, base_n=n, base_k=k), a):
             raise ValueError(f"set_fix_split: {problem}")
-        if p.c_in_ub and len(p.orders) > 1:  # scripts that place blocks themselves expect M first
-            p.orders = (0,)
         self._choices = search.search(p)
         if not self._choices:
             budgets = ", ".join(f"{memory} {size:,} B" for memory, size in p.budgets.items())
@@ -184,38 +167,17 @@ class MatmulApiTiling:
 
     def explain(self) -> str:
         """Why `get_tiling` chose as it did. pyasc has no such method."""
-        p, best = self.problem, self._best()
+        p, best = self._problem.completed(), self._best()
         fields, used = vars(as_tiling(p, best)), search.usage(p, best.plan)
-
-        def summary(choice: Choice) -> str:
-            base = choice.plan.a.base, choice.plan.b.base, choice.plan.base_k
-            limit = max(choice.loads, key=choice.loads.__getitem__)
-            return (
-                f"{_by(choice.grid)} cores, shares of {_by(choice.share)}, base block {_by(base)}:"
-                f"\n    {choice.cycles / p.device.clock_mhz:.1f} µs "
-                f"{'in a trial run' if choice.simulated else 'by estimate'}, {limit} the busiest"
-            )
-
-        buffering = [
-            name
-            for name in fields
-            if name.startswith(("step", "depth_a1", "depth_b1", "db", "iterate"))
-        ]
-        lines = [
-            "Chosen (sizes are M × N × K):",
-            f"  {summary(best)}",
-            "Buffering: " + ", ".join(f"{name}={fields[name]}" for name in buffering),
-            "Memory: "
-            + ", ".join(
-                f"{m} {n / 1024:g} of {p.budgets[m] / 1024:g} KiB" for m, n in used.items() if n
-            ),
-            "Busy, by estimate: "
-            + ", ".join(f"{who} {n / p.device.clock_mhz:.1f} µs" for who, n in best.loads.items()),
-        ]
-        others = [f"  {summary(choice)}" for choice in self._choices[1:4]]
-        text = "\n".join(lines + ["Next best:"] * bool(others) + others)
-        # A notebook would break a long line in the middle of a word.
-        return re.sub(r"(?m)^(?=.{81})(.{1,79},) ", r"\1\n  ", text)
+        buffering = (f"{name}={fields[name]}" for name in (*COUNTS, "iterate_order"))
+        memory = (f"{m} {n / KIB:g} of {p.budgets[m] / KIB:g} KiB" for m, n in used.items() if n)
+        busy = (f"{pipe} {time_us:.1f} µs" for pipe, time_us in best.busy_us.items() if time_us)
+        lists = {"Buffering": buffering, "Memory": memory, "Busy": busy}
+        lines = ["Chosen (sizes are M × N × K):", _summary(best)]
+        for title, items in lists.items():  # a notebook would break a long line inside a word
+            lines += textwrap.wrap(f"{title}: {', '.join(items)}", 80, subsequent_indent="  ")
+        others = [_summary(choice) for choice in self._choices[1:4]]
+        return "\n".join(lines + ["Next best:"] * bool(others) + others)
 
 
 class MultiCoreMatmulTiling(MatmulApiTiling):
@@ -227,10 +189,8 @@ class MultiCoreMatmulTiling(MatmulApiTiling):
 
     def set_dim(self, dim: int) -> int:
         """The most cores to use: cube cores, or in a mixed launch vector cores."""
-        if not 1 <= index(dim) <= self._problem.device.vector_cores:
-            raise ValueError(
-                f"set_dim takes 1 to {self._problem.device.vector_cores} cores, not {dim}"
-            )
+        if not 1 <= index(dim) <= (most := self._problem.device.vector_cores):
+            raise ValueError(f"set_dim takes 1 to {most} cores, not {dim}")
         return self._set(cores=index(dim))
 
     def set_single_shape(
@@ -257,5 +217,11 @@ def _sizes(*values: int) -> tuple[int, ...]:
     return tuple(map(index, values))
 
 
-def _by(shape: Shape) -> str:
-    return " × ".join(map(str, shape))
+def _summary(choice: Choice) -> str:
+    base = choice.plan.a.base, choice.plan.b.base, choice.plan.base_k
+    grid, share, block = (" × ".join(map(str, each)) for each in (choice.grid, choice.share, base))
+    time = f"{choice.trial_us:.1f} µs in a trial run" if choice.trial_us else "no trial run"
+    limit = max(choice.busy_us, key=choice.busy_us.__getitem__)
+    return (
+        f"  {grid} cores, shares of {share}, base block {block}:\n    {time}, {limit} the busiest"
+    )

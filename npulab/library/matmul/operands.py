@@ -41,14 +41,13 @@ class Operands:
             core.expect("Matmul", name, kind, MatmulType)
         results = [to for at, to in CONVERSIONS if at is MMAD_TYPES.get(a.dtype)]
         if a.dtype is not b.dtype or c.dtype not in results:
-            core.fail(
-                "parameter",
+            core.refuse(
                 f"Matmul has no {a.dtype} × {b.dtype} into {c.dtype}. A and B share a type, of "
                 f"{list(MMAD_TYPES)}. C is any of these floats, or for int8, int32 or float16; "
-                "or 8-bit, with a scale.",
+                "or 8-bit, with a scale."
             )
         if matmul_policy or c.format != CubeFormat.ND:
-            core.fail("parameter", "npulab's Matmul has the default policy, and writes C as ND.")
+            core.refuse("npulab's Matmul has the default policy, and writes C as ND.")
         self._inputs: dict[str, tuple[Tensor, bool]] = {}
         self._bias: GlobalTensor | None = None
         self._batches = (1, 1)
@@ -59,7 +58,7 @@ class Operands:
         t, dtype = tiling, self._types["a"].dtype
         self._core.expect("Matmul", "tiling", t, TCubeTiling)
         if problem := broken_rule(t, dtype):
-            self._core.fail("parameter", problem)
+            self._core.refuse(problem)
         if problem := unportable(t):
             self._core.report("portability", problem, severity="warning" if bare(t) else "error")
         self._tiling, self._plan = t, Plan.of(t, dtype)
@@ -118,16 +117,14 @@ class Operands:
 
     def _require_tiling(self, op: str) -> TCubeTiling:
         if self._tiling is None:
-            self._core.fail("parameter", f"{op} comes after register_matmul with a tiling.")
+            self._core.refuse(f"{op} comes after register_matmul with a tiling.")
         return self._tiling
 
     def _set(self, name: str, tensor: Tensor, transpose: bool) -> None:
         op, kind = f"set_tensor_{name}", self._types[name]
         self._core.expect(op, "tensor", tensor, GlobalTensor, LocalTensor)
         if tensor.dtype is not kind.dtype:
-            self._core.fail(
-                "parameter", f"{op} gets {tensor.dtype}, but the MatmulType says {kind.dtype}."
-            )
+            self._core.refuse(f"{op} gets {tensor.dtype}, but the MatmulType says {kind.dtype}.")
         if transpose and not kind.is_trans:
             self._core.report(
                 "parameter",
@@ -151,7 +148,7 @@ class Operands:
     def _matrices(self, op: str, name: str, count: int, stride: int) -> list[Matrix]:
         """A or B, or `count` of them."""
         if name not in self._inputs:
-            self._core.fail("parameter", f"{op} comes after set_tensor_{name}.")
+            self._core.refuse(f"{op} comes after set_tensor_{name}.")
         tensor, transposed = self._inputs[name]
         side = "ab".index(name)
         k_down, nz = transposed != (name == "b"), self._types[name].format == CubeFormat.NZ
@@ -163,10 +160,9 @@ class Operands:
         )
         rows, width = sizes[::-1] if k_down else sizes
         if (outer > sizes[0] and k_down) or (k > sizes[1] and not k_down):
-            self._core.fail(
-                "parameter",
+            self._core.refuse(
                 f"{op} takes {outer if k_down else k} elements from each row of {name.upper()}, "
-                f"but its rows have {width}. Check the tiling's m, n, k_a and k_b.",
+                f"but its rows have {width}. Check the tiling's m, n, k_a and k_b."
             )
         if nz:
             rows = round_up(rows, SIDE)
@@ -191,17 +187,14 @@ class Operands:
         self._require_tiling(op)
         (m, n, k), a, b, count = self._shape, self._plan.a, self._plan.b, max(batches)
         if min(batches) < 1 or count % min(batches):
-            self._core.fail(
-                "parameter", f"{op} has batches of {batches}: one must divide the other."
-            )
+            self._core.refuse(f"{op} has batches of {batches}: one must divide the other.")
         if not (m and n and k):
-            self._core.fail(
-                "parameter",
+            self._core.refuse(
                 f"{op} has an empty share, {m} × {n} × {k}. Fill in the tiling's single_core_m, _n "
-                "and _k, and skip the Matmul on a core that has no work.",
+                "and _k, and skip the Matmul on a core that has no work."
             )
         if adds and (m > a.base or n > b.base):
-            self._core.fail("parameter", "en_partial_sum needs a C that is one base block.")
+            self._core.refuse("en_partial_sum needs a C that is one base block.")
         corners = [(row, column) for row in range(0, m, a.base) for column in range(0, n, b.base)]
         # The blocks that share a tile of the slower operand come together.
         if self._along_n:

@@ -1,106 +1,93 @@
-"""The tiling search: rank the tilings that fit by an estimate, and give the best a trial run."""
+"""The tiling search: rank tilings by the work of one core, and give the leaders a trial run."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 from math import prod
+from typing import NamedTuple
 
-from npulab.library.matmul.estimate import Choice, Problem, Shape, as_tiling, estimate, parts, trial
-from npulab.library.matmul.tiling import Plan, Side, grain_of
+from npulab.library.matmul.problem import Problem, Shape, parts
+from npulab.library.matmul.tiling import Plan, Side, TCubeTiling, grain_of
+from npulab.library.matmul.trial import trial
+from npulab.machine.device import LINE_BYTES
 from npulab.ops.cube.fractals import SIDE
 from npulab.ops.cube.instructions import k_per_cycle
 from npulab.ops.memory.buffers import round_up
 
-_BASES = (16, 32, 64, 128, 256, 512, 1024)
-_SHORTLIST = 16  # splits and base blocks whose buffering is tried in full
-_FINALISTS = 8
-_TRIAL_STEPS = 4000  # the mmads that all trial runs may have, so that a search stays quick
+_BASES = (16, 32, 64, 128, 256, 512)
+_FINALISTS = 5
+_TRIAL_STEPS = 3000  # the mmads that all trial runs may have, so that a search stays quick
+
+
+class Choice(NamedTuple):
+    """A tiling, and how long it keeps the pipes busy: at the least, or in a trial run."""
+
+    grid: Shape  # cores along M, N and K
+    share: Shape
+    plan: Plan
+    busy_us: dict[str, float]
+    trial_us: float = 0
+
+    @property
+    def cores(self) -> int:
+        return prod(self.grid)
 
 
 def usage(problem: Problem, plan: Plan) -> dict[str, int]:
     """The bytes that a plan takes of each memory."""
     bias = plan.bias_bytes * problem.bias
     used = plan.usage()
-    block_bytes = plan.a.base * plan.b.base * problem.dtypes["c"].size_bytes
+    block_bytes = plan.a.base * plan.b.base * problem.types["c"].dtype.size_bytes
     return used | {"L1": used["L1"] + bias, "BT": bias, "UB": block_bytes * problem.c_in_ub}
 
 
-def _fits(problem: Problem, plan: Plan) -> bool:
-    return all(used <= problem.budgets[memory] for memory, used in usage(problem, plan).items())
-
-
-def search(problem: Problem) -> list[Choice]:
-    """The best tiling for each split and base block on the shortlist, best first."""
-    plans: dict[tuple[int, ...], Plan | None] = {}
-    first: list[Choice] = []
-    best = (True, True, True, float("inf"))
-    for grid, share in sorted(_splits(problem), key=lambda split: _floor(problem, split[1])):
-        if (False, False, False, _floor(problem, share)) > best:
-            break
-        for m, n in product(*(_bases(problem, axis, share[axis]) for axis in (0, 1))):
-            if (m, n, share[2]) not in plans:
-                plans[m, n, share[2]] = next(_plans(problem, (m, n), share), None)
-            if plan := plans[m, n, share[2]]:
-                first.append(estimate(problem, grid, share, plan, problem.orders[0]))
-                best = min(best, _rank(problem, first[-1]))
-    first.sort(key=lambda choice: _rank(problem, choice))
-    choices = [_refine(problem, choice) for choice in first[:_SHORTLIST]]
-    return _run_off(problem, sorted(choices, key=lambda choice: _rank(problem, choice)))
-
-
-def _floor(problem: Problem, share: Shape) -> float:
-    """Cycles that a share takes at the least, for its mmads or for its inputs."""
-    (m, n, k), dtype = share, problem.dtypes["a"]
-    load = (m + n) * k * dtype.size_bytes / problem.device.l1_load_bytes_per_cycle
-    return max(m * n * k / SIDE**2 / k_per_cycle(problem.device, dtype), load)
-
-
-def _refine(problem: Problem, choice: Choice) -> Choice:
-    """The best buffering and order for one split and base block."""
-    base = choice.plan.a.base, choice.plan.b.base
-    one_line = choice.share[0] <= base[0] or choice.share[1] <= base[1]
-    others = (
-        estimate(problem, choice.grid, choice.share, plan, order)
-        for order in problem.orders[: 1 if one_line else 2]
-        for plan in _plans(problem, base, choice.share, order)
-    )
-    return min(others, key=lambda each: each.cycles)
-
-
-def _run_off(problem: Problem, choices: list[Choice]) -> list[Choice]:
-    """Simulate the leaders, which the estimate cannot tell apart, unless they are too large."""
-    finalists: list[Choice] = []
-    steps = 0
-    for choice in choices:
-        plan = choice.plan
-        blocks = map(parts, choice.share, (plan.a.base, plan.b.base, plan.base_k))
-        twins = [each for each in finalists if each.share == choice.share]
-        if len(twins) < 3 and _rank(problem, choice)[:3] == _rank(problem, choices[0])[:3]:
-            steps += choice.cores * (prod(blocks) + 8)  # starting a core costs as much as 8
-            if steps > _TRIAL_STEPS or len(finalists) == _FINALISTS:
-                break
+def search(p: Problem) -> list[Choice]:
+    """The best tiling for each split over the cores, best first."""
+    choices = []
+    for grid, share in _splits(p):
+        plans = (_plan(p, base, share[2]) for base in product(*_bases(p, share)))
+        fitting = [Choice(grid, share, plan, _busy_us(p, share, plan)) for plan in plans if plan]
+        choices += sorted(fitting, key=partial(_rank, p))[:1]
+    choices.sort(key=partial(_rank, p))
+    finalists, steps = [], 0
+    for choice in choices[:_FINALISTS]:
+        steps += choice.cores * (_steps(choice.share, choice.plan) + 8)  # starting costs as much
+        if steps <= _TRIAL_STEPS and _rank(p, choice)[0] == _rank(p, choices[0])[0]:
             finalists.append(choice)
-    if len(finalists) < 2 or problem.c_in_ub:  # there the vector cores' unknown work decides
+    if len(finalists) < 2 or p.c_in_ub:  # there the vector cores' unknown work decides
         return choices
-    timed = [
-        each._replace(cycles=trial(problem, as_tiling(problem, each)).cycles, simulated=True)
-        for each in finalists
-    ]
-    return sorted(timed, key=lambda each: each.cycles) + [c for c in choices if c not in finalists]
+    for n, choice in enumerate(finalists):
+        run = trial(p, as_tiling(p, choice))
+        finalists[n] = choice._replace(busy_us=run.pipe_time_us, trial_us=run.time_us)
+    return sorted(finalists, key=lambda each: each.trial_us) + choices[len(finalists) :]
 
 
-def _rank(problem: Problem, choice: Choice) -> tuple[bool, bool, bool, float]:
+def _rank(p: Problem, choice: Choice) -> tuple[tuple[bool, ...], float]:
     """What scripts count on comes before speed."""
-    fixed, bases = max(problem.base[:2]) > 0, (choice.plan.a.base, choice.plan.b.base)
-    ragged = any(problem.shape[i] % choice.share[i] or choice.share[i] % bases[i] for i in (0, 1))
-    odd = choice.cores % 2 > problem.cores % 2  # a mixed launch has used_core_num // 2 blocks
-    return (
-        ragged and (fixed or problem.c_in_ub),
-        fixed and choice.cores < problem.cores,
-        odd,
-        choice.cycles,
-    )
+    fixed, bases = max(p.base[:2]) > 0, (choice.plan.a.base, choice.plan.b.base)
+    ragged = any(p.shape[i] % choice.share[i] or choice.share[i] % bases[i] for i in (0, 1))
+    odd = choice.cores % 2 > p.cores % 2  # a mixed launch has used_core_num // 2 blocks
+    broken = ragged and (fixed or p.c_in_ub), fixed and choice.cores < p.cores, odd
+    return broken, sum(choice.busy_us.values())
+
+
+def _steps(share: Shape, plan: Plan) -> int:
+    return prod(map(parts, share, (plan.a.base, plan.b.base, plan.base_k)))
+
+
+def _busy_us(p: Problem, share: Shape, plan: Plan) -> dict[str, float]:
+    """What a share's mmads, loads and stores take, each at its pipe's full rate."""
+    (m, n, k), device = share, p.device
+    loaded = k * (m * parts(n, plan.b.base) + n * parts(m, plan.a.base))
+    cycles = {
+        "M": parts(m, SIDE) * parts(n, SIDE) * k / k_per_cycle(device, plan.dtype),
+        "MTE2": loaded * plan.dtype.size_bytes / device.l1_load_bytes_per_cycle,
+        "FIX": m * n / device.fixpipe_elements_per_cycle,
+        "S": _steps(share, plan) * device.matmul_step_cycles,
+    }
+    return {pipe: each / device.clock_mhz for pipe, each in cycles.items()}
 
 
 def _splits(problem: Problem) -> Iterator[tuple[Shape, Shape]]:
@@ -109,7 +96,7 @@ def _splits(problem: Problem) -> Iterator[tuple[Shape, Shape]]:
     for axis, (size, share, base) in enumerate(
         zip(problem.shape, problem.share, problem.base, strict=True)
     ):
-        grains = [base] if base > 0 else [grain_of(problem.dtypes["a"]), 128]
+        grains = [base] if base > 0 else [grain_of(problem.types["a"].dtype), 128]
         counts = range(1, 1 + (problem.cores if axis < 2 or problem.split_k else 1))
         sizes = {min(round_up(parts(size, n), max(g, SIDE)), size) for n in counts for g in grains}
         cuts.append([min(share, size)] if share > 0 else sorted(sizes))
@@ -122,46 +109,40 @@ def _splits(problem: Problem) -> Iterator[tuple[Shape, Shape]]:
             yield (x, y, z), (m, n, k)
 
 
-def _bases(problem: Problem, axis: int, size: int) -> list[int]:
-    """Powers of two, and the blocks that cut a share evenly into as many parts."""
-    if problem.base[axis] > 0:
-        return [problem.base[axis]]
-    grain = grain_of(problem.dtypes["a"])
-    even = {round_up(parts(size, parts(size, most)), grain) for most in _BASES}
-    return sorted(even | {each for each in _BASES if grain <= each < size})
-
-
-def _plans(problem: Problem, base: tuple[int, int], share: Shape, order: int = 0) -> Iterator[Plan]:
-    """The ways to buffer a base block, a sound one first."""
-    dtype, device = problem.dtypes["a"], problem.device
-    c0 = grain_of(dtype)
-    rooms = device.l0a_bytes // base[0], device.l0b_bytes // base[1]
-    deepest = max(min(rooms) // (2 * dtype.size_bytes) // c0 * c0, c0)
-    depths = {
-        min(k, round_up(share[2], c0)) for k in (deepest, 512, 256, 128, 64, 32, c0) if k <= deepest
-    }
-    found = set()  # only the two deepest blocks that fit are tried
-    for base_k in [problem.base[2]] if problem.base[2] > 0 else sorted(depths, reverse=True):
-        steps, sides = parts(share[2], base_k), []
-        for axis in (0, 1):
-            l0_buffers = 2 if 2 * base_k <= rooms[axis] // dtype.size_bytes else 1
-            ways = [(1, min(n, steps), 2) for n in (2, 1, 4, 8)] + [(1, steps, 1), (1, steps, 2)]
-            if axis == order and steps <= 8 and not base[axis] % c0:
-                # The whole operand. On this axis, that leaves the order of the blocks as it is.
-                ways.append((parts(share[axis], base[axis]), steps, 1))
-            sides.append(
-                [Side(base[axis], *way, l0_buffers) for way in dict.fromkeys([*ways, (1, 1, 1)])]
-            )
-        l0c_buffers = 2 if 8 * base[0] * base[1] <= problem.budgets["L0C"] else 1
-        # A long transfer of one operand would hold up the other's short ones.
-        pairs = (
-            (a, b)
-            for a, b in product(*sides)
-            if a.step_k <= 4 * b.step_k <= 16 * a.step_k or steps in (a.step_k, b.step_k)
+def _bases(p: Problem, share: Shape) -> Iterator[list[int]]:
+    """Along M and then N, the blocks that cut a share evenly."""
+    for size, fixed in zip(share[:2], p.base, strict=False):
+        even = {parts(size, parts(size, most)) for most in _BASES}
+        yield (
+            [fixed]
+            if fixed > 0
+            else sorted({round_up(n, grain_of(p.types["a"].dtype)) for n in even})
         )
-        for plan in (Plan(dtype, a, b, base_k, l0c_buffers) for a, b in pairs):
-            if _fits(problem, plan):
-                found.add(base_k)
-                yield plan
-        if len(found) == 2:
-            return
+
+
+def _plan(p: Problem, base: tuple[int, ...], k: int) -> Plan | None:
+    """The deepest base block and the longest transfers that fit, with two buffers if they do."""
+    dtype, grain = p.types["a"].dtype, grain_of(p.types["a"].dtype)
+    l0c_buffers = 2 if 8 * prod(base) <= p.budgets["L0C"] else 1
+    deepest = [min(most, round_up(k, grain)) for most in reversed(_BASES) if most >= grain]
+    depths = [p.base[2]] if p.base[2] > 0 else deepest
+    for buffers, base_k, most in product((2, 1), depths, (8, 2, 1)):
+        # Where K runs along the rows, a transfer takes whole lines of L2.
+        line = parts(LINE_BYTES, base_k * dtype.size_bytes)
+        steps = (min(most, parts(k, base_k), 2 if p.k_down(i) else max(line, 2)) for i in (0, 1))
+        a, b = (Side(n, 1, step, buffers, buffers) for n, step in zip(base, steps, strict=True))
+        plan = Plan(dtype, a, b, base_k, l0c_buffers)
+        if all(used <= p.budgets[memory] for memory, used in usage(p, plan).items()):
+            return plan
+    return None
+
+
+def as_tiling(p: Problem, choice: Choice) -> TCubeTiling:
+    plan, fields = choice.plan, dict(zip(("m", "n", "k_a", "k_b"), p.whole, strict=True))
+    fields |= {f"single_core_{axis}": size for axis, size in zip("mnk", choice.share, strict=True)}
+    for outer, name, side in (("m", "a", plan.a), ("n", "b", plan.b)):
+        fields |= {f"base_{outer}": side.base, f"step_{outer}": side.step}
+        fields |= {f"step_k_{name}": side.step_k, f"db_l0{name}": side.l0_buffers}
+        fields[f"depth_{name}1"] = side.step * side.step_k * side.l1_buffers
+    fields |= {"base_k": plan.base_k, "db_l0c": plan.l0c_buffers, "iterate_order": p.order}
+    return TCubeTiling(**fields, used_core_num=choice.cores, is_bias=int(p.bias))

@@ -43,10 +43,9 @@ def post(core: Core, op: str, request: Request) -> None:
     """Ask the cube core. The message leaves behind this core's earlier copies."""
     requests = core.chip.state[Exchange].requests
     if core not in requests:
-        core.fail(
-            "parameter",
+        core.refuse(
             f"{op} runs on a vector core that no cube core serves. Drop kernel_type, or with "
-            "matmul_cube_only put the Matmul under `if asc.ascend_is_aic():`.",
+            "matmul_cube_only put the Matmul under `if asc.ascend_is_aic():`."
         )
     core.scalar_ops += round(core.device.matmul_load_cycles)
     request.posted = [core.signal(pipe, op, "Matmul request") for pipe in (MTE2, MTE3)]

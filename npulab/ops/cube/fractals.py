@@ -49,10 +49,9 @@ def require(core: Core, op: str, name: str, tensor: Any, *memories: str) -> str:
     memory = tensor.where
     if memory not in memories:
         wanted = " or ".join(f"{m} (TPosition.{_POSITIONS.get(m, m)})" for m in memories)
-        core.fail(
-            "parameter",
+        core.refuse(
             f"{op} needs {name} in {wanted}, but it is in {memory}. Operands go from GM to L1 to "
-            "L0A and L0B, and results from L0C to GM.",
+            "L0A and L0B, and results from L0C to GM."
         )
     return memory
 
@@ -164,16 +163,15 @@ def _to_l0(
 
 def _check_path(core: Core, op: str, dst: LocalTensor, src: LocalTensor) -> str:
     if op == "load_data" and isinstance(src, GlobalTensor):
-        core.fail(
-            "parameter",
+        core.refuse(
             f"the chip can {op} straight from GM, but npulab does not model that path. Bring the "
-            "matrix into L1 with data_copy first.",
+            "matrix into L1 with data_copy first."
         )
     require(core, op, "src", src, "L1")
     memory = require(core, op, "dst", dst, "L0A", "L0B")
     check_operands(core, op, dst, src)
     if src.dtype.size_bytes not in _BITS:
-        core.fail("parameter", f"{op} does not take {src.dtype}.")
+        core.refuse(f"{op} does not take {src.dtype}.")
     return memory
 
 
@@ -189,10 +187,9 @@ def load_data(
     core.expect(op, "params", params, LoadData2DParams, LoadData3DParamsV2)
     assert isinstance(params, LoadData2DParams)
     if params.if_transpose and src.dtype.size_bytes != 2:
-        core.fail(
-            "parameter",
+        core.refuse(
             f"{op} transposes only 16-bit types, whose fractals are square. For {src.dtype} use "
-            "load_data_with_transpose.",
+            "load_data_with_transpose."
         )
     _load_row(core, op, dst, src, params, bool(params.if_transpose), 0)
 
@@ -262,9 +259,9 @@ def _load_block(
         p.dilation_filter_h,
     )
     if window != (1,) * 6 or any(p.pad_list) or p.filter_size_w or p.filter_size_h:
-        core.fail("parameter", f"npulab models {op} for plain matrices: no filter, stride or pad.")
+        core.refuse(f"npulab models {op} for plain matrices: no filter, stride or pad.")
     if transpose and size == 1:
-        core.fail("parameter", f"{op} cannot transpose {src.dtype}: use load_data_with_transpose.")
+        core.refuse(f"{op} cannot transpose {src.dtype}: use load_data_with_transpose.")
     all_rows = core.field(op, "l1_h", p.l1_h, 15) * core.field(op, "l1_w", p.l1_w, 15)
     all_columns = core.field(op, "channel_size", p.channel_size, 16)
     top = core.field(op, "m_start_pt", p.m_start_pt, 15)
@@ -292,7 +289,7 @@ def _check_block(
     """Each triple is the matrix's size, and the block's start and size, along one axis."""
     c0 = BLOCK_BYTES // dtype.size_bytes
     if dtype.is_int() and dtype.size_bytes == 2:
-        core.fail("parameter", f"a 3D load_data takes no {dtype}: reinterpret_cast it to float16.")
+        core.refuse(f"a 3D load_data takes no {dtype}: reinterpret_cast it to float16.")
     if across[0] % c0 not in (0, 4, 8, 16):
         core.report(
             "parameter",
@@ -353,10 +350,9 @@ def to_bias_table(core: Core, dst: Any, src: Any, how: DataCopyParams | int) -> 
     op, size = "data_copy", src.dtype.size_bytes
     require(core, f"{op} into the bias table", "src", src, "L1")
     if (src.dtype, dst.dtype) not in ((float16, float32), (float32, float32), (int32, int32)):
-        core.fail(
-            "parameter",
+        core.refuse(
             f"{op} cannot put {src.dtype} in the bias table as {dst.dtype}. The table holds int32, "
-            "or float32 that comes from float32 or float16.",
+            "or float32 that comes from float32 or float16."
         )
     if isinstance(how, int):
         bursts, length, src_gap, dst_gap = 1, how, 0, 0
@@ -386,7 +382,7 @@ def init_const_value(dst: LocalTensor, init_const_value_params: InitConstValuePa
     in_l1 = require(core, op, "dst", dst, "L1", "L0A", "L0B") == "L1"
     core.expect(op, "its parameters", params, InitConstValueParams)
     if dst.dtype.size_bytes not in (2, 4):
-        core.fail("parameter", f"{op} takes 16- and 32-bit types: reinterpret_cast the tensor.")
+        core.refuse(f"{op} takes 16- and 32-bit types: reinterpret_cast the tensor.")
     pipe, unit = (MTE2, BLOCK_BYTES) if in_l1 else (MTE1, FRACTAL_BYTES)
     repeats = core.field(op, "repeat_times", params.repeat_times, 15)
     length = core.field(op, "block_num", params.block_num, 15) * unit

@@ -92,10 +92,9 @@ def padded_mmad(
     require(core, op, "fm", fm, "L0A")
     require(core, op, "filter", filter, "L0B")
     if filter.dtype is not fm.dtype or dst.dtype is not MMAD_TYPES.get(fm.dtype):
-        core.fail(
-            "parameter",
+        core.refuse(
             f"the cube cannot multiply {fm.dtype} by {filter.dtype} into {dst.dtype}. It takes two "
-            "float16, bfloat16 or float32 matrices into float32, and two int8 ones into int32.",
+            "float16, bfloat16 or float32 matrices into float32, and two int8 ones into int32."
         )
     m, n, k = [core.field(op, name, getattr(params, name), 12) for name in "mnk"]
     if not (m and n and k):
@@ -166,7 +165,7 @@ def padded_mmad(
 def _bias_span(core: Core, bias: LocalTensor, dtype: DataType, n: int, adds: bool) -> Span:
     require(core, "mmad", "bias", bias, "BT")
     if bias.dtype is not dtype:
-        core.fail("parameter", f"mmad needs a {dtype} bias for a {dtype} result, not {bias.dtype}.")
+        core.refuse(f"mmad needs a {dtype} bias for a {dtype} result, not {bias.dtype}.")
     if not adds:
         core.report(
             "parameter",
@@ -227,12 +226,12 @@ def fixpipe(
         known = ", ".join(f"{a} to {b}" for a, b in CONVERSIONS)
         mend = f"npulab has {known}" if mode is None else f"Pass quant_pre=QuantModes.{mode.name}"
         given = QuantModes(params.quant_pre).name
-        core.fail("parameter", f"{op} cannot turn {src.dtype} into {dst.dtype} by {given}. {mend}.")
+        core.refuse(f"{op} cannot turn {src.dtype} into {dst.dtype} by {given}. {mend}.")
     if params.is_channel_split or config.layout == CO2Layout.COLUMN_MAJOR:
-        core.fail("parameter", f"npulab's {op} stores row-major or Nz, without channel split.")
+        core.refuse(f"npulab's {op} stores row-major or Nz, without channel split.")
     nz, size = config.layout == CO2Layout.NZ, dst.dtype.size_bytes
     if to_l1 and (not nz or size == 4):
-        core.fail("parameter", f"{op} into L1 stores Nz, of an 8- or 16-bit type.")
+        core.refuse(f"{op} into L1 stores Nz, of an 8- or 16-bit type.")
     side = 2 * SIDE if size == 1 else SIDE  # of a column in Nz
     m = core.field(op, "m_size", params.m_size, 16)
     n = core.field(op, "n_size", params.n_size, 12)
@@ -243,7 +242,7 @@ def fixpipe(
     if nz and n % side:
         core.fail("misaligned", f"{op} has n_size = {n}, but Nz columns are {side} elements wide.")
     if not pitch:
-        core.fail("parameter", f"{op} has dst_stride = 0. Give it the width of the matrix in GM.")
+        core.refuse(f"{op} has dst_stride = 0. Give it the width of the matrix in GM.")
     columns = -(-n // SIDE)
     bursts, length = (n // side, m * side * size) if nz else (m, n * size)
     words, also_reads = _scales(core, scales, n)
@@ -301,7 +300,7 @@ def _scales(core: Core, scales: Any, n: int) -> tuple[Any, tuple[Span, ...]]:
     if scales is None:
         return None, ()
     if getattr(scales, "dtype", None) is not uint64:
-        core.fail("parameter", "fixpipe needs a tensor of uint64 for its scales.")
+        core.refuse("fixpipe needs a tensor of uint64 for its scales.")
     if isinstance(scales, GlobalTensor):
         read = scales.span(core, "fixpipe", 1, n * 8, n * 8)
         core.record(TRANSFER, MTE2, "data_copy", 0, (read,), (), scales.detail(core, False))

@@ -43,7 +43,7 @@ def convert(
         words = np.array([int(params.deq_scalar) % 2**64], np.uint64) if scales is None else scales
         words = words.view(np.int64)
         if (words >> 36 & 1).any():
-            core.fail("parameter", "npulab does not model the shift that bit 36 of a scale sets.")
+            core.refuse("npulab does not model the shift that bit 36 of a scale sets.")
         values = values * (words & 0xFFFFE000).astype(np.uint32).view(np.float32)
         if dtype.is_int():
             offset, limits = (words >> 37 & 0xFF) - (words >> 37 & 0x100), np.iinfo(dtype.numpy)

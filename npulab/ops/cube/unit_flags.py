@@ -44,10 +44,9 @@ def clear_unit_flags(core: Core) -> None:
 def pass_unit_flags(core: Core, op: str, unit_flag: Any, span: Span) -> None:
     """Check an mmad or a fixpipe whose unit_flag is not 0, on this part of L0C."""
     if unit_flag not in (2, 3):
-        core.fail(
-            "parameter",
+        core.refuse(
             f"{op} has unit_flag = {unit_flag}, but takes 0 (off), 2 (wait for the block and keep "
-            "it) or 3 (wait for it and hand it over).",
+            "it) or 3 (wait for it and hand it over)."
         )
     full, bits = core.state[_Full], 0
     for first, stop in _fractals(span):

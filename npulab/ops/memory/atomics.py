@@ -60,9 +60,7 @@ class Atomics:
 def _set_atomic(combine: np.ufunc, dtype: DataType | None) -> None:
     core = current_core()
     if dtype is not None and as_dtype(dtype) not in _ATOMIC_TYPES:
-        core.fail(
-            "parameter", f"there are no {dtype} atomics. The types are {list(_ATOMIC_TYPES)}."
-        )
+        core.refuse(f"there are no {dtype} atomics. The types are {list(_ATOMIC_TYPES)}.")
     atomics = core.state[Atomics]
     atomics.combine, atomics.dtype, atomics.site = combine, dtype, core.site()
     core.scalar_ops += 1

@@ -41,7 +41,7 @@ def round_up(value: int, grain: int) -> int:
 def memory_at(core: Core, position: TPosition) -> LocalMemory:
     if not isinstance(position, TPosition) or position not in MEMORY_AT:
         names = ", ".join(each.name for each in MEMORY_AT)
-        core.fail("parameter", f"{position!r} is no place inside the core. Use TPosition.{names}.")
+        core.refuse(f"{position!r} is no place inside the core. Use TPosition.{names}.")
     return core.memory(MEMORY_AT[position])
 
 

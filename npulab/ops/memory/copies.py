@@ -60,7 +60,7 @@ def data_copy(
         dst_pitch = length + core.field(op, "dst_stride", how.dst_stride, 16, wide) * BLOCK_BYTES
         _move(core, op, dst, src, bursts, length, dst_pitch, src_pitch)
     elif type(how) is DataCopyExtParams:
-        core.fail("parameter", "DataCopyExtParams is for data_copy_pad; data_copy takes a count.")
+        core.refuse("DataCopyExtParams is for data_copy_pad; data_copy takes a count.")
     else:
         length = _whole_blocks(core, src.dtype, how)
         _move(core, op, dst, src, 1, length, length, length)
@@ -91,7 +91,7 @@ def data_copy_pad(
     check_operands(core, op, dst, src)
     core.expect(op, "data_copy_params", params, DataCopyExtParams, DataCopyParams)
     if {dst.where, src.where} != {"GM", "UB"}:
-        core.fail("parameter", f"{op} goes between GM and UB, not from {src.where} to {dst.where}.")
+        core.refuse(f"{op} goes between GM and UB, not from {src.where} to {dst.where}.")
     length_bits, gap_bits = (21, 32) if isinstance(params, DataCopyExtParams) else (16, 16)
     wide = "DataCopyExtParams has wider fields." if gap_bits == 16 else ""
     bursts = core.field(op, "block_count", params.block_count, 12)
@@ -112,10 +112,9 @@ def data_copy_pad(
     core.expect(op, "pad_params", pad_params, DataCopyPadExtParams, DataCopyPadParams)
     assert pad_params is not None
     if isinstance(pad_params, DataCopyPadExtParams) and pad_params.dtype is not dst.dtype:
-        core.fail(
-            "parameter",
+        core.refuse(
             f"DataCopyPadExtParams takes the tensor's type first, here asc.{dst.dtype}, but got "
-            f"{pad_params.dtype!r}. Then come is_pad, the two paddings and the value.",
+            f"{pad_params.dtype!r}. Then come is_pad, the two paddings and the value."
         )
     left, right = (_padding(core, dst.dtype, pad_params, side) for side in ("left", "right"))
     if not bursts or not length:
@@ -148,13 +147,12 @@ def _padding(
     name = f"{side}_padding"
     size_bytes = core.field("data_copy_pad", name, getattr(params, name), 8) * dtype.size_bytes
     if size_bytes > BLOCK_BYTES:
-        core.fail(
-            "parameter",
+        core.refuse(
             f"data_copy_pad has {size_bytes} B of {name}, but at most 32 B are allowed. It counts "
-            "elements. Fill a longer stretch with duplicate.",
+            "elements. Fill a longer stretch with duplicate."
         )
     if dtype.size_bytes == 8 and params.is_pad and params.padding_value:
-        core.fail("parameter", "data_copy_pad can pad 64-bit types only with 0.")
+        core.refuse("data_copy_pad can pad 64-bit types only with 0.")
     return size_bytes
 
 
@@ -173,15 +171,14 @@ def _move(
         return
     source, target = path = src.where, dst.where
     if path == ("UB", "L1"):
-        core.fail(
-            "parameter",
+        core.refuse(
             f"the chip can {op} from UB to L1, by way of GM, but npulab does not model that path. "
-            "Store to GM, and let the cube core load from there after a cross-core flag.",
+            "Store to GM, and let the cube core load from there after a cross-core flag."
         )
     if path not in _PATHS:
         mend = "L0A and L0B take load_data, and L0C leaves by fixpipe."
         mend = "Go through UB." if path == ("GM", "GM") else mend
-        core.fail("parameter", f"{op} has no path from {source} to {target}. {mend}")
+        core.refuse(f"{op} has no path from {source} to {target}. {mend}")
     if source == "GM":
         written = dst.bursts(core, op, bursts, length, dst_pitch)
         read = src.span(core, op, bursts, length, src_pitch)

@@ -50,7 +50,7 @@ class TBufPool:
         self.pipe.init_buffer(owner, num, len)
         taken, memory.allocated_bytes = memory.allocated_bytes - self.next, outside
         if not taken:
-            core.fail("parameter", f"{owner.name} lies in another memory than its TBufPool.")
+            core.refuse(f"{owner.name} lies in another memory than its TBufPool.")
         self._require(owner.name, taken, self.stop - self.next)
         self.next += taken
         self._owners.append(owner)

@@ -50,7 +50,7 @@ def _route(core: Core, src: Any, dst: Any) -> tuple[TPosition, TPosition]:
         core.expect("a queue", "its position", position, TPosition)
     route = _ROUTE_AT.get(src) if src == dst else (src, dst)
     if route is None or route not in _ROUTES:
-        core.fail("parameter", f"no queue leads from {src.name} to {dst.name}.")
+        core.refuse(f"no queue leads from {src.name} to {dst.name}.")
     return route
 
 
@@ -316,18 +316,15 @@ class TPipe:
         size: Any = len
         if isinstance(owner, TBuf):
             if len is not None and integer(num, "num"):
-                core.fail(
-                    "parameter", "a TBuf has one buffer: call init_buffer(buf, size_in_bytes)."
-                )
+                core.refuse("a TBuf has one buffer: call init_buffer(buf, size_in_bytes).")
             num, size = 1, num if len is None else len
         count = core.field("init_buffer", "the number of buffers", num, 32)
         size = core.field("init_buffer", "the size in bytes", size, 32)
         if owner.name.startswith("the "):  # as Matmul names its own
             owner.name = name_of(owner) or f"{owner.position.name.lower()}_{self._count()}"
         if not count or not size:
-            core.fail(
-                "parameter",
-                f"init_buffer gives {owner.name} {count} buffer(s) of {size} B. Neither can be 0.",
+            core.refuse(
+                f"init_buffer gives {owner.name} {count} buffer(s) of {size} B. Neither can be 0."
             )
         if self._count() + count > MAX_BUFFERS:
             core.fail(
@@ -408,4 +405,4 @@ class TPipe:
 def get_tpipe_ptr() -> TPipe:
     """The kernel's TPipe."""
     core = current_core()
-    return core.state[_Ledger].pipe or core.fail("parameter", "the kernel has made no TPipe yet.")
+    return core.state[_Ledger].pipe or core.refuse("the kernel has made no TPipe yet.")

@@ -86,7 +86,7 @@ class LocalTensor(NotAnArray, Shaped):
         core, start = current_core(), integer(addr, "addr")
         size_bytes = integer(tile_size, "tile_size") * as_dtype(dtype).size_bytes
         if start < 0 or size_bytes < 0:
-            core.fail("parameter", f"a tensor has address {start} and size {tile_size}.{core.note}")
+            core.refuse(f"a tensor has address {start} and size {tile_size}.{core.note}")
         space, declared = memory_at(core, pos).space, core.state[Declared]
         if size_bytes and space.kind == "UB":
             declared.ub_reach = max(declared.ub_reach, start + size_bytes)
@@ -216,9 +216,7 @@ class LocalTensor(NotAnArray, Shaped):
     def _scalar_span(self, core: Core, op: str) -> Span:
         kind = self.where
         if kind != "UB":
-            core.fail(
-                "parameter", f"{op} cannot reach {kind}: the scalar unit sees only UB and GM."
-            )
+            core.refuse(f"{op} cannot reach {kind}: the scalar unit sees only UB and GM.")
         return self.span(core, op, self.dtype.size_bytes, self.dtype.size_bytes)
 
     def _refuse(self, core: Core, op: str, stop: int, grain_bytes: int) -> None:
@@ -226,10 +224,9 @@ class LocalTensor(NotAnArray, Shaped):
         name, space = region.buffer.name, region.memory.space
         if not region.memory.reachable:
             guard = "ascend_is_aiv" if space.kind == "UB" else "ascend_is_aic"
-            core.fail(
-                "parameter",
+            core.refuse(
                 f"{op} uses {name} in {space.kind}, which a {core.kind} core does not have. In a "
-                f"mixed kernel, put it under `if asc.{guard}():`.",
+                f"mixed kernel, put it under `if asc.{guard}():`."
             )
         if self.lease != region.lease:
             core.report(
@@ -294,7 +291,7 @@ class GlobalTensor(NotAnArray, Shaped):
 
     def __getattr__(self, name: str) -> Any:
         if name in self.__slots__:
-            current_core().fail("parameter", "a GlobalTensor is used before its set_global_buffer.")
+            current_core().refuse("a GlobalTensor is used before its set_global_buffer.")
         raise AttributeError(f"GlobalTensor has no {name!r}", name=name, obj=self)
 
     def set_global_buffer(self, buffer: GlobalAddress, buffer_size: Int | None = None) -> None:
@@ -431,8 +428,7 @@ def check_operands(core: Core, op: str, dst: Tensor, src: Tensor) -> None:
         core.expect(op, "dst", dst, LocalTensor, GlobalTensor)
         core.expect(op, "src", src, LocalTensor, GlobalTensor)
     if dst.dtype is not src.dtype and dst.where != "BT":  # which can convert
-        core.fail(
-            "parameter",
+        core.refuse(
             f"{op} from {src.dtype} to {dst.dtype}: a copy converts nothing. Copy into a tensor "
-            "of the same type, and then cast.",
+            "of the same type, and then cast."
         )

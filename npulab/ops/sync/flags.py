@@ -85,7 +85,7 @@ def wait_flag(event: HardEvent, event_id: Int = 0) -> None:
 def _pipe(core: Core, op: str, pipe: PipeID) -> int:
     core.expect(op, "pipe", pipe, PipeID)
     if pipe in (PipeID.PIPE_S, PipeID.PIPE_ALL):
-        core.fail("parameter", f"{op} does not take {pipe.name}. Name the pipe that does the work.")
+        core.refuse(f"{op} does not take {pipe.name}. Name the pipe that does the work.")
     return PIPES.index(pipe.name.removeprefix("PIPE_"))
 
 
@@ -242,11 +242,10 @@ def cross_core_set_flag(flag_id: Int, mode_id: int, pipe: PipeID) -> None:
         sources = [each for each in core.group if each.kind == core.kind]
         targets = [each for each in core.group if each.kind != core.kind]
     else:
-        core.fail(
-            "parameter",
+        core.refuse(
             f"{op} has mode {mode_id}. Mode 0 joins all cores of a kind, 1 a pair of vector cores, "
             "and 2 the cube and vector cores of a mixed launch "
-            "(kernel_type=KernelType.MIX_AIC_1_2).",
+            "(kernel_type=KernelType.MIX_AIC_1_2)."
         )
     _check_kernel_type(core, op)
     _send(core, op, _pipe(core, op, pipe), _cross_core_name(core, op, flag_id), sources, targets)

@@ -2,50 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from npulab.ops import numerics
-from npulab.ops.dtypes import DataType, float16, float32, int8, int16, uint8
+from npulab.ops.dtypes import (
+    float16,
+    float32,
+    int8,
+    int16,
+    uint8,
+)
 from npulab.ops.enums import RoundMode
 from npulab.ops.memory.tensors import LocalTensor
 from npulab.ops.numerics import Values
-from npulab.ops.params import BinaryRepeatParams
-from npulab.ops.scalars import Int
-from npulab.ops.vector import forms, vector_unit
-from npulab.ops.vector.masks import Mask
+from npulab.ops.vector.forms import Form, Instruction, documented, lane_by_lane
+from npulab.ops.vector.vector_unit import (
+    check_types,
+)
 from npulab.runtime.core import current_core
 
 _SAME = ((float16, float16), (float32, float32))
 _NARROWER = ((float32, float16), (float16, int8), (int16, int8))
 
 
-def _compound(
-    op: str,
-    formula: str,
-    function: Callable[..., Values],
-    pairs: Collection[tuple[DataType, DataType]],
-) -> Callable[..., None]:
+def _compound(op: str, formula: str, function: Callable[..., Values], pairs: Any) -> Instruction:
     """`pairs` are the types of the sources and of dst. Assumed: the result is rounded only once."""
 
-    def instruction(
-        dst: LocalTensor,
-        src0: LocalTensor,
-        src1: LocalTensor,
-        count: Mask | None = None,
-        repeat_times: Int | None = None,
-        repeat_params: BinaryRepeatParams | None = None,
-        is_set_mask: bool = True,
-        *,
-        mask: Mask | None = None,
-    ) -> None:
-        core, tensors = current_core(), (dst, src0, src1)
-        vector_unit.check_types(core, op, tensors)
+    def body(form: Form, dst: LocalTensor, src0: LocalTensor, src1: LocalTensor) -> None:
+        check_types(op, (dst, src0, src1))
         if src0.dtype is not src1.dtype or (src0.dtype, dst.dtype) not in pairs:
             given = f"{src0.dtype} and {src1.dtype} into {dst.dtype}"
-            core.fail("parameter", f"{op} cannot turn {given}. It takes {known}.")
+            current_core().refuse(f"{op} cannot turn {given}. It takes {', '.join(known)}.")
 
         def compute(*values: Values) -> Any:
             exact = function(*(each.astype(np.float64) for each in values))
@@ -53,13 +43,10 @@ def _compound(
                 return exact.astype(dst.dtype.numpy)
             return numerics.convert(exact, float32, dst.dtype, RoundMode.CAST_RINT)
 
-        form = (mask if count is None else count, repeat_times, repeat_params, is_set_mask)
-        forms._run(op, compute, tensors, (), form, reads_dst="dst" in formula)
+        lane_by_lane(op, compute, (dst, src0, src1), (), form, reads_dst="dst" in formula)
 
-    known = ", ".join(f"{source} to {target}" for source, target in pairs)
-    instruction.__name__ = instruction.__qualname__ = op
-    instruction.__doc__ = f"dst = {formula}, for {known}. Its forms are those of `add`."
-    return instruction
+    known = [f"{source} to {target}" for source, target in pairs]
+    return documented(body, op, formula, known)
 
 
 mul_add_dst = _compound(

@@ -165,9 +165,7 @@ def masked_lanes(
     counter = register.counter_site
     if is_set_mask and isinstance(mask, list | tuple):
         if len(mask) not in (1, 2):
-            core.fail(
-                "parameter", f"{op} needs a bit mask of two words, [low, high], not {len(mask)}."
-            )
+            core.refuse(f"{op} needs a bit mask of two words, [low, high], not {len(mask)}.")
         words = (integer(word, "each word of a mask") & _WORD for word in mask)
         register.bits = sum(word << 64 * n for n, word in enumerate(words))
         # All ones is the register's reset value, which pyasc's own tests use with every type.

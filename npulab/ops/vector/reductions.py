@@ -2,109 +2,109 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from npulab.machine.device import BLOCK_BYTES, REPEAT_BYTES
-from npulab.machine.layout import Layout
 from npulab.machine.memory import NEVER_WRITTEN
-from npulab.machine.trace import Record, S, Span, V
+from npulab.machine.trace import S, V
 from npulab.ops import numerics
-from npulab.ops.dtypes import DataType, uint32
+from npulab.ops.dtypes import (
+    uint32,
+)
 from npulab.ops.enums import ReduceOrder
 from npulab.ops.memory.buffers import round_up
 from npulab.ops.memory.tensors import LocalTensor
+from npulab.ops.naming import named
 from npulab.ops.numerics import Values
 from npulab.ops.scalars import Int
-from npulab.ops.vector import vector_unit
-from npulab.ops.vector.forms import FLOATS
-from npulab.ops.vector.masks import Lanes, Mask, counted_lanes, masked_lanes, packed
-from npulab.ops.vector.vector_unit import Operand
-from npulab.runtime.core import Core, current_core
+from npulab.ops.vector.forms import Instruction
+from npulab.ops.vector.masks import Mask, counted_lanes, masked_lanes, packed
+from npulab.ops.vector.vector_unit import (
+    FLOATS,
+    VectorOp,
+    store,
+)
 
 _NEUTRAL = {"sum": 0.0, "max": -np.inf, "min": np.inf}
-_Instruction = Callable[..., None]
 
 
-def _tree_sum(core: Core, rows: Values, dtype: DataType) -> Values:
-    """Sum each row, whose length is a power of two."""
-    modes = numerics.has_modes(core.device)
-    while rows.shape[1] > 1:
-        rows = rows[:, ::2] + rows[:, 1::2]
-        if modes:
-            rows = numerics.apply_modes(core.device, rows, dtype)
-    return rows[:, 0]
+class _Reduction(VectorOp):
+    """Its tensors are dst, src and perhaps a scratch. Its name ends in its kind."""
+
+    shrinks = True
+
+    def __init__(self, op: str, *tensors: LocalTensor) -> None:
+        super().__init__(op, tensors, FLOATS)
+        self.kind, self.dtype = op.rpartition("_")[2], tensors[1].dtype
+        self.width = REPEAT_BYTES // self.dtype.size_bytes
+
+    def source(self, block: Int, repeat: Int, mask: Any, repeats: Int, *options: Any) -> bool:
+        """Lay out the source. The options are those of `masked_lanes`. False if no lane is on."""
+        lanes = masked_lanes(self.core, self.op, mask, repeats, self.width, *options)
+        strides = self.field("src_blk_stride", block, 16), self.field("src_rep_stride", repeat, 16)
+        return self.lay_out(lanes, self.tensors[1:2], [strides])
+
+    def rows(self, length: int) -> tuple[Values, Values, Any]:
+        """The source's values, the same in rows with masked lanes neutral, and their taint."""
+        self.core.float_trouble = False
+        rows = values = self.read(self.operands[1])
+        active = self.operands[1][1].active
+        if values.size < active.size:
+            rows = np.full(active.shape, _NEUTRAL[self.kind], values.dtype)
+            rows[active] = values
+        tainted: Any = None
+        if marks := self.tainted_lanes():
+            tainted = np.zeros(active.shape, np.bool_)
+            tainted[active] = marks[0]
+            tainted = tainted.reshape(-1, length).any(axis=1)
+        return values, rows.reshape(-1, length), tainted
+
+    def rounded(self, values: Values) -> Values:
+        return numerics.apply_modes(self.core.device, values, self.dtype)
+
+    def reduce(self, rows: Values) -> Values:
+        """One result for each row, whose length is a power of two."""
+        if self.kind == "sum":
+            while rows.shape[1] > 1:
+                rows = self.rounded(rows[:, ::2] + rows[:, 1::2])
+            return rows[:, 0]
+        extremes = rows.max(axis=1) if self.kind == "max" else rows.min(axis=1)
+        if not extremes.all():  # 0.0 is above -0.0
+            signs = np.signbit(rows)
+            negative = signs.all(axis=1) if self.kind == "max" else signs.any(axis=1)
+            extremes = np.where(negative, -np.abs(extremes), np.abs(extremes))
+        return self.rounded(extremes)
+
+    def index_bits(self, rows: Values, as_type: np.dtype[Any]) -> Values:
+        """The first index of each row's extreme, as raw integer bits in a slot of another type."""
+        found = rows.argmax(axis=1) if self.kind == "max" else rows.argmin(axis=1)
+        return found.astype(f"u{as_type.itemsize}").view(as_type)
+
+    def finish(self, result: Values, values: Values, tainted: Any) -> None:
+        """Max and min round nothing, and no float mode may touch the bits of their indices."""
+        if self.kind == "sum":
+            self.write(result, [values], tainted)
+        else:
+            store(self.operands[0], result, tainted)
+
+    def by_groups(self, length: int, dst_rep_stride: Int, cycles: float, grain_bytes: int) -> None:
+        """One result for each `length` lanes. A group whose lanes are all masked writes nothing."""
+        results, size = self.width // length, self.dtype.size_bytes
+        step = results * self.field("dst_rep_stride", dst_rep_stride, 16)
+        live: Any = self.operands[0][1].active.reshape(-1, length).any(axis=1)
+        bits = sum(int(on) << n for n, on in enumerate(live[:results]))
+        count = int(np.flatnonzero(live)[-1]) + 1
+        target = packed(self.lanes.repeats, results, size, step, bits, count)
+        self.operands.insert(0, (self.tensors[0], target))
+        if self.run(cycles, grain_bytes):
+            values, rows, tainted = self.rows(length)
+            self.finish(self.reduce(rows[live]), values, None if tainted is None else tainted[live])
 
 
-def _serial_sum(core: Core, values: Values, dtype: DataType) -> Values:
-    if not numerics.has_modes(core.device):
-        return np.add.accumulate(values)[-1:]
-    total = values[:1]
-    for value in values[1:]:
-        total = numerics.apply_modes(core.device, total + value, dtype)
-    return total
-
-
-def _reduce(core: Core, kind: str, rows: Values, dtype: DataType) -> Values:
-    if kind == "sum":
-        return _tree_sum(core, rows, dtype)
-    extremes = rows.max(axis=1) if kind == "max" else rows.min(axis=1)
-    if not extremes.all():  # 0.0 is above -0.0
-        signs = np.signbit(rows)
-        negative = signs.all(axis=1) if kind == "max" else signs.any(axis=1)
-        extremes = np.where(negative, -np.abs(extremes), np.abs(extremes))
-    if numerics.has_modes(core.device):
-        return numerics.apply_modes(core.device, extremes, dtype)
-    return extremes
-
-
-def _index_bits(kind: str, rows: Values, as_type: np.dtype[Any]) -> Values:
-    """The first index of each row's extreme, as raw integer bits in a slot of another type."""
-    found = rows.argmax(axis=1) if kind == "max" else rows.argmin(axis=1)
-    return found.astype(f"u{as_type.itemsize}").view(as_type)
-
-
-def _source(
-    core: Core,
-    op: str,
-    src: LocalTensor,
-    mask: Any,
-    repeats: Any,
-    block: Int,
-    repeat: Int,
-    is_set_mask: bool = True,
-    repeat_bits: int = 8,
-) -> tuple[Lanes, list[Operand]]:
-    width = REPEAT_BYTES // src.dtype.size_bytes
-    lanes = masked_lanes(core, op, mask, repeats, width, is_set_mask, repeat_bits)
-    strides = (
-        core.field(op, "src_blk_stride", block, 16),
-        core.field(op, "src_rep_stride", repeat, 16),
-    )
-    return lanes, vector_unit.lay_out(core, op, lanes, [(src, *strides)])
-
-
-def _rows(
-    core: Core, record: Record, kind: str, source: Operand, length: int
-) -> tuple[Values, Values, Any]:
-    """The source's values; the same in rows with masked lanes made neutral; each row's taint."""
-    core.float_trouble = False
-    values, active = vector_unit.read(core, source), source[1].active
-    rows = values
-    if values.size < active.size:
-        rows = np.full(active.shape, _NEUTRAL[kind], values.dtype)
-        rows[active] = values
-    tainted: Any = None
-    if marks := vector_unit.tainted_lanes(core, record, [source]):
-        tainted = np.zeros(active.shape, np.bool_)
-        tainted[active] = marks[0]
-        tainted = tainted.reshape(-1, length).any(axis=1)
-    return values, rows.reshape(-1, length), tainted
-
-
-def _block_reduction(kind: str) -> _Instruction:
+def _block_reduction(kind: str) -> Instruction:
     op = f"block_reduce_{kind}"
 
     def instruction(
@@ -117,34 +117,16 @@ def _block_reduction(kind: str) -> _Instruction:
         src_rep_stride: Int,
     ) -> None:
         """One result for each 32 B block. dst_rep_stride counts groups of 8 results."""
-        core = current_core()
-        vector_unit.check_types(core, op, (dst, src), FLOATS)
-        lanes, sources = _source(core, op, src, mask, repeat, src_blk_stride, src_rep_stride)
-        if not sources:
-            return
-        size, step = dst.dtype.size_bytes, 8 * core.field(op, "dst_rep_stride", dst_rep_stride, 16)
-        length = BLOCK_BYTES // size
-        # A block whose lanes are all masked writes nothing.
-        live: Any = sources[0][1].active.reshape(-1, length).any(axis=1)
-        bits = sum(int(on) << n for n, on in enumerate(live[:8]))
-        target = (
-            dst,
-            packed(lanes.repeats, 8, size, step, bits, int(np.flatnonzero(live)[-1]) + 1),
-        )
-        cycles = core.device.reduce_cycles_per_repeat if size == 2 else 1
-        record = vector_unit.issue(core, op, [target, *sources], cycles, [8 * size])
-        vector_unit.check_overlap(core, op, record, [target, *sources], shrinks=True)
-        if core.compute:
-            values, rows, tainted = _rows(core, record, kind, sources[0], length)
-            result = _reduce(core, kind, rows[live], dst.dtype)
-            tainted = None if tainted is None else tainted[live]
-            vector_unit.write(core, op, target, result, [values], tainted)
+        unit = _Reduction(op, dst, src)
+        if unit.source(src_blk_stride, src_rep_stride, mask, repeat):
+            size = dst.dtype.size_bytes
+            cycles = unit.core.device.reduce_cycles_per_repeat if size == 2 else 1
+            unit.by_groups(BLOCK_BYTES // size, dst_rep_stride, cycles, 8 * size)
 
-    instruction.__name__ = instruction.__qualname__ = op
-    return instruction
+    return named(instruction, op)
 
 
-def _whole_reduction(kind: str) -> _Instruction:
+def _whole_reduction(kind: str) -> Instruction:
     op = f"whole_reduce_{kind}"
 
     def instruction(
@@ -162,49 +144,31 @@ def _whole_reduction(kind: str) -> _Instruction:
 
         The result of max and min is a value and its index, unless `order` says otherwise.
         """
-        core = current_core()
-        vector_unit.check_types(core, op, (dst, src), FLOATS)
+        unit = _Reduction(op, dst, src)
         if kind == "sum":  # it has no order, so a positional is_set_mask lands there
             order, is_set_mask = ReduceOrder.ORDER_ONLY_VALUE, is_set_mask and order is not False
-        core.expect(op, "order", order, ReduceOrder)
-        lanes, sources = _source(
-            core, op, src, mask, repeat_time, src_blk_stride, src_rep_stride, is_set_mask
-        )
-        if not sources:
+        unit.core.expect(op, "order", order, ReduceOrder)
+        if not unit.source(src_blk_stride, src_rep_stride, mask, repeat_time, is_set_mask):
             return
         parts = order.name.removeprefix("ORDER_").removeprefix("ONLY_").split("_")
         if parts == ["INDEX"]:
             dst = dst.reinterpret_cast(uint32)
         size = dst.dtype.size_bytes
-        step = len(parts) * core.field(op, "dst_rep_stride", dst_rep_stride, 16)
-        target = (dst, packed(lanes.repeats, len(parts), size, step))
-        record = vector_unit.issue(
-            core, op, [target, *sources], core.device.reduce_cycles_per_repeat, [len(parts) * size]
-        )
-        vector_unit.check_overlap(core, op, record, [target, *sources], shrinks=True)
-        if core.compute:
-            values, rows, tainted = _rows(core, record, kind, sources[0], lanes.width)
+        step = len(parts) * unit.field("dst_rep_stride", dst_rep_stride, 16)
+        unit.operands.insert(0, (dst, packed(unit.lanes.repeats, len(parts), size, step)))
+        if unit.run(unit.core.device.reduce_cycles_per_repeat, len(parts) * size):
+            values, rows, tainted = unit.rows(unit.width)
             columns = [
-                _reduce(core, kind, rows, src.dtype)
-                if part == "VALUE"
-                else _index_bits(kind, rows, dst.dtype.numpy)
+                unit.reduce(rows) if part == "VALUE" else unit.index_bits(rows, dst.dtype.numpy)
                 for part in parts
             ]
             tainted = None if tainted is None else tainted.repeat(len(parts))
-            _write(core, op, target, np.stack(columns, axis=1).ravel(), values, tainted, kind)
+            unit.finish(np.stack(columns, axis=1).ravel(), values, tainted)
 
-    instruction.__name__ = instruction.__qualname__ = op
-    return instruction
-
-
-def _scratch(core: Core, op: str, tensor: LocalTensor, repeats: int, kind: str) -> tuple[Span, ...]:
-    """What the first pass writes: a sum for each repeat, or an extreme and its index."""
-    size_bytes = repeats * tensor.dtype.size_bytes * (1 if kind == "sum" else 2)
-    span = tensor.span(core, f"the scratch of {op}", round_up(size_bytes, BLOCK_BYTES))
-    return (span,) if repeats else ()
+    return named(instruction, op)
 
 
-def _full_reduction(kind: str) -> _Instruction:
+def _full_reduction(kind: str) -> Instruction:
     op = f"reduce_{kind}"
 
     def instruction(
@@ -223,68 +187,50 @@ def _full_reduction(kind: str) -> _Instruction:
         Give a count, or a mask, repeat_time and src_rep_stride. A sum by count adds its repeats
         one after another; a sum by mask adds them as a tree.
         """
-        core = current_core()
-        vector_unit.check_types(core, op, (dst, src, shared_tmp_buffer), FLOATS)
-        size, count = dst.dtype.size_bytes, mask if count is None else count
+        unit, count = _Reduction(op, dst, src, shared_tmp_buffer), mask if count is None else count
         if isinstance(repeat_time, bool):
             repeat_time, cal_index = None, repeat_time
-        core.expect(op, "cal_index", cal_index, bool, int)
+        unit.core.expect(op, "cal_index", cal_index, bool, int)
         if repeat_time is None:
-            lanes = counted_lanes(core, op, count, REPEAT_BYTES // size)
-            sources = vector_unit.lay_out(core, op, lanes, [(src, 1, None)])
+            unit.lay_out(counted_lanes(unit.core, op, count, unit.width), [src], [(1, None)])
         else:
-            lanes, sources = _source(core, op, src, count, repeat_time, 1, src_rep_stride, True, 31)
-        if not sources:
-            return
-        serial, results = kind == "sum" and repeat_time is None, 1 + (cal_index and kind != "sum")
-        scratch = _scratch(core, op, shared_tmp_buffer, 0 if serial else lanes.repeats, kind)
-        target = (dst, packed(1, results, size, 0))
-        second_pass = 0.0
-        if not serial and lanes.repeats > 1:
-            repeats = -(-lanes.repeats // lanes.width)
-            second_pass = (
-                core.device.vector_startup_cycles + core.device.reduce_cycles_per_repeat * repeats
-            )
-        record = vector_unit.issue(
-            core,
-            op,
-            [target, *sources],
-            core.device.reduce_cycles_per_repeat,
-            [results * size],
-            second_pass,
-            also_writes=scratch,
-        )
-        if serial or results == 2:  # the result passes through the scalar unit
-            core.order(V, S, op)
-        if not core.compute:
-            return
-        values, rows, tainted = _rows(core, record, kind, sources[0], lanes.width)
-        partial = _reduce(core, kind, rows, dst.dtype)
-        if serial:
-            result = _serial_sum(core, partial, dst.dtype)
-        else:
-            leaves = 2 ** (len(partial) - 1).bit_length()
-            padding = np.full(leaves - len(partial), _NEUTRAL[kind], partial.dtype)
-            result = _reduce(core, kind, np.concatenate([partial, padding])[None], dst.dtype)
-        if results == 2:
-            result = np.concatenate([result, _index_bits(kind, rows.reshape(1, -1), result.dtype)])
-        for span in scratch:
-            core.memory("UB").taint[span.start : span.stop] = NEVER_WRITTEN
-        tainted = None if tainted is None else tainted.any().repeat(results)
-        _write(core, op, target, result, values, tainted, kind)
+            unit.source(1, src_rep_stride, count, repeat_time, True, 31)
+        if unit.operands:
+            sums = kind == "sum"
+            _reduce_all(unit, sums and repeat_time is None, 1 + (cal_index and not sums))
 
-    instruction.__name__ = instruction.__qualname__ = op
-    return instruction
+    return named(instruction, op)
 
 
-def _write(
-    core: Core, op: str, target: Operand, result: Values, values: Values, tainted: Any, kind: str
-) -> None:
-    """Max and min round nothing, and their indices are raw bits that no float mode may touch."""
-    if kind == "sum":
-        vector_unit.write(core, op, target, result, [values], tainted)
+def _reduce_all(unit: _Reduction, serial: bool, results: int) -> None:
+    """The first pass leaves a sum, or an extreme and its index, for each repeat in the scratch."""
+    core, (dst, _, tmp), size = unit.core, unit.tensors, unit.dtype.size_bytes
+    repeats, pace = 0 if serial else unit.lanes.repeats, core.device.reduce_cycles_per_repeat
+    scratch_bytes = round_up(repeats * size * (1 if unit.kind == "sum" else 2), BLOCK_BYTES)
+    scratch = tmp.span(core, f"the scratch of {unit.op}", scratch_bytes)
+    unit.operands.insert(0, (dst, packed(1, results, size, 0)))
+    cycles, reads, writes, detail = unit.price(pace, results * size)
+    if repeats > 1:  # the second pass
+        cycles += core.device.vector_startup_cycles + pace * -(-repeats // unit.width)
+    unit.issue(cycles, reads, (*writes, scratch) if repeats else writes, detail)
+    if serial or results == 2:  # the result passes through the scalar unit
+        core.order(V, S, unit.op)
+    if not core.compute:
+        return
+    values, rows, tainted = unit.rows(unit.width)
+    partial = unit.reduce(rows)
+    if not serial:
+        leaves = 2 ** (len(partial) - 1).bit_length()
+        padding = np.full(leaves - len(partial), _NEUTRAL[unit.kind], partial.dtype)
+        result = unit.reduce(np.concatenate([partial, padding])[None])
+    elif numerics.has_modes(core.device):
+        result = reduce(lambda total, value: unit.rounded(total + value), partial[1:], partial[:1])
     else:
-        vector_unit.store(target, result, tainted)
+        result = np.add.accumulate(partial)[-1:]
+    if results == 2:
+        result = np.concatenate([result, unit.index_bits(rows.reshape(1, -1), result.dtype)])
+    core.memory("UB").taint[scratch.start : scratch.stop] = NEVER_WRITTEN
+    unit.finish(result, values, None if tainted is None else tainted.any().repeat(results))
 
 
 block_reduce_sum, block_reduce_max, block_reduce_min = map(_block_reduction, _NEUTRAL)
@@ -303,22 +249,9 @@ def pair_reduce_sum(
     is_set_mask: bool = True,
 ) -> None:
     """The sum of each two neighbours. dst_rep_stride counts the 128 B that a repeat gives."""
-    core, op = current_core(), "pair_reduce_sum"
-    vector_unit.check_types(core, op, (dst, src), FLOATS)
-    strides = (src_blk_stride, src_rep_stride)
-    lanes, sources = _source(core, op, src, mask, repeat_time, *strides, is_set_mask)
-    if not sources:
-        return
-    results, live = lanes.width // 2, sources[0][1].active.reshape(-1, 2).any(axis=1)
-    step = results * core.field(op, "dst_rep_stride", dst_rep_stride, 16)
-    offsets = np.arange(lanes.repeats)[:, None] * step + np.arange(results)
-    target = (dst, Layout(offsets, np.reshape(live, offsets.shape), dst.dtype.size_bytes))
-    record = vector_unit.issue(core, op, [target, *sources], 1)
-    vector_unit.check_overlap(core, op, record, [target, *sources], shrinks=True)
-    if core.compute:
-        values, rows, tainted = _rows(core, record, "sum", sources[0], 2)
-        tainted = None if tainted is None else tainted[live]
-        vector_unit.write(core, op, target, rows[live].sum(axis=1), [values], tainted)
+    unit = _Reduction("pair_reduce_sum", dst, src)
+    if unit.source(src_blk_stride, src_rep_stride, mask, repeat_time, is_set_mask):
+        unit.by_groups(2, dst_rep_stride, 1, BLOCK_BYTES)
 
 
 def repeat_reduce_sum(

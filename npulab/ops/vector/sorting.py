@@ -9,13 +9,19 @@ from typing import Any
 import numpy as np
 
 from npulab.machine.memory import NEVER_WRITTEN
-from npulab.machine.trace import WORK, S, V
-from npulab.ops.dtypes import DataType, uint16, uint32
+from npulab.machine.trace import S, V
+from npulab.ops.dtypes import (
+    DataType,
+    uint16,
+    uint32,
+)
 from npulab.ops.memory.tensors import LocalTensor
 from npulab.ops.scalars import Int, Scalar, Skipped
-from npulab.ops.vector import vector_unit
-from npulab.ops.vector.forms import FLOATS
-from npulab.ops.vector.gathers import move_bytes, refuse_overlap
+from npulab.ops.vector.vector_unit import (
+    FLOATS,
+    VectorOp,
+    check_types,
+)
 from npulab.runtime.core import Core, current_core
 
 RECORD_BYTES = 8
@@ -53,15 +59,15 @@ get_sort_offset = get_sort_len
 def sort32(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, repeat_time: Int) -> None:
     """Sort each 32 scores of src0, with their uint32 indices from src1, into 32 records."""
     core, op = current_core(), "sort32"
-    vector_unit.check_types(core, op, (dst, src0), FLOATS)
-    vector_unit.check_types(core, op, (src1,), (uint32,))
+    unit = VectorOp(op, (dst, src0), FLOATS)
+    check_types(op, (src1,), (uint32,))
     count, size = 32 * core.field(op, "repeat_time", repeat_time, 8), dst.dtype.size_bytes
     if not count:
         return
     reads = (src0.span(core, op, count * size), src1.span(core, op, count * 4))
     written = dst.span(core, op, count * RECORD_BYTES)
-    record = core.record(WORK, V, op, count / RECORDS_PER_CYCLE, reads, (written,))
-    refuse_overlap(core, op, written, reads)
+    unit.issue(count / RECORDS_PER_CYCLE, reads, (written,))
+    unit.refuse_overlap(reads)
     if not core.compute:
         return
     memory, scores = core.memory("UB"), src0.elements(count).reshape(-1, 32)
@@ -70,8 +76,8 @@ def sort32(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, repeat_time: 
     to = dst.address + np.arange(count) * RECORD_BYTES
     memory.data[written.start : written.stop] = 0  # a float16 score leaves two bytes unused
     memory.mark_written(written.start, written.stop)
-    move_bytes(core, record, to, src0.address + order.ravel() * size, size)
-    move_bytes(core, record, to + 4, src1.address + order.ravel() * 4, 4)
+    unit.move_bytes(to, src0.address + order.ravel() * size, size)
+    unit.move_bytes(to + 4, src1.address + order.ravel() * 4, 4)
     # One never-written score could land anywhere, and so shift all the others.
     memory.taint[written.start : written.stop].reshape(len(scores), -1)[unknown] = NEVER_WRITTEN
 
@@ -87,9 +93,9 @@ def mrg_sort(dst: LocalTensor, sort_list: MrgSortSrcList, params: MrgSort4Info) 
     core.expect(op, "params", params, MrgSort4Info)
     used = _LISTS.get(core.field(op, "valid_bit", params.valid_bit, 16))
     if used is None or len(params.element_lengths) < used:
-        core.fail("parameter", f"{op} needs valid_bit = 3, 7 or 15, and a length for each list.")
+        core.refuse(f"{op} needs valid_bit = 3, 7 or 15, and a length for each list.")
     lists: list[Any] = [sort_list.src1, sort_list.src2, sort_list.src3, sort_list.src4][:used]
-    vector_unit.check_types(core, op, (dst, *lists), FLOATS)
+    unit = VectorOp(op, (dst, *lists), FLOATS)
     lengths = [core.field(op, "a list's length", n, 12) for n in params.element_lengths[:used]]
     repeats, total = core.field(op, "repeat_times", params.repeat_times, 8), sum(lengths)
     pitch, stops = total * RECORD_BYTES, params.if_exhausted_suspension
@@ -97,10 +103,9 @@ def mrg_sort(dst: LocalTensor, sort_list: MrgSortSrcList, params: MrgSort4Info) 
         n * lengths[0] * RECORD_BYTES for n in range(4)
     ]
     if repeats > 1 and (stops or len(set(lengths)) > 1 or not in_a_row):
-        core.fail(
-            "parameter",
+        core.refuse(
             f"{op} repeats only for four lists of one length that lie end to end, without "
-            "if_exhausted_suspension. Issue one instruction for each merge.",
+            "if_exhausted_suspension. Issue one instruction for each merge."
         )
     if not repeats or not total:
         return
@@ -116,11 +121,11 @@ def mrg_sort(dst: LocalTensor, sort_list: MrgSortSrcList, params: MrgSort4Info) 
     elif stops:
         count = min(count, dst.get_length() // RECORD_BYTES)
     written = dst.span(core, op, repeats * count * RECORD_BYTES)
-    record = core.record(WORK, V, op, repeats * count / RECORDS_PER_CYCLE, reads, (written,))
-    refuse_overlap(core, op, written, reads)
+    unit.issue(repeats * count / RECORDS_PER_CYCLE, reads, (written,))
+    unit.refuse_overlap(reads)
     if core.compute:
         to = dst.address + np.arange(source.size) * RECORD_BYTES
-        move_bytes(core, record, to, source.ravel(), RECORD_BYTES)
+        unit.move_bytes(to, source.ravel(), RECORD_BYTES)
         taint = core.memory("UB").taint[written.start : written.stop]
         taint.reshape(repeats, -1)[unknown] = NEVER_WRITTEN
 

@@ -13,13 +13,24 @@ from npulab.machine import banks
 from npulab.machine.device import BLOCK_BYTES
 from npulab.machine.layout import Layout
 from npulab.machine.memory import NEVER_WRITTEN
-from npulab.machine.trace import NO_DETAIL, WORK, Detail, Span, V, strided_span
-from npulab.ops.dtypes import DataType, bfloat16, float16, int8, uint8, uint64
+from npulab.machine.trace import NO_DETAIL, Detail, Span, strided_span
+from npulab.ops.dtypes import (
+    DataType,
+    bfloat16,
+    float16,
+    int8,
+    uint8,
+    uint64,
+)
 from npulab.ops.memory.tensors import LocalTensor
 from npulab.ops.scalars import Int
-from npulab.ops.vector import vector_unit
-from npulab.ops.vector.forms import BITS, MOVABLE
-from npulab.ops.vector.gathers import Addresses, move_bytes, refuse_overlap
+from npulab.ops.vector.vector_unit import (
+    BITS,
+    MOVABLE,
+    Addresses,
+    VectorOp,
+    check_types,
+)
 from npulab.runtime.core import Core, current_core
 
 _TYPES = (*(each for each in MOVABLE if each is not bfloat16), int8, uint8)
@@ -65,27 +76,28 @@ def transpose(
     if shared_tmp_buffer is not None or params is not None:
         core.expect(op, "params", params, TransposeParamsExt)
     if params is None or params.transpose_type == TransposeType.TRANSPOSE_ND2ND_B16:
-        vector_unit.check_types(core, op, (dst, src), (float16, *BITS))
-        vector_unit.move(core, op, [(dst, _BY_ROWS), (src, _BY_COLUMNS)], cycles)
+        unit = VectorOp(op, (dst, src), (float16, *BITS))
+        unit.operands = [(dst, _BY_ROWS), (src, _BY_COLUMNS)]
+        unit.move(cycles)
         return
     assert shared_tmp_buffer is not None
-    vector_unit.check_types(core, op, (dst, src), _TYPES)
-    vector_unit.check_types(core, op, (shared_tmp_buffer,))
-    n, c, h, w = (core.field(op, f"{x}_size", getattr(params, f"{x}_size"), 16) for x in "nchw")
+    unit = VectorOp(op, (dst, src), _TYPES)
+    check_types(op, (shared_tmp_buffer,))
+    n, c, h, w = unit.fields(params, n_size=16, c_size=16, h_size=16, w_size=16)
     size, count = dst.dtype.size_bytes, n * c * h * w
     if not count or h * w * size % BLOCK_BYTES:
-        core.fail("parameter", f"{op} needs sizes above 0, and H × W in whole blocks of 32 B.")
+        core.refuse(f"{op} needs sizes above 0, and H × W in whole blocks of 32 B.")
     read, written = (tensor.span(core, op, count * size) for tensor in (src, dst))
     scratch = shared_tmp_buffer.span(core, op, shared_tmp_buffer.get_length())
     # Assumed: two passes of trans_data_to_5hd, into the scratch and out of it.
     cycles = 2 * cycles * count * size / (16 * BLOCK_BYTES) + core.device.vector_startup_cycles
-    record = core.record(WORK, V, op, cycles, (read,), (written, scratch))
-    refuse_overlap(core, op, written, [read])
+    unit.issue(cycles, (read,), (written, scratch))
+    unit.refuse_overlap([read])
     if core.compute:
         to_last = params.transpose_type == TransposeType.TRANSPOSE_NCHW2NHWC
         offsets = np.arange(count) * size
         order = offsets.reshape((n, c, h * w) if to_last else (n, h * w, c)).swapaxes(1, 2)
-        move_bytes(core, record, dst.address + offsets, src.address + order.ravel(), size)
+        unit.move_bytes(dst.address + offsets, src.address + order.ravel(), size)
         core.memory("UB").taint[scratch.start : scratch.stop] = NEVER_WRITTEN
 
 
@@ -104,10 +116,9 @@ def trans_data_to_5hd(
     core.expect(op, "params", params, TransDataTo5HDParams)
     tables: list[Span] = []
     lists = [_entries(core, op, each, tables) for each in (dst_list, src_list)]
-    if tensors := [each for each in lists[0] + lists[1] if isinstance(each, LocalTensor)]:
-        vector_unit.check_types(core, op, tensors, _TYPES)
-        dtype = tensors[0].dtype
-    size = (dtype or float16).size_bytes
+    tensors = [each for each in lists[0] + lists[1] if isinstance(each, LocalTensor)]
+    unit = VectorOp(op, tensors, _TYPES)
+    size = (tensors[0].dtype if tensors else dtype or float16).size_bytes
     if not (repeats := core.field(op, "repeat_times", params.repeat_times, 8)):
         return
     length = BLOCK_BYTES // 2 if size == 1 else BLOCK_BYTES
@@ -117,26 +128,24 @@ def trans_data_to_5hd(
         pitch = core.field(op, f"{side}_rep_stride", getattr(params, f"{side}_rep_stride"), 16)
         pitch *= BLOCK_BYTES
         # The chip's quirk: a single repeat starts one stride on.
-        shift = pitch * (repeats == 1) + length * (
-            size == 1 and getattr(params, f"{side}_high_half")
-        )
+        high_half = size == 1 and getattr(params, f"{side}_high_half")
+        shift = pitch * (repeats == 1) + length * high_half
         spans.append([_blocks(core, op, each, shift, repeats, length, pitch) for each in entries])
         starts.append(np.arange(repeats)[:, None] * pitch + [span.start for span in spans[-1]])
     cycles, detail = _cost(core, starts[0], starts[1], size)
-    record = core.record(WORK, V, op, cycles, (*spans[1], *tables), tuple(spans[0]), detail)
-    if core.compute:
+    if unit.issue(cycles, (*spans[1], *tables), tuple(spans[0]), detail):
         to, source = (each[:, :, None] + np.arange(0, length, size) for each in starts)
-        move_bytes(core, record, to.ravel(), source.swapaxes(1, 2).ravel(), size)
+        unit.move_bytes(to.ravel(), source.swapaxes(1, 2).ravel(), size)
 
 
 def _entries(core: Core, op: str, given: Any, tables: list[Span]) -> list[Any]:
     if isinstance(given, LocalTensor):
-        vector_unit.check_types(core, op, (given,), (uint64,))
+        check_types(op, (given,), (uint64,))
         tables.append(given.span(core, op, 16 * 8))
         given.require_written(core, f"{op} takes addresses from", given.rows(1, 128, 128)[1], 0)
         return list(given.elements(16).tolist())
     if not isinstance(given, list | tuple) or len(given) != 16:
-        core.fail("parameter", f"{op} needs two lists of exactly 16 tensors or addresses.")
+        core.refuse(f"{op} needs two lists of exactly 16 tensors or addresses.")
     return list(given)
 
 

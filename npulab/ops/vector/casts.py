@@ -1,0 +1,80 @@
+"""Casts between element types."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from npulab.ops import numerics
+from npulab.ops.dtypes import (
+    bfloat16,
+    float16,
+    float32,
+    int8,
+    int16,
+    int32,
+    int64,
+    uint8,
+)
+from npulab.ops.enums import RoundMode
+from npulab.ops.memory.tensors import LocalTensor
+from npulab.ops.numerics import Values
+from npulab.ops.scalars import Number, number
+from npulab.ops.vector.forms import Form, by_count_or_mask, lane_by_lane
+from npulab.ops.vector.vector_unit import (
+    check_types,
+)
+from npulab.runtime.core import current_core
+
+_NONE = frozenset({RoundMode.CAST_NONE})
+_FIVE = frozenset(RoundMode) - {RoundMode.CAST_NONE, RoundMode.CAST_ODD}
+# In an error's mend, the first route that fits is the one suggested.
+_CASTS = {
+    (source, target): modes
+    for modes, pairs in (
+        (_NONE, [(float16, float32), (bfloat16, float32), (int8, float16), (uint8, float16)]),
+        (_NONE, [(int16, float32), (int32, int16), (int32, int64), (int64, int32)]),
+        (_FIVE, [(float32, to) for to in (bfloat16, int16, int32, int64, float32)]),
+        (_FIVE, [(float16, int16), (float16, int32), (bfloat16, int32), (int64, float32)]),
+        (_FIVE | _NONE, [(float16, int8), (float16, uint8), (int16, float16), (int32, float32)]),
+        (frozenset(RoundMode), [(float32, float16), (int32, float16)]),
+    )
+    for source, target in pairs
+}
+
+
+class _DeqScale:
+    value: float | None = None
+
+
+def set_deq_scale(scale: Number) -> None:
+    """The factor that a cast from int32 to float16 applies."""
+    current_core().state[_DeqScale].value = number(scale, float16).value
+
+
+@by_count_or_mask
+def cast(form: Form, dst: LocalTensor, src: LocalTensor, round_mode: RoundMode) -> None:
+    """dst = src in another type. A repeat is 256 B of the wider one."""
+    core, tensors = current_core(), (dst, src)
+    check_types("cast", tensors)
+    core.expect("cast", "round_mode", round_mode, RoundMode)
+    pair, what = (src.dtype, dst.dtype), f"cast from {src.dtype.name} to {dst.dtype.name}"
+    if pair not in _CASTS:
+        steps = [
+            str(via) for start, via in _CASTS if start is src.dtype and (via, dst.dtype) in _CASTS
+        ]
+        mend = f" Go by way of {steps[0]}." if steps and src.dtype is not dst.dtype else ""
+        core.refuse(f"the chip has no {what}.{mend}")
+    if round_mode not in _CASTS[pair]:
+        modes = ", ".join(mode.name for mode in sorted(_CASTS[pair]))
+        core.refuse(f"a {what} has no {round_mode.name}. It takes {modes}.")
+    scale = core.state[_DeqScale].value if pair == (int32, float16) else 1
+    if scale is None:
+        core.refuse(f"a {what} multiplies by a scale. Call set_deq_scale first.")
+
+    def compute(values: Values) -> Values:
+        if pair == (int32, float16):
+            return (values * np.float64(scale)).astype(np.float16)
+        core.float_trouble |= dst.dtype is bfloat16  # its conversions raise no NumPy flag
+        return numerics.convert(values, *pair, round_mode)
+
+    lane_by_lane("cast", compute, tensors, (), form)
