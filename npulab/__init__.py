@@ -8,8 +8,14 @@ from typing import Any
 from npulab import asc
 from npulab.machine.device import DEVICES, Device
 from npulab.runtime import Finding, KernelError, Run, simulate
+from npulab.runtime import notebook as _notebook
 
 __all__ = ["DEVICES", "Device", "Finding", "KernelError", "Run", "asc", "simulate"]
+
+# How a notebook shows what the simulator returns and raises. The views are loaded on first use.
+_notebook.show_run = lambda run: __getattr__("views").summary_bundle(run)
+_notebook.show_failure = lambda error: __getattr__("views").notebook.show_failure(error)
+_notebook.show_warnings = lambda findings: __getattr__("views").notebook.warn(findings)
 
 
 def load_ipython_extension(shell: Any) -> None:

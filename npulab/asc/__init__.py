@@ -6,7 +6,7 @@ from typing import Any as _Any
 from npulab.asc import adv, host
 from npulab.asc.arguments import ConstExpr
 from npulab.asc.launch import jit
-from npulab.asc.rewrite import static_range
+from npulab.asc.loops import static_range
 from npulab.asc.unsupported import missing as _missing
 from npulab.library import (
     BatchMode,

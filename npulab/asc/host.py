@@ -12,7 +12,8 @@ from npulab.ops import CubeFormat, TPosition
 
 class MatmulApiTiling(_library.MatmulApiTiling):
     def __getattr__(self, name: str) -> _Any:
-        raise _missing(f"asc.lib.host.{type(self).__name__}", name, dir(self))
+        owner = f"asc.lib.host.{type(self).__name__}"
+        raise _missing(owner, name, dir(self), "asc.lib.host.MatmulApiTiling")
 
 
 class MultiCoreMatmulTiling(_library.MultiCoreMatmulTiling, MatmulApiTiling):

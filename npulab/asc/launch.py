@@ -10,19 +10,19 @@ from types import FunctionType, MethodType
 from typing import Any, overload
 
 from npulab import ops
-from npulab.asc import arguments, rewrite, unsupported
+from npulab.asc import arguments, kernel_types, loops, unsupported
 from npulab.library.structs import Struct
 from npulab.machine.memory import Argument
 from npulab.ops import GlobalAddress
-from npulab.runtime import Core, KernelType, Run, launch
+from npulab.runtime import Core, Run, launch
 from npulab.runtime.core import active
 from npulab.runtime.launcher import checked_blocks
 from npulab.runtime.sites import learner_frame, one_line, site_of, without_our_frames
 
-_CUBE_NAMES = {"mmad", "load_data", "fixpipe", "A1", "B1"}
 _NAMES = {*vars(ops), "KernelType"}
 _CALL_OR_ENUM = re.compile(r"(?<![\w.])\w+(?=\((?!s\))|\.[A-Z])")
-_OPTIONS = {"kernel_type", "matmul_cube_only", "insert_sync", "auto_sync"}
+_MODES = {"matmul_cube_only", "insert_sync", "auto_sync"}
+_OPTIONS = {"kernel_type", *_MODES}
 # These steer pyasc's compiler, and change nothing here.
 _COMPILER_OPTIONS = {
     "always_compile", "auto_sync_log", "bisheng_options", "capture_exceptions",
@@ -38,12 +38,11 @@ class Kernel:
         if not isinstance(function, FunctionType):
             raise TypeError(f"asc.jit takes a function, not {type(function).__name__}")
         if unknown := sorted(set(options) - _OPTIONS - _COMPILER_OPTIONS):
-            raise TypeError(
-                f"asc.jit has no option {unknown[0]!r}; it has {', '.join(sorted(_OPTIONS))}"
-            )
+            known = ", ".join(sorted(_OPTIONS))
+            raise TypeError(f"asc.jit has no option {unknown[0]!r}; it has {known}")
         functools.update_wrapper(self, function)
         self.options = options
-        self._body = rewrite.as_kernel(function)
+        self._body = loops.as_kernel(function)
         self._signature = inspect.signature(function)
         self._annotations = {n: str(p.annotation) for n, p in self._signature.parameters.items()}
 
@@ -96,29 +95,9 @@ class Kernel:
                 unsupported.reword_call(error)
                 raise
 
-        callees = [each for each in call.arguments.values() if callable(each)]
-        modes: dict[str, Any] = {
-            m: bool(options.get(m)) for m in ("insert_sync", "matmul_cube_only")
-        }
-        modes["auto_sync"] = bool(options.get("auto_sync", True))
-        kind = self._kernel_type(options, callees)
+        kind = kernel_types.choose(options, [self._body, *filter(callable, plain.values())])
+        modes: dict[str, Any] = {mode: bool(options[mode]) for mode in _MODES & set(options)}
         return launch(name, kind, blocks, arrays, on_core, wording=_as_typed, **modes)
-
-    def _kernel_type(self, options: dict[str, Any], callees: list[Any]) -> KernelType:
-        """The cores of one block: as `kernel_type` says, or else as the kernel's text needs."""
-        if options.get("kernel_type") is not None:
-            return KernelType(options["kernel_type"])
-        names = rewrite.names_used([self._body, *callees])
-        if "Matmul" in names:
-            mixed = not options.get("matmul_cube_only")
-        else:
-            cube = not names.isdisjoint(_CUBE_NAMES)
-            # A guard round vector work needs no cube core, unless there is work for one.
-            guarded = "ascend_is_aiv" in names and (cube or "cross_core_set_flag" in names)
-            mixed = guarded or "ascend_is_aic" in names
-            if not mixed and not cube:
-                return KernelType.AIV_ONLY
-        return KernelType.MIX_AIC_1_2 if mixed else KernelType.AIC_ONLY
 
 
 def _as_typed(message: str) -> str:

@@ -17,7 +17,8 @@ def reword(error: AttributeError) -> None:
     if not error.name or not kind.__module__.startswith(SIMULATOR_PACKAGES):
         return
     module = "asc.adv" if ".matmul" in kind.__module__ else "asc"
-    message = str(missing(f"{module}.{kind.__name__}", error.name, dir(error.obj)))
+    owners = [f"{module}.{each.__name__}" for each in kind.__mro__]
+    message = str(missing(owners[0], error.name, dir(error.obj), *owners))
     if error.name in ("shape", "size", "ndim"):
         message = f"a {kind.__name__} has no {error.name}: pass lengths to the kernel as arguments"
     error.args, error.name = (message,), ""
@@ -34,14 +35,13 @@ def reword_call(error: TypeError) -> None:
         )
 
 
-def missing(module: str, name: str, available: Iterable[str]) -> AttributeError:
+def missing(module: str, name: str, available: Iterable[str], *bases: str) -> AttributeError:
     """Tell a name that pyasc has and npulab lacks from a slip of the keyboard."""
     table = "docs/api.md has the table of what is supported"
     in_pyasc = (resources.files(__package__) / "pyasc_only.txt").read_text("utf-8").split()
-    if f"{module}.{name}" in in_pyasc:
-        return AttributeError(
-            f"pyasc has {module}.{name}, but npulab does not model it: {table}", name=""
-        )
+    if any(f"{owner}.{name}" in in_pyasc for owner in (module, *bases)):
+        message = f"pyasc has {module}.{name}, but npulab does not model it: {table}"
+        return AttributeError(message, name="")
     public = [each for each in available if each[0] != "_"]
     close = [each for each in public if each.replace("_", "") == name.lower()]  # as in Ascend C
     close = close or difflib.get_close_matches(name, public, 1)

@@ -17,21 +17,9 @@ class Backend(Enum):
     NPU = "NPU"
 
 
-class Platform(Enum):
-    Ascend910B1 = "Ascend910B1"
-    Ascend910B2 = "Ascend910B2"
-    Ascend910B2C = "Ascend910B2C"
-    Ascend910B3 = "Ascend910B3"
-    Ascend910B4 = "Ascend910B4"
-    Ascend910B4_1 = "Ascend910B4-1"
-    Ascend910_9362 = "Ascend910_9362"
-    Ascend910_9372 = "Ascend910_9372"
-    Ascend910_9381 = "Ascend910_9381"
-    Ascend910_9382 = "Ascend910_9382"
-    Ascend910_9391 = "Ascend910_9391"
-    Ascend910_9392 = "Ascend910_9392"
-
-
+_CHIPS = ["Ascend910B" + suffix for suffix in ("1", "2", "2C", "3", "4", "4-1")]
+_CHIPS += ["Ascend910_93" + suffix for suffix in ("62", "72", "81", "82", "91", "92")]
+Platform = Enum("Platform", {chip.replace("-", "_"): chip for chip in _CHIPS})  # type: ignore[misc]
 _DEVICES = DEVICES | {"910B4-1": replace(DEVICES["910B4"], name="910B4-1", l2_bytes=168 * MIB)}
 
 

@@ -17,11 +17,7 @@ def current_stream(device_id: int | None = None) -> int:
     return 0
 
 
-def current_device() -> int:
-    return 0
-
-
-create_stream, default_device = current_stream, current_device
+create_stream = current_device = default_device = current_stream
 
 
 def device_count() -> int:

@@ -16,6 +16,7 @@ from npulab import ops
 from npulab.library.scratch import Scratch, check_floats, convert, one_call, size
 from npulab.ops import LocalTensor as Tensor
 from npulab.ops import RoundMode
+from npulab.ops.naming import named
 from npulab.ops.scalars import Int, Number
 from npulab.ops.vector.vector_unit import check_types
 from npulab.runtime.core import current_core
@@ -69,12 +70,6 @@ def _widened(source: Any, start: int, n: int, stage: Tensor | None) -> Any:
     return stage
 
 
-def _named(function: _Function, op: str, formula: str) -> _Function:
-    function.__name__ = function.__qualname__ = op
-    function.__doc__ = f"dst = {formula}, for float16 and float32."
-    return function
-
-
 def _unary(op: str, formula: str, body: _Function) -> _Function:
     def function(
         dst: Tensor,
@@ -85,7 +80,7 @@ def _unary(op: str, formula: str, body: _Function) -> _Function:
     ) -> None:
         apply(op, body, dst, [src], count, temp_buffer)
 
-    return _named(function, op, formula)
+    return named(function, op, f"dst = {formula}, for float16 and float32.")
 
 
 def _binary(op: str, formula: str, body: _Function) -> _Function:
@@ -99,7 +94,7 @@ def _binary(op: str, formula: str, body: _Function) -> _Function:
     ) -> None:
         apply(op, body, dst, [src0, src1], count, temp_buffer)
 
-    return _named(function, op, formula)
+    return named(function, op, f"dst = {formula}, for float16 and float32.")
 
 
 # Steps that several bodies share

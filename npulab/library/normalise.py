@@ -25,8 +25,10 @@ class SoftMaxShapeInfo:
     ori_src_k: Int = 0
 
 
-def _shape(src: Tensor, tiling: Any, given: SoftMaxShapeInfo | None) -> tuple[Int, Int, Int]:
+def _shape(src: Tensor, tiling: Any, given: SoftMaxShapeInfo | None, nz: bool) -> tuple[Int, ...]:
     """The shape that was given, or else the tensor's own, or else the tiling's."""
+    if nz:
+        current_core().refuse("npulab does not model softmax in the NZ format.")
     if given is not None and given.src_m:
         return given.src_m, given.src_k, given.ori_src_k or given.src_k
     if (info := src.get_shape_info()).padded:
@@ -56,9 +58,7 @@ def softmax(
 ) -> None:
     """dst = e ** (src - max) / sum. `sum` and `max` get a whole block of 32 B for each row."""
     check_floats("softmax", dst, src)
-    if data_format_nz:
-        current_core().refuse("npulab does not model softmax in the NZ format.")
-    for group in groups("softmax", src, _shape(src, tiling, shape), temp_buffer):
+    for group in groups("softmax", src, _shape(src, tiling, shape, data_format_nz), temp_buffer):
         x, y, largest, total = group.load(src), group.result(dst), group.a, group.b
         group.reduce("max", largest, x)
         _exponentials(group, y, x, largest, total)
@@ -94,9 +94,7 @@ def softmax_flash_v2(
     """
     op = "softmax_flash_v2"
     check_floats(op, dst, src)
-    if data_format_nz:
-        current_core().refuse("npulab does not model softmax in the NZ format.")
-    for group in groups(op, src, _shape(src, tiling, shape), temp_buffer):
+    for group in groups(op, src, _shape(src, tiling, shape, data_format_nz), temp_buffer):
         x, y, n = group.load(src), group.result(dst), group.rows
         largest, total, old = group.reduce("max", group.a, x), group.b, group.c
         if is_update:

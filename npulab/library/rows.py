@@ -12,6 +12,7 @@ from npulab.library.scratch import Scratch, check_floats, convert, one_call, siz
 from npulab.machine.device import BLOCK_BYTES, REPEAT_BYTES
 from npulab.ops import LocalTensor as Tensor
 from npulab.ops.memory.buffers import round_up
+from npulab.ops.naming import named
 from npulab.ops.scalars import Int, Number
 from npulab.runtime.core import current_core
 
@@ -195,8 +196,7 @@ def _reduction(kind: str) -> Callable[..., None]:
         for group in groups(op, src, (rows, pitch, columns), temp_buffer):
             group.store_column(dst, group.reduce(kind, group.a, group.load(src)))
 
-    function.__name__ = function.__qualname__ = op
-    return function
+    return named(function, op)
 
 
 reduce_sum, reduce_max, reduce_min = map(_reduction, _REDUCTIONS)

@@ -4,34 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeVar
 
 from npulab import ops
 from npulab.machine.device import BLOCK_BYTES
 from npulab.machine.trace import MTE3, V
 from npulab.ops import DataType, LocalTensor
-from npulab.ops.memory.buffers import Region, claimed_ub_bytes, round_up
+from npulab.ops.memory.buffers import Region, round_up
+from npulab.ops.memory.placement import claimed_ub_bytes
 from npulab.ops.memory.tensors import tensor_in
 from npulab.ops.scalars import Int, Number
 from npulab.ops.vector.vector_unit import check_types
 from npulab.runtime.core import current_core
 
 _P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 
 class _Stacks(dict[int, Region]):
     """The regions borrowed from the unclaimed end of UB, by their size."""
 
 
-def one_call(function: Callable[_P, None]) -> Callable[_P, None]:
+def one_call(function: Callable[_P, _T]) -> Callable[_P, _T]:
     """Put all of a function's instructions down to its caller's line. That also orders them."""
 
     @wraps(function)
-    def pinned(*args: _P.args, **kwargs: _P.kwargs) -> None:
+    def pinned(*args: _P.args, **kwargs: _P.kwargs) -> _T:
         core = current_core()
         outer, core.pinned_site = core.pinned_site, core.site()
         try:
-            function(*args, **kwargs)
+            return function(*args, **kwargs)
         finally:
             core.pinned_site = outer
 
@@ -48,7 +50,7 @@ def borrow(size_bytes: int) -> LocalTensor:
     core = current_core()
     stacks, start = core.state[_Stacks], core.device.ub_bytes - size_bytes
     if size_bytes not in stacks:
-        stacks[size_bytes] = Region(core, ops.TPosition.VECCALC, start, size_bytes, "stack")
+        stacks[size_bytes] = Region(ops.TPosition.VECCALC, start, size_bytes, "stack")
     return tensor_in(stacks[size_bytes], ops.uint8, start)
 
 

@@ -17,37 +17,36 @@ from npulab.machine.device import KIB, REPEAT_BYTES
 from npulab.ops.memory.buffers import round_up
 
 
-def _with(fields: str) -> Any:
-    """A Struct with the vendor's fields, which programs read, write and copy by size."""
-    members = {
-        field: Field(ops.float32 if field.startswith("recip") else ops.uint32, 0)
-        for field in fields.split()
-    }
-    return type("Fields", (Struct,), members)
+def _fields(names: str) -> dict[str, Any]:
+    """The vendor's fields, which programs read, write and copy by size."""
+    return {n: Field(ops.float32 if "recip" in n else ops.uint32, 0) for n in names.split()}
 
 
 _BSH = "b_length s_length h_length original_h_length"
-_SoftMax = _with(
-    "src_m src_k src_size out_max_m out_max_k out_max_size split_m split_k split_size reduce_m "
-    "reduce_k reduce_size range_m tail_m tail_split_size tail_reduce_size"
-)
-_RmsNorm = _with(
-    f"{_BSH} reciprocal_of_h_length main_bsh_length main_bs_length main_bs_length_align "
-    "loop_round input_tail_pos tail_bsh_length tail_bs_length"
-)
-_LayerNorm = _with(_BSH)
 
 
-class SoftMaxTiling(_SoftMax):  # type: ignore[misc,valid-type]
+class SoftMaxTiling(Struct):
     """`src_m` rows of `src_k` elements."""
 
+    struct_fields = _fields(
+        "src_m src_k src_size out_max_m out_max_k out_max_size split_m split_k split_size reduce_m "
+        "reduce_k reduce_size range_m tail_m tail_split_size tail_reduce_size"
+    )
 
-class RmsNormTiling(_RmsNorm):  # type: ignore[misc,valid-type]
+
+class RmsNormTiling(Struct):
     """`b_length` × `s_length` rows of `h_length`, of which `original_h_length` count."""
 
+    struct_fields = _fields(
+        f"{_BSH} reciprocal_of_h_length main_bsh_length main_bs_length main_bs_length_align "
+        "loop_round input_tail_pos tail_bsh_length tail_bs_length"
+    )
 
-class LayerNormTiling(_LayerNorm):  # type: ignore[misc,valid-type]
+
+class LayerNormTiling(Struct):
     """As RmsNormTiling."""
+
+    struct_fields = _fields(_BSH)
 
 
 class TopkTiling(Struct):
@@ -132,25 +131,12 @@ def _sizes(name: str, args: Sequence[Any]) -> tuple[int, int]:
     return max(least, min(most, _AMPLE_BYTES)), least
 
 
-def _helpers(name: str) -> dict[str, Callable[..., Any]]:
-    def both(*args: Any) -> tuple[int, int]:
-        """The most bytes of scratch that are worth giving for this shape, and the least."""
-        return _sizes(name, args)
+def _size_helper(name: str, part: int | slice) -> Callable[..., Any]:
+    def helper(*args: Any) -> Any:
+        """The most bytes of scratch that are worth giving for this shape, the least, or both."""
+        return _sizes(name, args)[part]
 
-    def most(*args: Any) -> int:
-        return _sizes(name, args)[0]
-
-    def least(*args: Any) -> int:
-        return _sizes(name, args)[1]
-
-    if name in ("silu", "swish"):
-        return {f"get_{name}_tmp_size": both}
-    found: dict[str, Callable[..., Any]] = {f"get_{name}_max_min_tmp_size": both}
-    if name.startswith("softmax"):
-        found = {}
-    if name == "gelu" or not found:
-        found |= {f"get_{name}_max_tmp_size": most, f"get_{name}_min_tmp_size": least}
-    return found
+    return helper
 
 
 def get_topk_max_min_tmp_size(platform: Any, inner: int, *_: Any) -> tuple[int, int]:
@@ -171,8 +157,14 @@ def get_concat_tmp_size(*_: Any) -> int:
     return 0
 
 
+_APART = "softmax softmax_flash_v2"  # these have a helper for each size, and none for both
 SIZE_HELPERS = {
-    helper: function
-    for name in f"{_ELEMENTWISE} {_BY_ROWS} silu swish".split()
-    for helper, function in _helpers(name).items()
+    f"get_{name}{infix}_tmp_size": _size_helper(name, part)
+    for names, infix, part in (
+        (f"{_ELEMENTWISE} {_BY_ROWS.removeprefix(_APART)}", "_max_min", slice(2)),
+        ("silu swish", "", slice(2)),
+        (f"{_APART} gelu", "_max", 0),
+        (f"{_APART} gelu", "_min", 1),
+    )
+    for name in names.split()
 }

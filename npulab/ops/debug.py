@@ -32,16 +32,15 @@ def dump_tensor(
     core.expect(op, "tensor", tensor, LocalTensor, GlobalTensor)
     count, size = core.field(op, "dump_size", dump_size, 32), tensor.dtype.size_bytes
     if isinstance(tensor, LocalTensor):
-        span, memory = tensor.span(core, op, count * size, size), tensor.region.memory
+        span, memory = tensor.span(op, count * size, size), tensor.region.memory
         data, taint = memory.data[span.start : span.stop], memory.taint[span.start : span.stop]
         where = f"{tensor.region.buffer.name} at {span.space.kind} byte {span.start}"
     else:
-        tensor.span(core, op, 1, count * size, count * size)
+        tensor.span(op, 1, count * size, count * size)
         loaded, outside = tensor.load(1, count * size, count * size)
         data, taint = loaded[0], np.zeros(count * size, np.uint8) if outside is None else outside[0]
-        where = (
-            f"{tensor.argument.name} at element {(tensor.address - tensor.argument.start) // size}"
-        )
+        first = (tensor.address - tensor.argument.start) // size
+        where = f"{tensor.argument.name} at element {first}"
     unwritten: Any = taint.reshape(count, size).any(axis=1)
     values = data.view(tensor.dtype.numpy)
     shown = ", ".join("?" if bad else str(v) for v, bad in zip(values, unwritten, strict=True))

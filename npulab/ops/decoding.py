@@ -17,7 +17,7 @@ class _Decoded(dict[object, Any]):
 
 
 def decoded(core: Core, decode: Callable[..., T], tensors: tuple[Any, ...], *plain: Any) -> T:
-    """`decode(core, tensors, *plain)`, remembered unless it broke a rule.
+    """`decode(tensors, *plain)`, remembered unless it broke a rule.
 
     It may depend on nothing but its arguments. Those in `plain` are compared with ==, so give no
     run-time numbers there.
@@ -25,12 +25,12 @@ def decoded(core: Core, decode: Callable[..., T], tensors: tuple[Any, ...], *pla
     parts: list[object] = [decode, plain]
     for tensor in tensors:
         if type(tensor) is not LocalTensor or tensor.lease != tensor.region.lease:
-            return decode(core, tensors, *plain)
+            return decode(tensors, *plain)
         parts += tensor.region, tensor.address, tensor.dtype
     known, key = core.state[_Decoded], tuple(parts)
     result = known.get(key)
     if result is None:
-        reports, result = core.reports, decode(core, tensors, *plain)
+        reports, result = core.reports, decode(tensors, *plain)
         if core.reports == reports and len(known) < REMEMBERED:
             known[key] = result
     return result

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from npulab.machine.device import Device
-from npulab.ops.dtypes import DataType, bfloat16, float16, float32
+from npulab.ops.dtypes import DataType, bfloat16, float16, float32, of_numpy
 from npulab.ops.enums import RoundMode
-from npulab.runtime.core import Core
+from npulab.runtime.core import current_core
 
 Values = NDArray[Any]
 APPROXIMATE_BITS = 9  # of the results of rsqrt and reciprocal
@@ -34,11 +34,6 @@ def via_float64(function: Callable[..., Values]) -> Callable[..., Values]:
     return lambda x, *rest: function(x.astype(np.float64), *rest).astype(x.dtype)
 
 
-def approximate(exact: Values) -> Values:
-    fraction, exponent = np.frexp(exact)
-    return np.ldexp(np.rint(fraction * 2**APPROXIMATE_BITS), exponent - APPROXIMATE_BITS)
-
-
 def looked_up(function: Callable[[Values], Values], index_bits: int) -> Callable[..., Values]:
     """An estimate from a table, which the input's leading bits index.
 
@@ -49,7 +44,9 @@ def looked_up(function: Callable[[Values], Values], index_bits: int) -> Callable
     def estimate(x: Values) -> Values:
         fraction, exponent = np.frexp(x)
         middle = np.trunc(fraction * 2**index_bits) + np.sign(fraction) / 2
-        return approximate(function(np.where(x == 0, x, np.ldexp(middle, exponent - index_bits))))
+        exact = function(np.where(x == 0, x, np.ldexp(middle, exponent - index_bits)))
+        fraction, exponent = np.frexp(exact)
+        return np.ldexp(np.rint(fraction * 2**APPROXIMATE_BITS), exponent - APPROXIMATE_BITS)
 
     return via_float64(estimate)
 
@@ -92,9 +89,8 @@ def flush(values: Values, dtype: DataType) -> Values:
     if dtype not in _RANGE:
         return values
     wide = values.astype(np.float32)
-    return np.where(np.abs(wide) < _RANGE[dtype][1], np.copysign(0, wide), wide).astype(
-        values.dtype
-    )
+    subnormal = np.abs(wide) < _RANGE[dtype][1]
+    return np.where(subnormal, np.copysign(0, wide), wide).astype(values.dtype)
 
 
 def apply_modes(device: Device, values: Values, dtype: DataType) -> Values:
@@ -106,15 +102,9 @@ def apply_modes(device: Device, values: Values, dtype: DataType) -> Values:
     return flush(values, dtype) if device.flush_to_zero else values
 
 
-def check_overflow(
-    core: Core,
-    op: str,
-    result: Values,
-    dtype: DataType,
-    sources: Sequence[Values],
-    clean: Any = True,
-) -> Values:
+def check_overflow(op: str, result: Values, sources: Sequence[Values], clean: Any = True) -> Values:
     """Warn if finite inputs gave inf or NaN. `clean` marks the results that hold real data."""
+    dtype = of_numpy(result.dtype)
     if dtype not in _RANGE:
         return result
     wide = result.astype(np.float32)
@@ -125,7 +115,7 @@ def check_overflow(
     if fresh.any():
         first = int(np.flatnonzero(fresh)[0])
         inputs = " and ".join(str(s.flat[first]) for s in sources if s.shape == fresh.shape)
-        core.report(
+        current_core().report(
             "overflow",
             f"{op} turns finite input into {wide.flat[first]} in {int(fresh.sum()):,} element(s), "
             f"first at index {first}{f' (from {inputs})' if inputs else ''}. {dtype} ends at "
@@ -172,12 +162,9 @@ def _directed(exact: Values, nearest: Values, mode: RoundMode) -> Values:
     if mode == RoundMode.CAST_ODD:
         return (down | inexact).view(nearest.dtype)
     if mode == RoundMode.CAST_ROUND:
-        low, high = (
-            np.abs(b.view(nearest.dtype).astype(np.float64)) for b in (down, down + inexact)
-        )
+        low, high = (abs(b.view(nearest.dtype).astype(np.float64)) for b in (down, down + inexact))
         away = (rounded > size) | (size - low == high - size)
     else:
-        away = {RoundMode.CAST_FLOOR: exact < 0, RoundMode.CAST_CEIL: exact > 0}.get(
-            mode, np.False_
-        )
+        outwards = {RoundMode.CAST_FLOOR: exact < 0, RoundMode.CAST_CEIL: exact > 0}
+        away = outwards.get(mode, np.False_)
     return (down + (inexact & away)).view(nearest.dtype)

@@ -265,10 +265,9 @@ def ceildiv(x: Int, y: Int) -> Int:
 def runtime_range(*bounds: Int) -> Iterator[Scalar]:
     """`range` in a kernel: a real loop, whose variable is a run-time int32, as in pyasc."""
     core = current_core()
-    try:
-        values = range(*bounds)
-    except ValueError:
-        raise ValueError("this loop's step is 0, so it would never end") from None
+    if len(bounds) == 3 and not bounds[2]:
+        raise ValueError("this loop's step is 0, so it would never end")
+    values = range(*bounds)
     make = Scalar if fits(values.start, int32) and fits(values.stop, int32) else number
     for value in values:
         core.scalar_ops += LOOP_OPS

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -32,20 +33,17 @@ def place(session: Session, values: Mapping[str, Any]) -> dict[str, Argument]:
     for group in sorted(groups, key=lambda names: min(map(order.index, names))):
         first = arrays[group[0]]
         size_bytes = max(starts[name] + arrays[name].nbytes for name in group) - starts[group[0]]
-        writable = any(arrays[name].flags.writeable for name in group)
         space = Space("GM", min(group, key=order.index), size_bytes, session.address_of(first))
-        data = np.asarray(_HostBytes(first, size_bytes, writable))
-        memory = GlobalMemory(space, data, session.device.garbage_byte)
+        memory = GlobalMemory(space, _host_bytes(first, size_bytes), session.device.garbage_byte)
+        memory.data.flags.writeable = any(arrays[name].flags.writeable for name in group)
         memory.stale = any(
             old.base < space.base + size_bytes and space.base < old.base + old.size_bytes
             for old in session.stale
         )
         for name in group:
             array, start = arrays[name], starts[name] - starts[group[0]]
-            stop = start + array.nbytes
-            arguments[name] = Argument(
-                name, array.dtype, memory, start, stop, array.flags.writeable
-            )
+            stop, writable = start + array.nbytes, array.flags.writeable
+            arguments[name] = Argument(name, array.dtype, memory, start, stop, writable)
     return arguments
 
 
@@ -87,14 +85,8 @@ def _array(session: Session, name: str, value: Any) -> NDArray[Any]:
     return np.asarray(value)
 
 
-class _HostBytes:
+def _host_bytes(array: NDArray[Any], size_bytes: int) -> NDArray[np.uint8]:
     """The bytes from an array's start on, which may run on into arrays that overlap it."""
-
-    def __init__(self, array: NDArray[Any], size_bytes: int, writable: bool) -> None:
-        self.array = array
-        self.__array_interface__ = {
-            "data": (array.ctypes.data, not writable),
-            "shape": (size_bytes,),
-            "typestr": "|u1",
-            "version": 3,
-        }
+    window = (ctypes.c_uint8 * size_bytes).from_address(array.ctypes.data)
+    vars(window)["owner"] = array  # keeps the bytes alive
+    return np.frombuffer(memoryview(window), np.uint8)

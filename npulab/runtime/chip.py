@@ -12,7 +12,7 @@ from npulab.machine import data_cache, gm_races, scheduler, timeline
 from npulab.machine.memory import GlobalMemory
 from npulab.machine.races import shared_bytes
 from npulab.machine.trace import CoreKind, CoreTrace, Launch, Record, Site, Space, V
-from npulab.runtime import explain
+from npulab.runtime import messages
 from npulab.runtime.findings import WARNING_KINDS, Finding, KernelError, Severity
 from npulab.runtime.run import Run
 from npulab.runtime.session import Session
@@ -23,7 +23,7 @@ NOTICEABLE_SHARE = 0.1  # of the launch's time, for a bank conflict to earn a wa
 SEVERE_SLOWDOWN = 4  # conflicts this bad are held against the vector pipe's time instead
 
 
-class Registers(dict[Callable[[], Any], Any]):
+class State(dict[Callable[[], Any], Any]):
     """State that a family of instructions keeps: one object of each class, made on first use.
 
     A class with a method `leave(owner)` checks there what the kernel has left behind.
@@ -58,7 +58,7 @@ class Chip:
         self.memories: dict[Space, GlobalMemory] = {}
         self.logs: dict[Space, list[tuple[Any, ...]]] = defaultdict(list)  # of GlobalAccess
         self.findings: dict[object, Finding] = {}
-        self.state = Registers()
+        self.state = State()
         self.sites = Sites(entry)
         self.turns = Turns()
 
@@ -82,7 +82,7 @@ class Chip:
 
     def worded(self, message: str, core: CoreTrace | None, site: Site, other: Site | None) -> str:
         where = core.name if core else "on the host"
-        return explain.with_source(self.wording(message), where, site, other)
+        return messages.with_source(self.wording(message), where, site, other)
 
     def finish(self) -> Run:
         """When all cores have ended: hold them against each other, and time the launch."""
@@ -109,40 +109,33 @@ class Chip:
                 both_store = all(each.writes and not each.atomic for each in (first, second))
                 shared = shared_bytes(first.span, second.span)
                 same = both_store and self.memories[space].stores_agree(shared)
-                core, sites = second.record.core, (second.record.site, first.record.site)
-                if first.core_number != second.core_number:
-                    if (sites, same) in told:
-                        continue
+                sites = second.record.site, first.record.site
+                if first.core_number != second.core_number and (sites, same) not in told:
                     told.add((sites, same))
                     reused = gm_races.reuses_slot(log, first, second)
-                    message = explain.core_overlap(first, second, same, reused)
-                    self.report(
-                        "core-overlap", message, core, *sites, "warning" if same else "error"
-                    )
-                elif not same:
-                    self.report("race", explain.race(core, first[:3], second[:3]), core, *sites)
+                    message = messages.core_overlap(first, second, same, reused)
+                    self._clash(first, second, message, "warning" if same else "error")
+                elif first.core_number == second.core_number and not same:
+                    message = messages.race(second.record.core, first[:3], second[:3])
+                    self._clash(first, second, message)
             for first, second in gm_races.shared_lines(log):
-                sites = (second.record.site, first.record.site)
-                self.report(
-                    "core-overlap", explain.shared_line(first, second), second.record.core, *sites
-                )
+                self._clash(first, second, messages.shared_line(first, second))
             for first, second, stale in data_cache.incoherent_pairs(log, self.flushes):
-                kind = "race" if first.core_number == second.core_number else "core-overlap"
-                sites = (second.record.site, first.record.site)
-                message = explain.data_cache(first, second, stale)
-                self.report(kind, message, second.record.core, *sites)
+                self._clash(first, second, messages.data_cache(first, second, stale))
+
+    def _clash(self, first: Any, second: Any, message: str, severity: Severity = "error") -> None:
+        kind = "race" if first.core_number == second.core_number else "core-overlap"
+        later, earlier = second.record, first.record
+        self.report(kind, message, later.core, later.site, earlier.site, severity)
 
     def _check_bank_conflicts(self) -> None:
         """Warn of conflicts that hold the launch back, and of severe ones wherever they are."""
         core = max(self.launch.cores, key=lambda each: each.end)
-        vector_work = [
-            record for record in core.records if record.pipe == V and record.reads + record.writes
-        ]
+        vector_work = [r for r in core.records if r.pipe == V and r.reads + r.writes]
         conflicted = [record for record in vector_work if _lost(record)]
         culprits = [r for r in conflicted if r.cycles >= SEVERE_SLOWDOWN * (r.cycles - _lost(r))]
-        if sum(map(_lost, culprits)) <= NOTICEABLE_SHARE * sum(
-            r.end - r.start for r in vector_work
-        ):
+        vector_cycles = sum(record.end - record.start for record in vector_work)
+        if sum(map(_lost, culprits)) <= NOTICEABLE_SHARE * vector_cycles:
             threshold = NOTICEABLE_SHARE * self.launch.cycles
             if sum(map(_lost, conflicted)) < threshold:
                 return
@@ -153,7 +146,7 @@ class Chip:
         for record in culprits:
             by_site[record.site].append(record)
         worst = max(by_site.values(), key=lambda records: sum(map(_lost, records)))[0]
-        message = explain.bank_conflict(worst, sum(map(_lost, culprits)), self.launch.cycles)
+        message = messages.bank_conflict(worst, sum(map(_lost, culprits)), self.launch.cycles)
         self.report("bank-conflict", message, worst.core, worst.site)
 
 

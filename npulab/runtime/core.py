@@ -32,8 +32,8 @@ from npulab.machine.trace import (
     Space,
     Span,
 )
-from npulab.runtime import explain
-from npulab.runtime.chip import Chip, Registers
+from npulab.runtime import messages
+from npulab.runtime.chip import Chip, State
 from npulab.runtime.findings import Finding, KernelError, Severity
 from npulab.runtime.turns import Halt
 
@@ -78,8 +78,8 @@ class Core:
         self.float_trouble = False  # set by NumPy when a result overflows or is invalid
         self.reports = 0  # findings so far, repeated ones included
         self.note = ""  # something seen earlier that may explain a wild address
-        self.tainted: list[tuple[Record, Space, int]] = []  # who read never-written bytes, where
-        self.state = Registers()
+        self.tainted: list[messages.Taint] = []
+        self.state = State()
         self.clocks = Clocks()
         self.memories: dict[str, LocalMemory] = {}
         self._histories: dict[Space, History] = {}
@@ -167,6 +167,10 @@ class Core:
             return wrapped
         return whole
 
+    def fields(self, op: str, params: Any, mend: str = "", **bits: int) -> list[int]:
+        """These fields of a parameter struct, each held to its width."""
+        return [self.field(op, name, getattr(params, name), bits[name], mend) for name in bits]
+
     def expect(self, op: str, name: str, value: Any, *kinds: type) -> None:
         if not isinstance(value, kinds):
             wanted = " or ".join(kind.__name__ for kind in kinds)
@@ -200,8 +204,7 @@ class Core:
         # A library, which pins its caller's line, brings its own barriers in any case.
         if self.insert_sync or (pipe == S if self.auto_sync else self.pinned_site):
             self._synchronise(pipe, reads, writes)
-        record = self._append(kind, pipe, op, (), None, "")
-        record.cycles, record.reads, record.writes, record.detail = cycles, reads, writes, detail
+        record = self._append(kind, pipe, op, (), None, "", cycles, reads, writes, detail)
         clock, writing = self.clocks.of[pipe], False
         for spans in (reads, writes):
             for span in spans:
@@ -214,7 +217,7 @@ class Core:
                 elif self.compute and pipe != S:  # all later work waits for the scalar unit
                     earlier = history.add((record, span, writing), clock)
                     if earlier is not None:
-                        message = explain.race(self.trace, earlier, (record, span, writing))
+                        message = messages.race(self.trace, earlier, (record, span, writing))
                         self.report("race", message, record.site, earlier[0].site)
                 elif self.compute and not self.auto_sync:
                     self._check_scalar(history, (record, span, writing))
@@ -232,10 +235,9 @@ class Core:
     def wait(
         self, pipe: int, op: str, flag: Flag | None, name: str = "", buffer: Buffer | None = None
     ) -> Record:
-        if flag is None:
-            return self._append(WAIT, pipe, op, (), buffer, name)
-        self.clocks.wait(pipe, flag)
-        return self._append(WAIT, pipe, op, (flag[0],), buffer, name)
+        if flag is not None:
+            self.clocks.wait(pipe, flag)
+        return self._append(WAIT, pipe, op, flag[:1] if flag else (), buffer, name)
 
     def order(self, source: int, target: int, op: str) -> None:
         """Make the target pipe wait for all that the source pipe has been given so far."""
@@ -263,21 +265,14 @@ class Core:
         self.clocks.learn(self._known[self.number].tolist())
         return record
 
-    def _append(
-        self,
-        kind: int,
-        pipe: int,
-        op: str,
-        after: tuple[Record, ...] = (),
-        buffer: Buffer | None = None,
-        name: str = "",
-    ) -> Record:
+    def _append(self, kind: int, pipe: int, op: str, *fields: Any) -> Record:
+        """`fields` are those of a Record, from `after` on."""
         trace, site = self.trace, self.pinned_site or self.chip.sites.here(3)
         count = len(trace.records)
         if count >= self.max_records:
             limit = f"the core has reached the limit of {count:,} records, flags included."
             self.give_up(limit, site)
-        record = Record(trace, count, kind, pipe, op, site, self.scalar_ops, after, buffer, name)
+        record = Record(trace, count, kind, pipe, op, site, self.scalar_ops, *fields)
         self.scalar_ops = 0
         trace.records.append(record)
         return record
@@ -286,7 +281,7 @@ class Core:
         """Without the compiler's flags. A load has ended before anything later is issued."""
         record, span, writing = access
         for earlier in history.unordered(span, writing, S, self.clocks.of[S])[-1:]:
-            message = explain.race(self.trace, earlier, access)
+            message = messages.race(self.trace, earlier, access)
             self.report("race", message, record.site, earlier[0].site)
         if writing and not self.pinned_site:
             history.add(access, None)
@@ -297,10 +292,8 @@ class Core:
             self._catch_up()
         for spans, writing in ((reads, False), (writes, True)):
             for span in spans:
-                if span.space in self._histories:
-                    found = self._histories[span.space].unordered(
-                        span, writing, pipe, self.clocks.of[pipe]
-                    )
+                if history := self._histories.get(span.space):
+                    found = history.unordered(span, writing, pipe, self.clocks.of[pipe])
                     earlier = [access[0] for access in found]
                 else:
                     rivals = (MTE2, MTE3, FIX) if writing else (MTE3, FIX)

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import sys
 from dataclasses import dataclass, field
-from importlib import import_module
-from types import ModuleType
 from typing import Literal
 
 from npulab.machine.trace import Site
+from npulab.runtime import notebook
 from npulab.runtime.sites import own_line
 
 Severity = Literal["error", "warning"]
@@ -44,18 +42,4 @@ class KernelError(Exception):
         self.message = finding.message
 
     def _render_traceback_(self) -> list[str]:
-        return shown_in_notebook(self)
-
-
-def in_notebook() -> bool:
-    return "IPython" in sys.modules and sys.modules["IPython"].get_ipython() is not None
-
-
-def notebook() -> ModuleType:
-    """The simulator calls upwards only under IPython."""
-    return import_module("npulab.views.notebook")
-
-
-def shown_in_notebook(error: BaseException) -> list[str]:
-    """IPython's hook for a traceback: a box shows in its place. Only IPython calls this."""
-    return notebook().show_failure(error)
+        return notebook.show_failure(self)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import sys
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
 from functools import partial
+from itertools import count
 from numbers import Integral
 from typing import Any
 
@@ -14,11 +14,11 @@ import numpy as np
 
 from npulab.machine.memory import Argument
 from npulab.machine.trace import CoreKind
-from npulab.runtime import watchdog
+from npulab.runtime import notebook, watchdog
 from npulab.runtime.arrays import place
 from npulab.runtime.chip import Chip
 from npulab.runtime.core import Core, active
-from npulab.runtime.findings import KernelError, in_notebook, notebook, shown_in_notebook
+from npulab.runtime.findings import KernelError
 from npulab.runtime.gc_pause import collector_paused
 from npulab.runtime.run import Run
 from npulab.runtime.session import DEFAULT_MAX_RECORDS, current_session
@@ -78,16 +78,15 @@ def launch(
     session = current_session()
     chip = Chip(name, session, kinds, checked_blocks(blocks), _run_core.__code__)
     if chip.mixed and blocks > chip.resident_blocks:
-        raise ValueError(
-            f"a mixed launch has at most {chip.resident_blocks} blocks on this chip, not {blocks}"
-        )
+        most = chip.resident_blocks
+        raise ValueError(f"a mixed launch has at most {most} blocks on this chip, not {blocks}")
     placed = place(session, arrays)
     memories = {each.memory.space: each.memory for each in placed.values()}
     chip.memories.update(memories)
     chip.matmul_cube_only, chip.wording = matmul_cube_only, wording
     chip.auto_sync, chip.cores_apart = auto_sync or insert_sync, cores_apart
     usual_hook = sys.breakpointhook
-    if in_notebook():  # where debugpy has taken `breakpoint()` over, and ignores it
+    if notebook.is_active():  # where debugpy has taken `breakpoint()` over, and ignores it
         sys.breakpointhook = sys.__breakpointhook__
     with collector_paused():
         cores = _make_cores(chip, insert_sync)
@@ -104,7 +103,7 @@ def launch(
                 site = error.finding.site
                 error.__traceback__ = chip.sites.traceback_to(site, error.__traceback__)
             elif isinstance(error, KeyboardInterrupt):
-                vars(error)["_render_traceback_"] = partial(shown_in_notebook, error)
+                vars(error)["_render_traceback_"] = partial(notebook.show_failure, error)
             raise
         finally:
             sys.breakpointhook = usual_hook
@@ -112,21 +111,20 @@ def launch(
             cores.clear()  # each core holds this list
     session.stale += [space for space, memory in memories.items() if memory.stale]
     session.add(run)
-    if run.findings and in_notebook() and all(each.warns for each in session.enclosing()):
-        notebook().warn(run.findings)
+    if run.findings and notebook.is_active() and all(each.warns for each in session.enclosing()):
+        notebook.show_warnings(run.findings)
     return run
 
 
 def _make_cores(chip: Chip, insert_sync: bool) -> list[Core]:
     cores: list[Core] = []
-    counts: Counter[str] = Counter()
     make = next(filter(None, (each.core_type for each in chip.session.enclosing())), Core)
+    numbers = {kind: count() for kind in chip.kinds}
     for kind in list(chip.kinds) * chip.blocks:
-        core = make(chip, cores, kind, counts[kind])
+        core = make(chip, cores, kind, next(numbers[kind]))
         core.insert_sync = insert_sync
         cores.append(core)
         chip.launch.cores.append(core.trace)
-        counts[kind] += 1
     return cores
 
 

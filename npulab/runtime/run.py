@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import Any
 
 from npulab.machine import timeline
 from npulab.machine.device import Device
 from npulab.machine.trace import Launch
+from npulab.runtime import notebook
 from npulab.runtime.findings import Finding
 
 
@@ -40,5 +40,4 @@ class Run:
         return f"<Run of {names} on {self.device.name}: {self.time_us:.2f} µs, findings: {kinds}>"
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
-        """The simulator's one call upwards, made only when a notebook shows a run."""
-        return import_module("npulab.views").summary_bundle(self)
+        return notebook.show_run(self)

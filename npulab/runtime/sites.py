@@ -18,7 +18,7 @@ _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
-_LAYERS = ("machine", "runtime", "ops", "library", "asc", "ascendc", "debugging")
+_LAYERS = ("machine", "runtime", "ops", "library", "asc", "ascendc")
 SIMULATOR_DIRS = tuple(os.path.join(_PACKAGE, name, "") for name in _LAYERS)
 SIMULATOR_PACKAGES = tuple(f"npulab.{name}." for name in _LAYERS)
 
@@ -31,6 +31,11 @@ class _Inside(dict[str, bool]):
 
 
 _INSIDE = _Inside()
+
+
+def hide(file: str) -> None:
+    """Count a tool's file as the simulator's, so that no instruction is put down to its lines."""
+    _INSIDE[file] = True
 
 
 def learner_frame(skip: int = 1) -> FrameType:

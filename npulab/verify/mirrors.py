@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from npulab.language import _
 from npulab.machine.memory import whole_array
 from npulab.machine.trace import Launch, Record, Span
-from npulab.runtime import Finding, Run, Session, current_session, explain
+from npulab.runtime import Finding, Run, Session, current_session, messages
 from npulab.verify.device_arrays import DeviceArray, HostError, no_values, noise
 
 Array = NDArray[Any]
@@ -245,5 +245,5 @@ def _uncleared(record: Record, span: Span) -> Finding:
         "Start a sum from `np.zeros`, not from `np.empty`. To overwrite, call set_atomic_none() "
         "first."
     ).format(op=record.op, array=span.space.name)
-    text = explain.with_source(message, record.core.name, record.site, None)
+    text = messages.with_source(message, record.core.name, record.site, None)
     return Finding("uninitialized", "error", text, record.site)

@@ -4,24 +4,8 @@
 from typing import Any as _Any
 
 from npulab.asc.unsupported import missing as _missing
-from npulab.library import *
-from npulab.library import MatmulConfig, SoftMaxTiling
-
-# These are in asc or asc.lib.host.
-for _name in [
-    "BatchMatmulTiling",
-    "MatmulApiTiling",
-    "MultiCoreMatmulTiling",
-    "MatrixTraverse",
-    "BatchMode",
-    "IterateOrder",
-    "LayoutMode",
-    "ScheduleType",
-    "Field",
-    "Struct",
-    "StructField",
-]:
-    del globals()[_name]
+from npulab.library.adv import *
+from npulab.library.adv import MatmulConfig, SoftMaxTiling
 
 SoftmaxTiling = SoftMaxTiling
 get_normal_config = get_mdl_config = get_special_mdl_config = MatmulConfig

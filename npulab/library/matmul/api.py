@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from operator import index
 from typing import Any, NoReturn
 
@@ -12,8 +11,9 @@ from npulab.library.matmul import server
 from npulab.library.matmul.operands import Operands
 from npulab.library.matmul.pipeline import ATOMIC_MODES, Block, Engine, Target
 from npulab.library.matmul.tiling import TCubeTiling
+from npulab.library.scratch import one_call
 from npulab.machine.device import BLOCK_BYTES
-from npulab.machine.trace import MTE2, MTE3, Site, V
+from npulab.machine.trace import MTE2, MTE3, V
 from npulab.ops.enums import TPosition
 from npulab.ops.memory.buffers import GlobalAddress
 from npulab.ops.memory.copies import data_copy_pad
@@ -21,8 +21,9 @@ from npulab.ops.memory.queues import TPipe
 from npulab.ops.memory.tensors import GlobalTensor, LocalTensor, Tensor
 from npulab.ops.params import DataCopyExtParams, DataCopyPadExtParams
 from npulab.ops.scalars import Int, Scalar, runtime_range
-from npulab.runtime.core import Core, current_core
+from npulab.runtime.core import current_core
 
+_Storing = tuple[Int, bool, bool]  # en_atomic, sync and en_sequential_write
 _CUBE_BATCH_ARGUMENTS = (
     *("en_partial_sum", "en_atomic", "en_sequential_write"),
     *("matrix_stride_a", "matrix_stride_b", "matrix_stride_c", "sync"),
@@ -110,9 +111,8 @@ class Matmul(Operands):
         self._finish(keep_sum=bool(en_partial_sum))
         self._runs_ahead = not sync
         self._steps = self._engine.compute(blocks) if self._engine else iter(blocks)
-        if not (
-            sync or self._engine or en_partial_sum or self._types["c"].position == TPosition.GM
-        ):
+        to_ub = self._types["c"].position != TPosition.GM
+        if to_ub and not (sync or self._engine or en_partial_sum):
             size = blocks[0].m * blocks[0].n
             if not self._has_workspace:
                 self._core.report(
@@ -123,7 +123,8 @@ class Matmul(Operands):
                 )
             room = self._room("ahead", len(blocks) * size)
             targets = [Target(room[i * size], block.n) for i, block in enumerate(blocks)]
-            self._ahead = self._post("iterate", blocks, targets, answer_each=True)
+            self._ahead = server.Request(self._plan, blocks, targets, self._deq_scalar, True)
+            server.post(self._core, "iterate", self._ahead)
         return Iteration(self._advance)
 
     def get_tensor_c(
@@ -151,9 +152,8 @@ class Matmul(Operands):
         block, self._taken = self._block, True
         self._check_result(op, tensor, en_atomic)
         pitch = self._whole[4] if isinstance(tensor, GlobalTensor) else self._shape[1]
-        offset, pitch = (
-            (0, block.n) if en_sequential_write else (block.row * pitch + block.column, pitch)
-        )
+        offset = 0 if en_sequential_write else block.row * pitch + block.column
+        pitch = block.n if en_sequential_write else pitch
         if self._ahead is not None:
             if isinstance(tensor, GlobalTensor):
                 core.refuse(f"{op} stores in GM, so give C's MatmulType TPosition.GM.")
@@ -183,7 +183,7 @@ class Matmul(Operands):
         """Compute and store all of C. `en_atomic` 1 adds to GM, 2 is max and 3 is min."""
         self._refuse("iterate_all", fake_msg=fake_msg)
         blocks = self._blocks("iterate_all")
-        self._run("iterate_all", blocks, 1, tensor, en_atomic, sync, bool(en_sequential_write))
+        self._run("iterate_all", blocks, 1, tensor, (en_atomic, sync, bool(en_sequential_write)))
 
     def iterate_batch(self, tensor: Tensor, *args: Any, **options: Any) -> None:
         """`iterate_all` for several products. A cube core takes their number from set_batch_num."""
@@ -209,7 +209,7 @@ class Matmul(Operands):
         op, batches = "iterate_batch", (index(batch_a), index(batch_b))
         self._refuse(op, en_partial_sum=en_partial_sum)
         blocks = self._blocks(op, batches, (index(matrix_stride_a), index(matrix_stride_b)))
-        self._run(op, blocks, max(batches), tensor, en_atomic, sync, False)
+        self._run(op, blocks, max(batches), tensor, (en_atomic, sync, False))
 
     def wait_iterate_all(self) -> None:
         """Wait for the oldest call that was made with `sync=False`."""
@@ -230,9 +230,9 @@ class Matmul(Operands):
         for name in filter(options.get, options):
             self._core.refuse(f"npulab does not model {op}'s {name}: see docs/matmul.md.")
 
+    @one_call
     def _advance(self) -> bool:
-        with _pinned(self._core, self._core.site()):
-            block = next(self._steps, None)
+        block = next(self._steps, None)
         if block is not None:
             self._block, self._taken = block, False
             self._owed = [] if self._engine or self._ahead else [block]
@@ -256,16 +256,9 @@ class Matmul(Operands):
         else:
             self._post(op, self._owed, [target], sync=sync)
 
-    def _run(
-        self,
-        op: str,
-        blocks: list[Block],
-        count: int,
-        tensor: Tensor,
-        atomic: Int,
-        sync: bool,
-        sequential: bool,
-    ) -> None:
+    @one_call
+    def _run(self, op: str, blocks: list[Block], count: int, tensor: Tensor, how: _Storing) -> None:
+        atomic, sync, sequential = how
         self._core.expect(op, "tensor", tensor, GlobalTensor, LocalTensor)
         self._check_result(op, tensor, atomic)
         self._finish()
@@ -274,20 +267,16 @@ class Matmul(Operands):
             c, (pitch, stride) = tensor, self._strides("c", self._whole[0], self._whole[4])
         else:
             c, pitch, stride, sync = self._room("c", count * m * n), n, m * n, True
-        targets = [
-            Target(c[i * self._plan.a.base * self._plan.b.base], block.n, index(atomic))
-            if sequential
-            else Target(
-                c[i // each * stride + block.row * pitch + block.column], pitch, index(atomic)
-            )
-            for i, block in enumerate(blocks)
-        ]
+        targets, packed = [], self._plan.a.base * self._plan.b.base
+        for i, block in enumerate(blocks):
+            in_c = i // each * stride + block.row * pitch + block.column
+            start, rows_apart = (i * packed, block.n) if sequential else (in_c, pitch)
+            targets.append(Target(c[start], rows_apart, index(atomic)))
         if self._engine is None:
             self._post(op, blocks, targets, sync=sync)
         else:
-            with _pinned(self._core, self._core.site()):
-                for _, target in zip(self._engine.compute(blocks), targets, strict=True):
-                    self._engine.store(target, self._deq_scalar)
+            for _, target in zip(self._engine.compute(blocks), targets, strict=True):
+                self._engine.store(target, self._deq_scalar)
             self._block, self._taken = blocks[-1], True
         if isinstance(tensor, LocalTensor):
             self._to_ub(tensor, c, count * m, n, n)
@@ -306,21 +295,13 @@ class Matmul(Operands):
         if scaled and not self._deq_scalar:
             core.refuse(f"{op} needs set_quant_scalar to turn its sums into {dtype}.")
 
-    def _post(
-        self,
-        op: str,
-        blocks: list[Block],
-        targets: list[Target],
-        sync: bool = False,
-        answer_each: bool = False,
-    ) -> server.Request:
-        request = server.Request(self._plan, blocks, targets, self._deq_scalar, answer_each)
+    def _post(self, op: str, blocks: list[Block], targets: list[Target], sync: bool) -> None:
+        request = server.Request(self._plan, blocks, targets, self._deq_scalar)
         server.post(self._core, op, request)
         if sync:
             server.await_answers(self._core, op, request, 1)
-        elif not answer_each:
+        else:
             self._unanswered.append(request)
-        return request
 
     def _room(self, purpose: str, count: int) -> GlobalTensor:
         if self._rooms.get(purpose, [0])[0] < count:
@@ -332,10 +313,7 @@ class Matmul(Operands):
         if self._unanswered or self._ahead:  # the cube core may still be reading the last copy
             self._rooms.pop(name, None)
         room = self._room(name, count)
-        with _pinned(self._core, self._core.site(), ordered=True):
-            data_copy_pad(room, tensor, DataCopyExtParams(1, count * tensor.dtype.size_bytes))
-            for pipe in (V, MTE2):
-                self._core.order(MTE3, pipe, op)
+        self._copy(op, MTE3, room, tensor, DataCopyExtParams(1, count * tensor.dtype.size_bytes))
         return room
 
     def _to_ub(self, dst: LocalTensor, packed: GlobalTensor, m: int, n: int, pitch: int) -> None:
@@ -349,22 +327,16 @@ class Matmul(Operands):
                 "whole 32 B blocks. Pass en_sequential_write=True.",
             )
         rows = DataCopyExtParams(m, n * size, 0, (pitch - n) * size // BLOCK_BYTES)
-        with _pinned(self._core, self._core.site(), ordered=True):
-            data_copy_pad(dst, packed, rows, DataCopyPadExtParams(dst.dtype))
-            for pipe in (V, MTE3):
-                self._core.order(MTE2, pipe, "get_tensor_c")
+        self._copy("get_tensor_c", MTE2, dst, packed, rows, DataCopyPadExtParams(dst.dtype))
 
-
-@contextmanager
-def _pinned(core: Core, site: Site, ordered: bool = False) -> Iterator[None]:
-    """Look the caller's line up only once. If `ordered`, insert the flags that copies need."""
-    # The caller finds the site: from in here, the first line outside the simulator is contextlib's.
-    outer, inserting = core.pinned_site, core.insert_sync
-    core.pinned_site, core.insert_sync = site, inserting or ordered
-    try:
-        yield
-    finally:
-        core.pinned_site, core.insert_sync = outer, inserting
+    @one_call
+    def _copy(self, op: str, pipe: int, *operands: Any) -> None:
+        """A copy between UB and the workspace, with the flags that it needs before and after."""
+        inserting, self._core.insert_sync = self._core.insert_sync, True
+        data_copy_pad(*operands)
+        self._core.insert_sync = inserting
+        for later in (V, MTE2 if pipe == MTE3 else MTE3):
+            self._core.order(pipe, later, op)
 
 
 def register_matmul(

@@ -189,7 +189,8 @@ class MultiCoreMatmulTiling(MatmulApiTiling):
 
     def set_dim(self, dim: int) -> int:
         """The most cores to use: cube cores, or in a mixed launch vector cores."""
-        if not 1 <= index(dim) <= (most := self._problem.device.vector_cores):
+        most = self._problem.device.vector_cores
+        if not 1 <= index(dim) <= most:
             raise ValueError(f"set_dim takes 1 to {most} cores, not {dim}")
         return self._set(cores=index(dim))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from operator import index
 
 from npulab.library.matmul.pipeline import Block, Matrix
@@ -10,7 +11,6 @@ from npulab.library.matmul.tiling import (
     MatmulType,
     Plan,
     TCubeTiling,
-    bare,
     broken_rule,
     unportable,
 )
@@ -59,11 +59,11 @@ class Operands:
         self._core.expect("Matmul", "tiling", t, TCubeTiling)
         if problem := broken_rule(t, dtype):
             self._core.refuse(problem)
-        if problem := unportable(t):
-            self._core.report("portability", problem, severity="warning" if bare(t) else "error")
+        if finding := unportable(t):
+            self._core.report("portability", finding[0], severity=finding[1])
         self._tiling, self._plan = t, Plan.of(t, dtype)
-        self._shape = int(t.single_core_m), int(t.single_core_n), int(t.single_core_k)
-        self._whole = int(t.m), int(t.n), int(t.k_a), int(t.k_b or t.k_a), int(t.n)
+        self._shape = [int(size) for size in (t.single_core_m, t.single_core_n, t.single_core_k)]
+        self._whole = [int(size) for size in (t.m, t.n, t.k_a, t.k_b or t.k_a, t.n)]
         self._along_n = int(t.iterate_order) == 1
 
     def set_tensor_a(self, tensor: Tensor, transpose: bool = False) -> None:
@@ -88,11 +88,9 @@ class Operands:
     def set_tail(self, tail_m: Int = -1, tail_n: Int = -1, tail_k: Int = -1) -> None:
         """Change the size of this core's share. -1 keeps a size as it is."""
         self._require_tiling("set_tail")
-        m, n, k = (
-            old if index(new) == -1 else self._core.field("set_tail", name, new, 31)
-            for name, new, old in zip("mnk", (tail_m, tail_n, tail_k), self._shape, strict=True)
-        )
-        self._shape = m, n, k
+        for axis, size in enumerate((tail_m, tail_n, tail_k)):
+            if index(size) != -1:
+                self._shape[axis] = self._core.field("set_tail", "mnk"[axis], size, 31)
 
     def set_single_shape(self, single_m: Int, single_n: Int, single_k: Int) -> None:
         self.set_tail(single_m, single_n, single_k)
@@ -107,10 +105,7 @@ class Operands:
     ) -> None:
         """The sizes of the whole matrices, which give the strides. `org_kc` is the width of C."""
         sizes = org_m, org_n, org_ka, org_kb or org_ka, org_kc or org_n
-        m, n, k_a, k_b, c = (
-            self._core.field("set_org_shape", "a size", each, 31) for each in sizes
-        )
-        self._whole = m, n, k_a, k_b, c
+        self._whole = [self._core.field("set_org_shape", "a size", each, 31) for each in sizes]
 
     def set_batch_num(self, batch_a: Int, batch_b: Int) -> None:
         self._batches = index(batch_a), index(batch_b)
@@ -153,11 +148,8 @@ class Operands:
         side = "ab".index(name)
         k_down, nz = transposed != (name == "b"), self._types[name].format == CubeFormat.NZ
         outer, k = self._shape[side], self._shape[2]
-        sizes = (
-            (self._whole[side], self._whole[2 + side])
-            if isinstance(tensor, GlobalTensor)
-            else (outer, k)
-        )
+        in_ub = isinstance(tensor, LocalTensor)  # where it is packed
+        sizes = (outer, k) if in_ub else (self._whole[side], self._whole[2 + side])
         rows, width = sizes[::-1] if k_down else sizes
         if (outer > sizes[0] and k_down) or (k > sizes[1] and not k_down):
             self._core.refuse(
@@ -171,10 +163,8 @@ class Operands:
         if isinstance(tensor, LocalTensor):
             tensor = self._in_gm(op, name, tensor, count * packed)
         pitch = rows if nz else pitch
-        return [
-            Matrix(tensor[i * (stride or packed)], outer, k, pitch, k_down, nz)
-            for i in range(count)
-        ]
+        starts = (i * (stride or packed) for i in range(count))
+        return [Matrix(tensor[start], outer, k, pitch, k_down, nz) for start in starts]
 
     def _blocks(
         self,
@@ -201,20 +191,12 @@ class Operands:
             corners.sort(key=lambda at: (at[0] // (a.base * a.step), at[1]))
         else:
             corners.sort(key=lambda at: at[1] // (b.base * b.step))
-        left, right = (
-            self._matrices(op, *each) for each in zip("ab", batches, strides, strict=True)
-        )
-        return [
-            Block(
-                left[i * len(left) // count],
-                right[i * len(right) // count],
-                self._bias[i * n] if self._bias is not None and not adds else None,
-                row,
-                column,
-                min(a.base, m - row),
-                min(b.base, n - column),
-                adds,
-            )
-            for i in range(count)
-            for row, column in corners
-        ]
+        left, right = map(partial(self._matrices, op), "ab", batches, strides)
+        blocks = []
+        for i in range(count):
+            pair = left[i * len(left) // count], right[i * len(right) // count]
+            bias = self._bias[i * n] if self._bias is not None and not adds else None
+            for row, column in corners:
+                height, width = min(a.base, m - row), min(b.base, n - column)
+                blocks.append(Block(*pair, bias, row, column, height, width, adds))
+        return blocks

@@ -9,20 +9,21 @@ from __future__ import annotations
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from npulab.library.matmul.tiling import Plan, Side
 from npulab.machine.device import BLOCK_BYTES
 from npulab.ops.cube.fractals import SIDE, load_data, load_data_with_transpose
-from npulab.ops.cube.instructions import MMAD_TYPES, fixpipe, needs_barrier, padded_mmad
+from npulab.ops.cube.instructions import MMAD_TYPES, fixpipe, mmad, needs_barrier
 from npulab.ops.cube.params import (
     FixpipeParamsV220,
     LoadData2DParams,
     LoadData2dTransposeParams,
     LoadData3DParamsV2,
-    MmadParams,
     Nd2NzParams,
+    PaddedMmadParams,
 )
 from npulab.ops.cube.quantising import BY_COLUMN, CONVERSIONS
 from npulab.ops.enums import PipeID, TPosition
@@ -160,7 +161,7 @@ class Stream:
         if key not in self.held:
             self.held[key] = self.fetched.popleft(), self.queue.deque(self.plan.dtype)
         tile, l1 = self.held[key]
-        self._load(l0, l1, tile, start - tile.start, outer, k_start - tile.k_start, k)
+        self._load(l0, l1, tile, (start - tile.start, outer, k_start - tile.k_start, k))
         if k_start + k == tile.k_start + tile.k and self.last_use[strip] == block:
             self.spent = self.held.pop(key)[1]
 
@@ -170,16 +171,8 @@ class Stream:
             self.queue.free_tensor(self.spent)
             self.spent = None
 
-    def _load(
-        self,
-        l0: LocalTensor,
-        l1: LocalTensor,
-        tile: Tile,
-        start: int,
-        outer: int,
-        k_start: int,
-        k: int,
-    ) -> None:
+    def _load(self, l0: LocalTensor, l1: LocalTensor, tile: Tile, part: tuple[int, ...]) -> None:
+        start, outer, k_start, k = part  # within the tile
         c0, height = BLOCK_BYTES // l0.dtype.size_bytes, self.height(tile)
         is_a, k_down = self.queue.position == TPosition.A1, tile.matrix.k_down
         along_k, along_outer, fractal = -(-k // c0), -(-outer // SIDE), SIDE * c0
@@ -208,11 +201,8 @@ class Stream:
                 load_data(l0[i * along_outer * fractal], corner[i * height * c0], row)
 
 
-class _Queues(defaultdict[TPosition, list[TQue]]):
-    """The queues of all Matmuls on a core. They take turns in L0, as on the chip."""
-
-    def __init__(self) -> None:
-        super().__init__(list)
+# The queues of all Matmuls on a core, by position. They take turns in L0, as on the chip.
+_Queues: Any = partial(defaultdict, list)
 
 
 class Engine:
@@ -261,9 +251,10 @@ class Engine:
                 b2.enque(b_block)
                 a.release()  # only now, which is what the chip's times with one buffer show
                 b.release()
-                first = not k_start and not block.adds and bias is None
-                params = MmadParams(m, n, k, 0, False, first, k_direction_align=block.a.k_down)
-                padded_mmad(c, a2.deque(dtype), b2.deque(dtype), bias, params, block.m * block.n)
+                params = PaddedMmadParams(m, n, k, useful_results=block.m * block.n)
+                params.cmatrix_init_val = not k_start and not block.adds and bias is None
+                params.k_direction_align = block.a.k_down
+                mmad(c, a2.deque(dtype), b2.deque(dtype), bias, params)
                 if needs_barrier(m, n):
                     pipe_barrier(PipeID.PIPE_M)
                 a2.free_tensor(a_block)
@@ -286,9 +277,8 @@ class Engine:
         if isinstance(deq_scalar, GlobalTensor):
             scales = deq_scalar[block.column] if mode in BY_COLUMN else None
             mode, deq_scalar = BY_COLUMN.get(mode, mode), 0
-        params = FixpipeParamsV220(
-            block.n, block.m, round_up(block.m, SIDE), target.pitch, mode, deq_scalar
-        )
+        height = round_up(block.m, SIDE)
+        params = FixpipeParamsV220(block.n, block.m, height, target.pitch, mode, deq_scalar)
         if target.atomic:
             ATOMIC_MODES[target.atomic](target.tensor.dtype)
         fixpipe(target.tensor, c, params, scales=scales)

@@ -17,8 +17,8 @@ from npulab.ops.cube.instructions import k_per_cycle
 from npulab.ops.memory.buffers import round_up
 
 _BASES = (16, 32, 64, 128, 256, 512)
-_FINALISTS = 5
-_TRIAL_STEPS = 3000  # the mmads that all trial runs may have, so that a search stays quick
+_FINALISTS = 8
+_TRIAL_STEPS = 4000  # the mmads that all trial runs may have, so that a search stays quick
 
 
 class Choice(NamedTuple):
@@ -37,19 +37,19 @@ class Choice(NamedTuple):
 
 def usage(problem: Problem, plan: Plan) -> dict[str, int]:
     """The bytes that a plan takes of each memory."""
-    bias = plan.bias_bytes * problem.bias
-    used = plan.usage()
-    block_bytes = plan.a.base * plan.b.base * problem.types["c"].dtype.size_bytes
-    return used | {"L1": used["L1"] + bias, "BT": bias, "UB": block_bytes * problem.c_in_ub}
+    a1, b1, a2, b2, c = (count * size for count, size in plan.buffers().values())
+    bias, c_type = plan.bias_bytes * problem.bias, problem.types["c"].dtype
+    in_ub = plan.a.base * plan.b.base * c_type.size_bytes * problem.c_in_ub
+    return {"L1": a1 + b1 + bias, "L0A": a2, "L0B": b2, "L0C": c, "BT": bias, "UB": in_ub}
 
 
 def search(p: Problem) -> list[Choice]:
-    """The best tiling for each split over the cores, best first."""
+    """The two best tilings for each split over the cores, best first."""
     choices = []
     for grid, share in _splits(p):
         plans = (_plan(p, base, share[2]) for base in product(*_bases(p, share)))
         fitting = [Choice(grid, share, plan, _busy_us(p, share, plan)) for plan in plans if plan]
-        choices += sorted(fitting, key=partial(_rank, p))[:1]
+        choices += sorted(fitting, key=partial(_rank, p))[:2]
     choices.sort(key=partial(_rank, p))
     finalists, steps = [], 0
     for choice in choices[:_FINALISTS]:

@@ -25,7 +25,7 @@ class Request:
     blocks: Sequence[Block]  # none, to fetch the sum that is in L0C
     targets: Sequence[Target]  # none, to leave the one block there
     deq_scalar: int | GlobalTensor
-    answer_each: bool  # else only the last block is answered
+    answer_each: bool = False  # else only the last block is answered
     posted: list[Signal] = field(default_factory=list)
     answers: list[Signal] = field(default_factory=list)
     received: int = 0
@@ -74,10 +74,10 @@ def serve(core: Core, pipe: TPipe) -> NoReturn:
         reserved = owner is not None and not owner.finished
         return [each for each in clients if requests.get(each) and (each is owner or not reserved)]
 
-    while (
-        chip.turns.wait_until(lambda: bool(asking()) or all(c.finished for c in clients))
-        and asking()
-    ):
+    def stirred() -> bool:
+        return bool(asking()) or all(each.finished for each in clients)
+
+    while chip.turns.wait_until(stirred) and asking():
         client = asking()[0]
         clients.append(clients.pop(clients.index(client)))
         request = requests[client].popleft()
@@ -117,9 +117,8 @@ def reserve(core: Core, workspace: GlobalAddress, dtype: DataType, count: int) -
     exchange = core.chip.state[Exchange]
     start = exchange.workspace_bytes
     exchange.workspace_bytes += round_up(count * dtype.size_bytes, LINE_BYTES)
-    room = (
-        workspace.argument.stop - workspace.address if isinstance(workspace, GlobalAddress) else 0
-    )
+    given = isinstance(workspace, GlobalAddress)
+    room = workspace.argument.stop - workspace.address if given else 0
     if exchange.workspace_bytes > room:
         core.fail(
             "capacity",

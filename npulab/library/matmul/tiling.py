@@ -14,6 +14,7 @@ from npulab.ops.dtypes import DataType, int32
 from npulab.ops.enums import CubeFormat, TPosition
 from npulab.ops.memory.buffers import round_up
 from npulab.ops.sync.events import EVENT_IDS
+from npulab.runtime.findings import Severity
 
 MAX_BASE = 4080  # the largest multiple of 16 that mmad's fields hold
 
@@ -141,27 +142,17 @@ class Plan(NamedTuple):
             TPosition.CO1: (self.l0c_buffers, self.a.base * n * 4),
         }
 
-    def usage(self) -> dict[str, int]:
-        """The bytes that it takes of each memory."""
-        a1, b1, a2, b2, c = (count * size for count, size in self.buffers().values())
-        return {"L1": a1 + b1, "L0A": a2, "L0B": b2, "L0C": c}
 
-
-def bare(tiling: TCubeTiling) -> bool:
-    """Whether every memory holds one base block. pyasc's tests then leave five counts at 0."""
-    values = {name: int(getattr(tiling, name)) for name in COUNTS}
-    given = ("depth_a1", "depth_b1", "step_m", "step_n")
-    return max(values.values()) == 1 and all(values[name] for name in given)
-
-
-def unportable(tiling: TCubeTiling) -> str | None:
+def unportable(tiling: TCubeTiling) -> tuple[str, Severity] | None:
     """What runs here, but not in the vendor's Matmul."""
     values = {name: int(getattr(tiling, name)) for name in COUNTS}
     if zeros := [name for name in COUNTS if not values[name]]:
+        # Where every memory holds one base block, pyasc's own tests leave these counts at 0.
+        bare = max(values.values()) == 1 and all(n.startswith(("step_k", "db")) for n in zeros)
         return (
             f"the tiling leaves {', '.join(zeros)} at 0, but the chip's Matmul needs each above "
             "0. Set them, or let MatmulApiTiling fill the tiling in."
-        )
+        ), "warning" if bare else "error"
     for depth, step, step_k in _L1_FIELDS:
         blocks = values[step] * values[step_k]
         if values[depth] not in (blocks, 2 * blocks):
@@ -169,7 +160,7 @@ def unportable(tiling: TCubeTiling) -> str | None:
                 f"the tiling has {depth} = {values[depth]}, but the chip's Matmul has one or two "
                 f"buffers of {step} × {step_k} = {blocks} base block(s). Make it {blocks} or "
                 f"{2 * blocks}, or raise {step_k}."
-            )
+            ), "error"
     return None
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextvars
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from operator import sub
 
@@ -17,7 +16,7 @@ from npulab.library.matmul.tiling import TCubeTiling
 from npulab.machine.device import BLOCK_BYTES
 from npulab.machine.memory import Argument
 from npulab.ops.cube.fractals import SIDE
-from npulab.ops.enums import CubeFormat, TPosition
+from npulab.ops.enums import CubeFormat
 from npulab.ops.memory.buffers import GlobalAddress, round_up
 from npulab.ops.memory.queues import TPipe
 from npulab.runtime.core import Core
@@ -29,7 +28,7 @@ from npulab.runtime.session import Session
 def _plain_kernel(p: Problem, t: TCubeTiling, core: Core, placed: Mapping[str, Argument]) -> None:
     """Core i takes share i, counted along M, then N, then K."""
     a, b, c = (GlobalAddress.of(placed[name]) for name in "abc")
-    mm = Matmul(*(replace(p.types[name], position=TPosition.GM, is_trans=True) for name in "abc"))
+    mm = Matmul(p.types["a"], p.types["b"], p.types["c"])
     register_matmul(TPipe(), c, mm, t.create_local())
     share, rest, corner = (t.single_core_m, t.single_core_n, t.single_core_k), core.block, []
     for whole, size in zip(p.shape, share, strict=True):

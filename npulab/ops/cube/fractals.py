@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -38,14 +39,17 @@ BIAS_GRAIN_BYTES = 64
 _BITS = {size: np.dtype(f"u{size}") for size in (1, 2, 4)}
 _BLOCK = np.dtype((np.void, BLOCK_BYTES))
 _POSITIONS = {"L1": "A1, B1 or C1", "L0A": "A2", "L0B": "B2", "L0C": "CO1", "BT": "C2"}
+_WINDOW = attrgetter(
+    *(f"{x}_{axis}" for x in ("stride", "filter", "dilation_filter") for axis in "wh")
+)
 # Copies the source's data or taint to the target's. The third argument is what padding holds.
 Rearrange = Callable[[Bytes, Bytes, int], None]
 
 
-def require(core: Core, op: str, name: str, tensor: Any, *memories: str) -> str:
+def require(op: str, name: str, tensor: Any, *memories: str) -> str:
     """The memory that an operand lies in, which has to be one of these."""
-    if type(tensor) is not LocalTensor:
-        core.expect(op, name, tensor, LocalTensor, GlobalTensor)
+    core = current_core()
+    core.expect(op, name, tensor, LocalTensor, GlobalTensor)
     memory = tensor.where
     if memory not in memories:
         wanted = " or ".join(f"{m} (TPosition.{_POSITIONS.get(m, m)})" for m in memories)
@@ -66,9 +70,7 @@ def fractal_view(
     return np.ndarray(shape, dtype, plane, address, strides)
 
 
-def _grid_span(
-    core: Core, op: str, tensor: LocalTensor, length: int, *steps: tuple[int, int]
-) -> Span:
+def _grid_span(op: str, tensor: LocalTensor, length: int, *steps: tuple[int, int]) -> Span:
     """The span of a run of `length` bytes, repeated by each (count, pitch)."""
     apart = []
     for count, pitch in sorted(steps, key=lambda step: step[1]):
@@ -77,7 +79,7 @@ def _grid_span(
         else:
             length += (count - 1) * pitch
     grain = BLOCK_BYTES if tensor.where == "L1" else FRACTAL_BYTES
-    span = tensor.span(core, op, length + sum((n - 1) * pitch for n, pitch in apart), grain)
+    span = tensor.span(op, length + sum((n - 1) * pitch for n, pitch in apart), grain)
     if len(apart) == 1:
         return Span(span.space, span.start, span.stop, length, apart[0][1])
     if apart:
@@ -95,24 +97,24 @@ def _grid(length: int, *steps: tuple[int, int]) -> Layout:
 
 def nd_to_nz(core: Core, dst: Any, src: Any, params: Nd2NzParams) -> None:
     op = "data_copy"
-    require(core, f"{op} with Nd2NzParams", "dst", dst, "L1")
-    require(core, f"{op} with Nd2NzParams", "src", src, "GM")
+    require(f"{op} with Nd2NzParams", "dst", dst, "L1")
+    require(f"{op} with Nd2NzParams", "src", src, "GM")
     size = src.dtype.size_bytes
-    height = _at_most(core, "n_value", params.n_value, 0)
+    height = _at_most("n_value", params.n_value, 0)
     length = core.field(op, "d_value", params.d_value, 16) * size
     pitch = core.field(op, "src_d_value", params.src_d_value, 16, "Copy row by row.") * size
     columns = -(-length // BLOCK_BYTES)
-    across = _at_most(core, "dst_nz_c0_stride", params.dst_nz_c0_stride, columns > 1) * BLOCK_BYTES
-    down = _at_most(core, "dst_nz_n_stride", params.dst_nz_n_stride, height > 1) * BLOCK_BYTES
+    across = _at_most("dst_nz_c0_stride", params.dst_nz_c0_stride, columns > 1) * BLOCK_BYTES
+    down = _at_most("dst_nz_n_stride", params.dst_nz_n_stride, height > 1) * BLOCK_BYTES
     if not height or not length:
         return
     for matrix in range(core.field(op, "nd_num", params.nd_num, 12)):
         if matrix:
             src = src[core.field(op, "src_nd_matrix_stride", params.src_nd_matrix_stride, 16)]
             dst = dst[core.field(op, "dst_nz_matrix_stride", params.dst_nz_matrix_stride, 16)]
-        written = decoded(core, _nz_span, (dst,), (height, down), (columns, across))
-        read = src.span(core, op, height, length, pitch)
-        core.record(TRANSFER, MTE2, op, 0, (read,), (written,), src.detail(core, False))
+        written = _grid_span(op, dst, BLOCK_BYTES, (height, down), (columns, across))
+        read = src.span(op, height, length, pitch)
+        core.record(TRANSFER, MTE2, op, 0, (read,), (written,), src.detail(False))
         if not core.compute:
             continue
         memory = dst.region.memory
@@ -125,11 +127,8 @@ def nd_to_nz(core: Core, dst: Any, src: Any, params: Nd2NzParams) -> None:
             target[...] = _padded(source, height, columns * BLOCK_BYTES, 0).view(_BLOCK)
 
 
-def _nz_span(core: Core, tensors: tuple[LocalTensor, ...], *steps: tuple[int, int]) -> Span:
-    return _grid_span(core, "data_copy", tensors[0], BLOCK_BYTES, *steps)
-
-
-def _at_most(core: Core, name: str, value: Any, least: int) -> int:
+def _at_most(name: str, value: Any, least: int) -> int:
+    core = current_core()
     whole = core.field("data_copy", name, value, 16)
     if not least <= whole <= 16384:
         core.report("parameter", f"data_copy has {name} = {whole:,}, outside {least:d} to 16,384.")
@@ -144,11 +143,10 @@ def _padded(matrix: NDArray[Any], height: int, width: int, fill_byte: int) -> ND
     return whole
 
 
-def _to_l0(
-    core: Core, op: str, read: Span, written: Span, rearrange: Rearrange, pads: bool = False
-) -> None:
+def _to_l0(op: str, read: Span, written: Span, rearrange: Rearrange, pads: bool = False) -> None:
     """Record a move on MTE1, and make it: for the data, and for the taint if there is any."""
-    device, kind = core.device, written.space.kind
+    core, kind = current_core(), written.space.kind
+    device = core.device
     rate = device.l0a_bytes_per_cycle if kind == "L0A" else device.l0b_bytes_per_cycle
     record = core.record(WORK, MTE1, op, written.size_bytes / rate, (read,), (written,))
     if core.compute:
@@ -161,18 +159,17 @@ def _to_l0(
             rearrange(target.taint, source.taint, NEVER_WRITTEN)
 
 
-def _check_path(core: Core, op: str, dst: LocalTensor, src: LocalTensor) -> str:
+def _check_path(op: str, dst: LocalTensor, src: LocalTensor) -> None:
     if op == "load_data" and isinstance(src, GlobalTensor):
-        core.refuse(
+        current_core().refuse(
             f"the chip can {op} straight from GM, but npulab does not model that path. Bring the "
             "matrix into L1 with data_copy first."
         )
-    require(core, op, "src", src, "L1")
-    memory = require(core, op, "dst", dst, "L0A", "L0B")
-    check_operands(core, op, dst, src)
+    require(op, "src", src, "L1")
+    require(op, "dst", dst, "L0A", "L0B")
+    check_operands(op, dst, src)
     if src.dtype.size_bytes not in _BITS:
-        core.refuse(f"{op} does not take {src.dtype}.")
-    return memory
+        current_core().refuse(f"{op} does not take {src.dtype}.")
 
 
 def load_data(
@@ -180,9 +177,9 @@ def load_data(
 ) -> None:
     """Move fractals from L1 into L0A or L0B: a row of them, or with 3D parameters a block."""
     core, op = current_core(), "load_data"
-    memory = _check_path(core, op, dst, src)
+    _check_path(op, dst, src)
     if type(params) is LoadData3DParamsV2:
-        _load_block(core, memory, dst, src, params)
+        _load_block(core, dst, src, params)
         return
     core.expect(op, "params", params, LoadData2DParams, LoadData3DParamsV2)
     assert isinstance(params, LoadData2DParams)
@@ -191,7 +188,7 @@ def load_data(
             f"{op} transposes only 16-bit types, whose fractals are square. For {src.dtype} use "
             "load_data_with_transpose."
         )
-    _load_row(core, op, dst, src, params, bool(params.if_transpose), 0)
+    _load_row(op, dst, src, params, 0)
 
 
 def load_data_with_transpose(
@@ -199,22 +196,15 @@ def load_data_with_transpose(
 ) -> None:
     """Transpose squares on their way to L0. Two fractals of an 8- or 32-bit type make a square."""
     core, op = current_core(), "load_data_with_transpose"
-    _check_path(core, op, dst, src)
+    _check_path(op, dst, src)
     core.expect(op, "params", params, LoadData2dTransposeParams)
     gap = core.field(op, "dst_frac_gap", params.dst_frac_gap, 16)
-    _load_row(core, op, dst, src, params, True, gap)
+    _load_row(op, dst, src, params, gap)
 
 
-def _load_row(
-    core: Core,
-    op: str,
-    dst: LocalTensor,
-    src: LocalTensor,
-    params: LoadData2DParams | LoadData2dTransposeParams,
-    transpose: bool,
-    fractal_gap: int,
-) -> None:
-    size = src.dtype.size_bytes
+def _load_row(op: str, dst: LocalTensor, src: LocalTensor, params: Any, fractal_gap: int) -> None:
+    core, size = current_core(), src.dtype.size_bytes
+    transpose = op == "load_data_with_transpose" or params.if_transpose
     parts = 2 if transpose and size != 2 else 1
     unit = parts * FRACTAL_BYTES
     repeats = core.field(op, "repeat_times", params.repeat_times, 8)
@@ -225,8 +215,8 @@ def _load_row(
     if not repeats:
         return
     lowest = first - (repeats - 1) * src_pitch if params.addr_mode else first
-    read = _grid_span(core, op, src[lowest // size], unit, (repeats, src_pitch))
-    written = _grid_span(core, op, dst, FRACTAL_BYTES, (repeats, dst_pitch), (parts, part_pitch))
+    read = _grid_span(op, src[lowest // size], unit, (repeats, src_pitch))
+    written = _grid_span(op, dst, FRACTAL_BYTES, (repeats, dst_pitch), (parts, part_pitch))
 
     def rearrange(target: Bytes, source: Bytes, _: int) -> None:
         units = rows(source, read.start, repeats, unit, src_pitch)[:: -1 if params.addr_mode else 1]
@@ -242,32 +232,20 @@ def _load_row(
         strides = (dst_pitch, part_pitch, 1)
         np.ndarray(shape, np.uint8, target, dst.address, strides)[...] = units.reshape(shape)
 
-    _to_l0(core, op, read, written, rearrange)
+    _to_l0(op, read, written, rearrange)
 
 
-def _load_block(
-    core: Core, memory: str, dst: LocalTensor, src: LocalTensor, p: LoadData3DParamsV2
-) -> None:
+def _load_block(core: Core, dst: LocalTensor, src: LocalTensor, p: LoadData3DParamsV2) -> None:
     op, size = "load_data", src.dtype.size_bytes
-    c0, transpose = BLOCK_BYTES // size, memory == "L0B" or p.en_transpose
-    window = (
-        p.stride_w,
-        p.stride_h,
-        p.filter_w,
-        p.filter_h,
-        p.dilation_filter_w,
-        p.dilation_filter_h,
-    )
-    if window != (1,) * 6 or any(p.pad_list) or p.filter_size_w or p.filter_size_h:
+    c0, transpose = BLOCK_BYTES // size, dst.where == "L0B" or p.en_transpose
+    if set(_WINDOW(p)) != {1} or any(p.pad_list) or p.filter_size_w or p.filter_size_h:
         core.refuse(f"npulab models {op} for plain matrices: no filter, stride or pad.")
     if transpose and size == 1:
         core.refuse(f"{op} cannot transpose {src.dtype}: use load_data_with_transpose.")
     all_rows = core.field(op, "l1_h", p.l1_h, 15) * core.field(op, "l1_w", p.l1_w, 15)
     all_columns = core.field(op, "channel_size", p.channel_size, 16)
-    top = core.field(op, "m_start_pt", p.m_start_pt, 15)
-    left = core.field(op, "k_start_pt", p.k_start_pt, 16)
-    height = core.field(op, "m_extension", p.m_extension, 16)
-    width = core.field(op, "k_extension", p.k_extension, 16)
+    top, left = core.fields(op, p, m_start_pt=15, k_start_pt=16)
+    height, width = core.fields(op, p, m_extension=16, k_extension=16)
     if not (all_rows and all_columns and height and width):
         return
     if left % c0:
@@ -278,16 +256,14 @@ def _load_block(
             f"{op} asks for {height} × {width} elements from row {top}, column {left} of a matrix "
             f"of {all_rows} × {all_columns} (l1_h * l1_w by channel_size).",
         )
-    _check_block(core, src.dtype, (all_rows, top, height), (all_columns, left, width))
+    _check_block(src.dtype, (all_rows, top, height), (all_columns, left, width))
     block = (all_rows, top, left, height, width, bool(transpose))
-    _to_l0(core, op, *decoded(core, _block_move, (dst, src), *block))
+    _to_l0(op, *decoded(core, _block_move, (dst, src), block))
 
 
-def _check_block(
-    core: Core, dtype: DataType, down: tuple[int, int, int], across: tuple[int, int, int]
-) -> None:
+def _check_block(dtype: DataType, down: tuple[int, int, int], across: tuple[int, int, int]) -> None:
     """Each triple is the matrix's size, and the block's start and size, along one axis."""
-    c0 = BLOCK_BYTES // dtype.size_bytes
+    core, c0 = current_core(), BLOCK_BYTES // dtype.size_bytes
     if dtype.is_int() and dtype.size_bytes == 2:
         core.refuse(f"a 3D load_data takes no {dtype}: reinterpret_cast it to float16.")
     if across[0] % c0 not in (0, 4, 8, 16):
@@ -306,17 +282,9 @@ def _check_block(
             )
 
 
-def _block_move(
-    core: Core,
-    tensors: tuple[LocalTensor, ...],
-    all_rows: int,
-    top: int,
-    left: int,
-    height: int,
-    width: int,
-    transpose: bool,
-) -> tuple[Span, Span, Rearrange, bool]:
+def _block_move(tensors: Any, block: Any) -> tuple[Span, Span, Rearrange, bool]:
     (dst, src), op = tensors, "load_data"
+    all_rows, top, left, height, width, transpose = block
     memory, size = dst.where, src.dtype.size_bytes
     c0 = BLOCK_BYTES // size
     columns, across = -(-width // c0), all_rows * BLOCK_BYTES
@@ -325,8 +293,8 @@ def _block_move(
     k = round_up(k, SIDE if transpose and memory == "L0A" else c0)
     outer, height = round_up(outer, SIDE), min(height, all_rows - top)
     corner = src[left * all_rows + top * c0]
-    read = _grid_span(core, op, corner, height * BLOCK_BYTES, (columns, across))
-    written = dst.span(core, op, outer * k * size, FRACTAL_BYTES)
+    read = _grid_span(op, corner, height * BLOCK_BYTES, (columns, across))
+    written = dst.span(op, outer * k * size, FRACTAL_BYTES)
 
     pads, bits = outer * k != height * columns * c0, _BITS[size]
 
@@ -348,7 +316,7 @@ def _block_move(
 def to_bias_table(core: Core, dst: Any, src: Any, how: DataCopyParams | int) -> None:
     """The one copy that can convert, from float16, and whose bursts count 64 B. An int is bytes."""
     op, size = "data_copy", src.dtype.size_bytes
-    require(core, f"{op} into the bias table", "src", src, "L1")
+    require(f"{op} into the bias table", "src", src, "L1")
     if (src.dtype, dst.dtype) not in ((float16, float32), (float32, float32), (int32, int32)):
         core.refuse(
             f"{op} cannot put {src.dtype} in the bias table as {dst.dtype}. The table holds int32, "
@@ -364,8 +332,8 @@ def to_bias_table(core: Core, dst: Any, src: Any, how: DataCopyParams | int) -> 
     if not bursts or not length:
         return
     wide = length * 4 // size
-    read = src.bursts(core, op, bursts, length, length + src_gap)
-    written = dst.bursts(core, op, bursts, wide, wide + dst_gap, BIAS_GRAIN_BYTES)
+    read = src.bursts(op, bursts, length, length + src_gap)
+    written = dst.bursts(op, bursts, wide, wide + dst_gap, BIAS_GRAIN_BYTES)
 
     def rearrange(target: Bytes, source: Bytes, _: int) -> None:
         values = rows(source, src.address, bursts, length, length + src_gap)
@@ -373,13 +341,14 @@ def to_bias_table(core: Core, dst: Any, src: Any, how: DataCopyParams | int) -> 
             values = values.view(np.float16).astype(np.float32).view(np.uint8)
         rows(target, dst.address, bursts, wide, wide + dst_gap)[...] = values
 
-    _to_l0(core, op, read, written, rearrange)
+    _to_l0(op, read, written, rearrange)
 
 
 def init_const_value(dst: LocalTensor, init_const_value_params: InitConstValueParams) -> None:
     """Fill part of L1 (on MTE2), or of L0A or L0B (on MTE1), with one value."""
     core, op, params = current_core(), "init_const_value", init_const_value_params
-    in_l1 = require(core, op, "dst", dst, "L1", "L0A", "L0B") == "L1"
+    core.given(op, dst)
+    in_l1 = require(op, "dst", dst, "L1", "L0A", "L0B") == "L1"
     core.expect(op, "its parameters", params, InitConstValueParams)
     if dst.dtype.size_bytes not in (2, 4):
         core.refuse(f"{op} takes 16- and 32-bit types: reinterpret_cast the tensor.")
@@ -388,10 +357,9 @@ def init_const_value(dst: LocalTensor, init_const_value_params: InitConstValuePa
     length = core.field(op, "block_num", params.block_num, 15) * unit
     pitch = length + core.field(op, "dst_gap", params.dst_gap, 15) * unit
     if repeats and length:
-        written = dst.bursts(core, op, repeats, length, pitch, unit)
-        core.record(
-            WORK, pipe, op, repeats * length / core.device.l0a_bytes_per_cycle, (), (written,)
-        )
+        written = dst.bursts(op, repeats, length, pitch, unit)
+        cycles = repeats * length / core.device.l0a_bytes_per_cycle
+        core.record(WORK, pipe, op, cycles, (), (written,))
         if core.compute:
             data, taint = dst.rows(repeats, length, pitch)
             data.view(dst.dtype.numpy)[...] = number(params.init_value, dst.dtype).value

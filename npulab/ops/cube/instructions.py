@@ -29,6 +29,7 @@ from npulab.ops.cube.params import (
     FixpipeConfig,
     FixpipeParamsV220,
     MmadParams,
+    PaddedMmadParams,
     QuantModes,
 )
 from npulab.ops.cube.quantising import BY_COLUMN, CONVERSIONS, convert
@@ -42,7 +43,6 @@ from npulab.runtime.core import Core, current_core
 
 # For each input type, the type of C.
 MMAD_TYPES = {float16: float32, bfloat16: float32, float32: float32, int8: int32}
-# The mode that turns L0C's type into GM's.
 _ROW_BYTES = SIDE * 4  # one row of a fractal in L0C
 
 
@@ -74,51 +74,41 @@ def mmad(
     """C = A × B, or C += A × B, or C = bias + A × B. `fm` is A, in Zz; `filter` is B, in Zn."""
     if params is None:
         bias, params = None, bias
-    padded_mmad(dst, fm, filter, bias, params)
-
-
-def padded_mmad(
-    dst: LocalTensor,
-    fm: LocalTensor,
-    filter: LocalTensor,
-    bias: Any,
-    params: Any,
-    useful_results: int = 0,
-) -> None:
-    """An mmad. If m and n include padding, `useful_results` says how much of C is real work."""
     core, op = current_core(), "mmad"
+    core.given(op, dst, fm, filter, bias)
     core.expect(op, "params", params, MmadParams)
-    require(core, op, "dst", dst, "L0C")
-    require(core, op, "fm", fm, "L0A")
-    require(core, op, "filter", filter, "L0B")
+    require(op, "dst", dst, "L0C")
+    require(op, "fm", fm, "L0A")
+    require(op, "filter", filter, "L0B")
     if filter.dtype is not fm.dtype or dst.dtype is not MMAD_TYPES.get(fm.dtype):
         core.refuse(
             f"the cube cannot multiply {fm.dtype} by {filter.dtype} into {dst.dtype}. It takes two "
             "float16, bfloat16 or float32 matrices into float32, and two int8 ones into int32."
         )
-    m, n, k = [core.field(op, name, getattr(params, name), 12) for name in "mnk"]
+    m, n, k = core.fields(op, params, m=12, n=12, k=12)
     if not (m and n and k):
         return
     size, height, width = fm.dtype.size_bytes, round_up(m, SIDE), round_up(n, SIDE)
     b_depth = round_up(k, BLOCK_BYTES // size)
     a_depth = round_up(b_depth, SIDE) if params.k_direction_align else b_depth
     reads: tuple[Span, ...] = (
-        fm.span(core, op, size * (k if m == 1 else height * a_depth), FRACTAL_BYTES),
-        filter.span(core, op, size * width * b_depth, FRACTAL_BYTES),
+        fm.span(op, size * (k if m == 1 else height * a_depth), FRACTAL_BYTES),
+        filter.span(op, size * width * b_depth, FRACTAL_BYTES),
     )
-    written = dst.span(core, op, height * width * 4, SIDE * _ROW_BYTES)
+    written = dst.span(op, height * width * 4, SIDE * _ROW_BYTES)
     adds = params.is_bias or not params.cmatrix_init_val
     if bias is None and adds and params.cmatrix_source:
         bias = LocalTensor(dst.dtype, TPosition.C2, 0, n)
     if bias is not None:
-        reads += (_bias_span(core, bias, dst.dtype, n, adds),)
+        reads += (_bias_span(bias, dst.dtype, n, adds),)
     cycles = height // SIDE * (width // SIDE) * b_depth / k_per_cycle(core.device, fm.dtype)
     if params.unit_flag:
         pass_unit_flags(core, op, params.unit_flag, written)
         flags = core.state[_UnitFlags]
         for key in [key for key in flags if key[0] < written.stop and written.start < key[1]]:
             _overlap(core.wait(M, op, flags.pop(key), "unit flag"), cycles, written.size_bytes)
-    detail = Detail(multiply_adds=(useful_results or m * n) * k, needs_barrier=needs_barrier(m, n))
+    results = params.useful_results if isinstance(params, PaddedMmadParams) else m * n
+    detail = Detail(multiply_adds=results * k, needs_barrier=needs_barrier(m, n))
     record = core.record(WORK, M, op, cycles, reads, (written,), detail)
     if not core.compute:
         return
@@ -159,11 +149,12 @@ def padded_mmad(
         l0c.mark_written(written.start, written.stop)
     c = np.ndarray(shape, dst.dtype.numpy, l0c.data, dst.address)[:, used]
     a, b = operands(l0a.data, l0b.data, fm.dtype.numpy, np.float64)
-    _multiply(core, c, a, b, start("data", c.dtype, c), clean)
+    _multiply(c, a, b, start("data", c.dtype, c), clean)
 
 
-def _bias_span(core: Core, bias: LocalTensor, dtype: DataType, n: int, adds: bool) -> Span:
-    require(core, "mmad", "bias", bias, "BT")
+def _bias_span(bias: LocalTensor, dtype: DataType, n: int, adds: bool) -> Span:
+    core = current_core()
+    require("mmad", "bias", bias, "BT")
     if bias.dtype is not dtype:
         core.refuse(f"mmad needs a {dtype} bias for a {dtype} result, not {bias.dtype}.")
     if not adds:
@@ -172,13 +163,12 @@ def _bias_span(core: Core, bias: LocalTensor, dtype: DataType, n: int, adds: boo
             "mmad has a bias, but cmatrix_init_val=True asks the chip to start C from zero. "
             "Pass cmatrix_init_val=False to start it from the bias.",
         )
-    return bias.span(core, "mmad", n * 4, BIAS_GRAIN_BYTES)
+    return bias.span("mmad", n * 4, BIAS_GRAIN_BYTES)
 
 
-def _multiply(
-    core: Core, c: Values, a: Values, b: Values, before: Values | None, clean: Any
-) -> None:
+def _multiply(c: Values, a: Values, b: Values, before: Values | None, clean: Any) -> None:
     """Sum in float64 and then round, as float32 sums differ from one host's BLAS to the next."""
+    core = current_core()
     core.float_trouble = False
     # Products of a few fractals each are too small for BLAS to wake its threads, which would wait
     # for each other on a shared machine.
@@ -198,7 +188,7 @@ def _multiply(
     if core.float_trouble:
         exact = exact.reshape(c.shape)
         sources = [exact] if before is None else [exact, np.broadcast_to(before, c.shape)]
-        total = numerics.check_overflow(core, "mmad", total, float32, sources, clean)
+        total = numerics.check_overflow("mmad", total, sources, clean)
     c[...] = total
 
 
@@ -214,9 +204,10 @@ def fixpipe(
     `scales` has a uint64 for each column, in L1. Only Matmul passes them straight from GM.
     """
     core, op = current_core(), "fixpipe"
+    core.given(op, dst, src, scales)
     to_l1 = getattr(dst, "where", "") == "L1"
-    require(core, op, "dst", dst, "L1" if to_l1 else "GM")
-    require(core, op, "src", src, "L0C")
+    require(op, "dst", dst, "L1" if to_l1 else "GM")
+    require(op, "src", src, "L0C")
     core.expect(op, "params", params, FixpipeParamsV220)
     core.expect(op, "config", config, FixpipeConfig)
     mode = CONVERSIONS.get((src.dtype, dst.dtype))
@@ -233,8 +224,7 @@ def fixpipe(
     if to_l1 and (not nz or size == 4):
         core.refuse(f"{op} into L1 stores Nz, of an 8- or 16-bit type.")
     side = 2 * SIDE if size == 1 else SIDE  # of a column in Nz
-    m = core.field(op, "m_size", params.m_size, 16)
-    n = core.field(op, "n_size", params.n_size, 12)
+    m, n = core.fields(op, params, m_size=16, n_size=12)
     across = core.field(op, "src_stride", params.src_stride, 16) * _ROW_BYTES
     pitch = core.field(op, "dst_stride", params.dst_stride, 32) * (BLOCK_BYTES if nz else size)
     if not m or not n:
@@ -263,12 +253,12 @@ def fixpipe(
             dst = dst[core.field(op, "dst_nd_stride", params.dst_nd_stride, 16)]
         memory = src.region.memory
         read = strided_span(memory.space, src.address, columns, m * _ROW_BYTES, across)
-        src.span(core, op, read.stop - read.start, _ROW_BYTES)
+        src.span(op, read.stop - read.start, _ROW_BYTES)
         if to_l1:
-            kind, written, detail = WORK, dst.bursts(core, op, bursts, length, pitch), NO_DETAIL
+            kind, written, detail = WORK, dst.bursts(op, bursts, length, pitch), NO_DETAIL
         else:
-            kind, written = TRANSFER, dst.span(core, op, bursts, length, pitch, True)
-            detail = dst.detail(core, True)
+            kind, written = TRANSFER, dst.span(op, bursts, length, pitch, True)
+            detail = dst.detail(True)
         cycles = m * columns * SIDE / core.device.fixpipe_elements_per_cycle
         if params.unit_flag:
             pass_unit_flags(core, op, params.unit_flag, read)
@@ -279,12 +269,11 @@ def fixpipe(
         if not core.compute:
             continue
         if not memory.is_written(read.start, read.stop):
-            taint = np.argwhere(gather(memory.taint, np.dtype(np.uint32)))
-            for row, column in taint[:1].tolist():
+            for row, column in np.argwhere(gather(memory.taint, np.dtype(np.uint32)))[:1].tolist():
                 inside = column // SIDE * across + row * _ROW_BYTES + column % SIDE * 4
                 what = f"{op} to {'L1' if to_l1 else dst.argument.name} stores"
-                src[inside // 4].require_written(core, what, np.ones((1, 1), np.uint8), 0)
-        values = convert(core, gather(memory.data, src.dtype.numpy), dst.dtype, params, words)
+                src[inside // 4].require_written(what, np.ones((1, 1), np.uint8), 0)
+        values = convert(gather(memory.data, src.dtype.numpy), dst.dtype, params, words)
         if nz:
             values = values.reshape(m, bursts, side).swapaxes(0, 1).reshape(bursts, -1)
         stored = np.ascontiguousarray(values).view(np.uint8)
@@ -292,7 +281,7 @@ def fixpipe(
             data, marks = dst.rows(bursts, length, pitch)
             data[...], marks[...] = stored, 0
         else:
-            dst.store(core, stored, pitch)
+            dst.store(stored, pitch)
 
 
 def _scales(core: Core, scales: Any, n: int) -> tuple[Any, tuple[Span, ...]]:
@@ -302,12 +291,12 @@ def _scales(core: Core, scales: Any, n: int) -> tuple[Any, tuple[Span, ...]]:
     if getattr(scales, "dtype", None) is not uint64:
         core.refuse("fixpipe needs a tensor of uint64 for its scales.")
     if isinstance(scales, GlobalTensor):
-        read = scales.span(core, "fixpipe", 1, n * 8, n * 8)
-        core.record(TRANSFER, MTE2, "data_copy", 0, (read,), (), scales.detail(core, False))
+        read = scales.span("fixpipe", 1, n * 8, n * 8)
+        core.record(TRANSFER, MTE2, "data_copy", 0, (read,), (), scales.detail(False))
         core.order(MTE2, FIX, "fixpipe")
         return scales.load(1, n * 8, n * 8)[0][0].view(np.uint64), ()
-    require(core, "fixpipe", "scales", scales, "L1")
-    read = scales.span(core, "fixpipe", n * 8)
+    require("fixpipe", "scales", scales, "L1")
+    read = scales.span("fixpipe", n * 8)
     if core.compute:
-        scales.require_written(core, "fixpipe scales by", scales.rows(1, n * 8, n * 8)[1], 0)
+        scales.require_written("fixpipe scales by", scales.rows(1, n * 8, n * 8)[1], 0)
     return scales.elements(n), (read,)

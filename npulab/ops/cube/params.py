@@ -109,6 +109,13 @@ class MmadParams:
     k_direction_align: bool = False  # float32 A has K padded to 16; Ascend C has it, pyasc not
 
 
+@dataclass(kw_only=True)
+class PaddedMmadParams(MmadParams):
+    """Matmul's own: its m and n include padding, which a profile must not count as work."""
+
+    useful_results: int
+
+
 @dataclass
 class FixpipeParamsV220:
     """Store `m_size` rows and `n_size` columns of L0C."""

@@ -14,7 +14,7 @@ from npulab.ops import numerics
 from npulab.ops.cube.params import FixpipeParamsV220, QuantModes
 from npulab.ops.dtypes import DataType, bfloat16, float16, float32, int8, int32, uint8
 from npulab.ops.numerics import Values
-from npulab.runtime.core import Core
+from npulab.runtime.core import current_core
 
 CONVERSIONS = {
     (float32, float32): QuantModes.NoQuant,
@@ -31,10 +31,9 @@ CONVERSIONS = {
 BY_COLUMN = {mode: QuantModes[f"V{mode.name}"] for mode in list(CONVERSIONS.values())[4:]}
 
 
-def convert(
-    core: Core, values: Values, dtype: DataType, params: FixpipeParamsV220, scales: Any
-) -> Values:
+def convert(values: Values, dtype: DataType, params: FixpipeParamsV220, scales: Any) -> Values:
     """`scales` is a uint64 for each column, or None."""
+    core = current_core()
     if params.relu_en:
         values = np.maximum(values, 0)
     if params.quant_pre == QuantModes.NoQuant:
@@ -52,5 +51,5 @@ def convert(
     core.float_trouble = False
     result = values.astype(dtype.numpy)
     if core.float_trouble or dtype is bfloat16:
-        result = numerics.check_overflow(core, "fixpipe", result, dtype, [values])
+        result = numerics.check_overflow("fixpipe", result, [values])
     return numerics.apply_modes(core.device, result, dtype)

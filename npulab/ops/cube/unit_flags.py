@@ -6,7 +6,6 @@ the instruction then turns them over.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
 from npulab.machine.trace import Site, Span
@@ -30,13 +29,6 @@ class _Full:
             )
 
 
-def _fractals(span: Span) -> Iterable[tuple[int, int]]:
-    for burst in range(span.bursts):
-        start = span.start + burst * span.pitch_bytes
-        stop = start + span.burst_bytes if span.burst_bytes else span.stop
-        yield start // _FRACTAL_BYTES, -(-stop // _FRACTAL_BYTES)
-
-
 def clear_unit_flags(core: Core) -> None:
     core.state.pop(_Full, None)
 
@@ -49,8 +41,9 @@ def pass_unit_flags(core: Core, op: str, unit_flag: Any, span: Span) -> None:
             "it) or 3 (wait for it and hand it over)."
         )
     full, bits = core.state[_Full], 0
-    for first, stop in _fractals(span):
-        bits |= (1 << stop) - (1 << first)
+    for start in range(span.start, span.stop, span.pitch_bytes or span.stop):
+        stop = start + span.burst_bytes if span.burst_bytes else span.stop
+        bits |= (1 << -(-stop // _FRACTAL_BYTES)) - (1 << start // _FRACTAL_BYTES)
     if op == "mmad" and full.bits & bits:
         core.fail(
             "deadlock",

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
-from npulab.machine.memory import Bytes, Combine
+from npulab.machine.memory import Bytes
 from npulab.machine.trace import Site
 from npulab.ops import numerics
 from npulab.ops.dtypes import DataType, as_dtype, bfloat16, float16, float32, int8, int16, int32
@@ -16,28 +18,21 @@ _ATOMIC_TYPES = (int8, int16, int32, float16, bfloat16, float32)
 class Atomics:
     """A core's atomic mode, which applies to every later copy to GM."""
 
-    combine: np.ufunc | None = None
+    combine: Any = None
     dtype: DataType | None = None
     site: Site | None = None
 
-    def combiner(self, core: Core, dtype: DataType) -> Combine | None:
-        combine = self.combine
-        if combine is None:
-            return None
+    def combined(self, dtype: DataType, old: Bytes, new: Bytes) -> Bytes:
+        values = self.combine(old.view(dtype.numpy), new.view(dtype.numpy))
+        return numerics.apply_modes(current_core().device, values, dtype).view(np.uint8)
 
-        def combined(old: Bytes, new: Bytes) -> Bytes:
-            values = combine(old.view(dtype.numpy), new.view(dtype.numpy))
-            return numerics.apply_modes(core.device, values, dtype).view(np.uint8)
-
-        return combined
-
-    def applies(self, core: Core, dtype: DataType) -> bool:
+    def applies(self, dtype: DataType) -> bool:
         """Whether a copy of this type is atomic. The mode's type has to be the copy's."""
         if self.combine is None:
             return False
         if dtype not in _ATOMIC_TYPES or self.dtype not in (None, dtype):
             mend = f"Set the mode for {dtype}" if dtype in _ATOMIC_TYPES else "Cast first"
-            core.fail(
+            current_core().fail(
                 "parameter",
                 f"a copy of {dtype} runs in an atomic mode for "
                 f"{self.dtype or ', '.join(map(str, _ATOMIC_TYPES))}. {mend}, or call "
@@ -57,7 +52,7 @@ class Atomics:
             )
 
 
-def _set_atomic(combine: np.ufunc, dtype: DataType | None) -> None:
+def _set_atomic(combine: np.ufunc | None, dtype: DataType | None) -> None:
     core = current_core()
     if dtype is not None and as_dtype(dtype) not in _ATOMIC_TYPES:
         core.refuse(f"there are no {dtype} atomics. The types are {list(_ATOMIC_TYPES)}.")
@@ -83,6 +78,4 @@ def set_atomic_min(dtype: DataType | None = None) -> None:
 
 def set_atomic_none() -> None:
     """Make later copies to GM plain stores again."""
-    core = current_core()
-    core.state[Atomics].combine = None
-    core.scalar_ops += 1
+    _set_atomic(None, None)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -12,12 +11,10 @@ from npulab.machine.races import Flag
 from npulab.machine.trace import Buffer, Site, Span
 from npulab.ops.dtypes import DataType, of_numpy
 from npulab.ops.enums import TPosition
-from npulab.ops.memory.placement import check_placement
 from npulab.ops.scalars import Int, integer
 from npulab.ops.sync.events import Pool
-from npulab.runtime import explain
-from npulab.runtime.core import Core, current_core
-from npulab.runtime.sites import call_path
+from npulab.runtime import messages
+from npulab.runtime.core import current_core
 
 MEMORY_AT = {
     **dict.fromkeys((TPosition.VECIN, TPosition.VECOUT, TPosition.VECCALC), "UB"),
@@ -27,8 +24,6 @@ MEMORY_AT = {
     TPosition.CO1: "L0C",
     TPosition.C2: "BT",
 }
-# `a = ...` in either language, or C++'s `LocalTensor<half> a(...)`.
-_DECLARATION = re.compile(r"(?:[\w:]+(?:<.*?>)?\s+)*(\w+)\s*=(?!=)|[\w: ]+<.*?>\s+(\w+)\s*[({]")
 
 
 _NO_POOL = Pool("")
@@ -38,7 +33,8 @@ def round_up(value: int, grain: int) -> int:
     return -(-value // grain) * grain
 
 
-def memory_at(core: Core, position: TPosition) -> LocalMemory:
+def memory_at(position: TPosition) -> LocalMemory:
+    core = current_core()
     if not isinstance(position, TPosition) or position not in MEMORY_AT:
         names = ", ".join(each.name for each in MEMORY_AT)
         core.refuse(f"{position!r} is no place inside the core. Use TPosition.{names}.")
@@ -48,24 +44,8 @@ def memory_at(core: Core, position: TPosition) -> LocalMemory:
 class Region:
     """A buffer while the kernel runs. Freeing it ends the lease that its tensors were given."""
 
-    __slots__ = (
-        "buffer",
-        "event_bit",
-        "flag",
-        "lease",
-        "memory",
-        "name",
-        "pool",
-        "site",
-        "spans",
-        "start",
-        "state",
-        "stop",
-    )
-
     def __init__(
         self,
-        core: Core,
         position: TPosition,
         start: int | None,
         size_bytes: int,
@@ -73,8 +53,8 @@ class Region:
         slot: int | None = None,
     ) -> None:
         """Claim bytes at a fixed start, or with None the next that are free."""
-        memory = self.memory = memory_at(core, position)
-        space = memory.space
+        memory = self.memory = memory_at(position)
+        core, space = current_core(), memory.space
         size_bytes = round_up(size_bytes, BLOCK_BYTES)
         if start is None:
             start = memory.allocated_bytes
@@ -86,7 +66,7 @@ class Region:
                 "capacity",
                 f"{self.buffer.name} needs {size_bytes:,} B from byte {start:,} on, "
                 f"{self.stop:,} B in all, but {space.kind} has {space.size_bytes:,} B. Held so "
-                f"far: {explain.holdings(core.trace.buffers, space)}. Use smaller tiles or fewer "
+                f"far: {messages.holdings(core.trace.buffers, space)}. Use smaller tiles or fewer "
                 "buffers.",
             )
         core.trace.buffers.append(self.buffer)
@@ -98,38 +78,6 @@ class Region:
         self.event_bit = 0
         self.site: Site | None = None  # where its state last changed
         self.spans: dict[object, Span] = {}  # a loop touches the same ones, so records share them
-
-
-class Declared(dict[object, Region]):
-    """The regions of tensors declared without a TPipe, so that a loop declares each only once."""
-
-    ub_reach = 0  # the end of the last tensor in UB that has an address and a size
-
-    def leave(self, core: Core) -> None:
-        if core.compute:
-            check_placement(core, self.values())
-
-
-def claimed_ub_bytes(core: Core) -> int:
-    """How far into UB the kernel's buffers reach."""
-    return max(core.memory("UB").allocated_bytes, core.state[Declared].ub_reach)
-
-
-def declare(core: Core, position: TPosition, start: int | None, size_bytes: int) -> Region:
-    declared, site = core.state[Declared], core.site()
-    # Each call of a helper that declares a tensor without an address needs bytes of its own.
-    key = (position, start, size_bytes, call_path() if start is None else site)
-    if key not in declared:
-        name = _DECLARATION.match(site.text)
-        owner = (
-            (name[1] or name[2])
-            if name
-            else f"tensor@{start:#x}"
-            if start is not None
-            else "tensor"
-        )
-        declared[key] = Region(core, position, start, size_bytes, owner)
-    return declared[key]
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,9 +112,8 @@ class GlobalAddress:
     __lt__ = __le__ = __gt__ = __ge__ = _no_number
 
     def __getitem__(self, _: object) -> None:
-        raise TypeError(
-            f"{self.argument.name} is an address: give it to GlobalTensor.set_global_buffer"
-        )
+        name = self.argument.name
+        raise TypeError(f"{name} is an address: give it to GlobalTensor.set_global_buffer")
 
     def __repr__(self) -> str:
         offset = (self.address - self.argument.start) // self.dtype.size_bytes

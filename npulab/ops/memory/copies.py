@@ -19,20 +19,17 @@ from npulab.ops.params import (
     DataCopyPadParams,
     DataCopyParams,
 )
+from npulab.ops.registers import Registers
 from npulab.ops.scalars import Number, number
 from npulab.runtime.core import Core, current_core
 
 _PATHS = {("GM", "UB"), ("GM", "L1"), ("UB", "GM"), ("L1", "GM"), ("UB", "UB")}
 
 
-class _PadValue:
-    value: Number | None = None
-
-
 def set_pad_value(padding_value: Number, pos: object = None) -> None:
     """The filler for `data_copy_pad` when its `is_pad` is false."""
     number(padding_value, float64)  # refuses what is no number, here and not at the copy
-    current_core().state[_PadValue].value = padding_value
+    current_core().state[Registers].pad_value = padding_value
 
 
 def data_copy(
@@ -45,7 +42,7 @@ def data_copy(
 ) -> None:
     """Copy `count` elements, which must fill whole 32 B blocks, or a DataCopyParams' bursts."""
     core, op = current_core(), "data_copy"
-    check_operands(core, op, dst, src)
+    check_operands(op, dst, src)
     how = count if count is not None else intri_params if repeat_params is None else repeat_params
     if type(how) is Nd2NzParams:
         fractals.nd_to_nz(core, dst, src, how)
@@ -54,16 +51,15 @@ def data_copy(
         fractals.to_bias_table(core, dst, src, how)
     elif type(how) is DataCopyParams:
         wide = "For a longer gap use data_copy_pad with DataCopyExtParams."
-        bursts = core.field(op, "block_count", how.block_count, 12)
-        length = core.field(op, "block_len", how.block_len, 16) * BLOCK_BYTES
-        src_pitch = length + core.field(op, "src_stride", how.src_stride, 16, wide) * BLOCK_BYTES
-        dst_pitch = length + core.field(op, "dst_stride", how.dst_stride, 16, wide) * BLOCK_BYTES
-        _move(core, op, dst, src, bursts, length, dst_pitch, src_pitch)
+        bursts, blocks = core.fields(op, how, block_count=12, block_len=16)
+        gaps = core.fields(op, how, wide, src_stride=16, dst_stride=16)
+        src_pitch, dst_pitch = ((blocks + gap) * BLOCK_BYTES for gap in gaps)
+        _move(op, dst, src, bursts, blocks * BLOCK_BYTES, dst_pitch, src_pitch)
     elif type(how) is DataCopyExtParams:
         core.refuse("DataCopyExtParams is for data_copy_pad; data_copy takes a count.")
     else:
         length = _whole_blocks(core, src.dtype, how)
-        _move(core, op, dst, src, 1, length, length, length)
+        _move(op, dst, src, 1, length, length, length)
 
 
 def _whole_blocks(core: Core, dtype: DataType, count: Any) -> int:
@@ -88,7 +84,7 @@ def data_copy_pad(
 ) -> None:
     """Copy bursts of any length in bytes between GM and UB, where each takes whole blocks."""
     core, op, params = current_core(), "data_copy_pad", data_copy_params
-    check_operands(core, op, dst, src)
+    check_operands(op, dst, src)
     core.expect(op, "data_copy_params", params, DataCopyExtParams, DataCopyParams)
     if {dst.where, src.where} != {"GM", "UB"}:
         core.refuse(f"{op} goes between GM and UB, not from {src.where} to {dst.where}.")
@@ -96,8 +92,7 @@ def data_copy_pad(
     wide = "DataCopyExtParams has wider fields." if gap_bits == 16 else ""
     bursts = core.field(op, "block_count", params.block_count, 12)
     length = core.field(op, "block_len", params.block_len, length_bits, wide)
-    src_gap = core.field(op, "src_stride", params.src_stride, gap_bits, wide)
-    dst_gap = core.field(op, "dst_stride", params.dst_stride, gap_bits, wide)
+    src_gap, dst_gap = core.fields(op, params, wide, src_stride=gap_bits, dst_stride=gap_bits)
     if length % src.dtype.size_bytes:
         core.fail(
             "misaligned",
@@ -106,7 +101,7 @@ def data_copy_pad(
         )
     if isinstance(dst, GlobalTensor):
         src_pitch = round_up(length, BLOCK_BYTES) + src_gap * BLOCK_BYTES
-        _move(core, op, dst, src, bursts, length, length + dst_gap, src_pitch)
+        _move(op, dst, src, bursts, length, length + dst_gap, src_pitch)
         return
     assert isinstance(src, GlobalTensor)
     core.expect(op, "pad_params", pad_params, DataCopyPadExtParams, DataCopyPadParams)
@@ -117,18 +112,19 @@ def data_copy_pad(
             f"{pad_params.dtype!r}. Then come is_pad, the two paddings and the value."
         )
     left, right = (_padding(core, dst.dtype, pad_params, side) for side in ("left", "right"))
+    core.given(op, params, pad_params)
     if not bursts or not length:
         return
     width = round_up(left + length + right, BLOCK_BYTES)
     src_pitch, dst_pitch = length + src_gap, width + dst_gap * BLOCK_BYTES
-    read = src.span(core, op, bursts, length, src_pitch)
-    written = dst.bursts(core, op, bursts, width, dst_pitch)
-    core.record(TRANSFER, MTE2, op, 0, (read,), (written,), src.detail(core, False))
+    read = src.span(op, bursts, length, src_pitch)
+    written = dst.bursts(op, bursts, width, dst_pitch)
+    core.record(TRANSFER, MTE2, op, 0, (read,), (written,), src.detail(False))
     if not core.compute:
         return
     values, outside = src.load(bursts, length, src_pitch)
     data, taint = dst.rows(bursts, width, dst_pitch)
-    filler = pad_params.padding_value if pad_params.is_pad else core.state[_PadValue].value
+    filler = pad_params.padding_value if pad_params.is_pad else core.state[Registers].pad_value
     taint[...] = 0
     if not left and not right:  # the chip repeats the burst's first element, whatever is_pad says
         first = values[:, : dst.dtype.size_bytes].copy()
@@ -141,9 +137,7 @@ def data_copy_pad(
     taint[:, left : left + length] = 0 if outside is None else outside
 
 
-def _padding(
-    core: Core, dtype: DataType, params: DataCopyPadExtParams | DataCopyPadParams, side: str
-) -> int:
+def _padding(core: Core, dtype: DataType, params: Any, side: str) -> int:
     name = f"{side}_padding"
     size_bytes = core.field("data_copy_pad", name, getattr(params, name), 8) * dtype.size_bytes
     if size_bytes > BLOCK_BYTES:
@@ -157,18 +151,12 @@ def _padding(
 
 
 def _move(
-    core: Core,
-    op: str,
-    dst: Any,
-    src: Any,
-    bursts: int,
-    length: int,
-    dst_pitch: int,
-    src_pitch: int,
+    op: str, dst: Any, src: Any, bursts: int, length: int, dst_pitch: int, src_pitch: int
 ) -> None:
     """Check, record and move equal bursts: a load, a store, or a copy within UB."""
     if not bursts or not length:
         return
+    core = current_core()
     source, target = path = src.where, dst.where
     if path == ("UB", "L1"):
         core.refuse(
@@ -180,9 +168,9 @@ def _move(
         mend = "Go through UB." if path == ("GM", "GM") else mend
         core.refuse(f"{op} has no path from {source} to {target}. {mend}")
     if source == "GM":
-        written = dst.bursts(core, op, bursts, length, dst_pitch)
-        read = src.span(core, op, bursts, length, src_pitch)
-        core.record(TRANSFER, MTE2, op, 0, (read,), (written,), src.detail(core, False))
+        written = dst.bursts(op, bursts, length, dst_pitch)
+        read = src.span(op, bursts, length, src_pitch)
+        core.record(TRANSFER, MTE2, op, 0, (read,), (written,), src.detail(False))
         memory = dst.region.memory
         if core.compute and bursts == 1 and read.stop <= src.argument.stop:  # most loads
             data = src.argument.memory.data
@@ -194,24 +182,22 @@ def _move(
             if outside is not None or not memory.is_written(written.start, written.stop):
                 dst.rows(bursts, length, dst_pitch)[1][...] = 0 if outside is None else outside
     elif target == "GM":
-        read = src.bursts(core, op, bursts, length, src_pitch)
-        written = dst.span(core, op, bursts, length, dst_pitch, True)
-        core.record(TRANSFER, MTE3, op, 0, (read,), (written,), dst.detail(core, True))
+        read = src.bursts(op, bursts, length, src_pitch)
+        written = dst.span(op, bursts, length, dst_pitch, True)
+        core.record(TRANSFER, MTE3, op, 0, (read,), (written,), dst.detail(True))
         if core.compute:
             memory, array = src.region.memory, dst.argument
             if not memory.is_written(read.start, read.stop):
                 taint = array.kept(dst.address, dst_pitch, src.rows(bursts, length, src_pitch)[1])
-                src.require_written(core, f"{op} to {array.name} stores", taint, src_pitch)
-            dst.store(core, rows(memory.data, src.address, bursts, length, src_pitch), dst_pitch)
+                src.require_written(f"{op} to {array.name} stores", taint, src_pitch)
+            dst.store(rows(memory.data, src.address, bursts, length, src_pitch), dst_pitch)
     else:
-        read = src.bursts(core, op, bursts, length, src_pitch)
-        written = dst.bursts(core, op, bursts, length, dst_pitch)
-        if (read.start, src_pitch) != (written.start, dst_pitch) and shared_bytes(
-            read, written
-        ).size:
-            core.report(
-                "overlap", f"{op} writes over part of its own source. Copy to another buffer."
-            )
+        read = src.bursts(op, bursts, length, src_pitch)
+        written = dst.bursts(op, bursts, length, dst_pitch)
+        in_place = (read.start, src_pitch) == (written.start, dst_pitch)
+        if not in_place and shared_bytes(read, written).size:
+            message = f"{op} writes over part of its own source. Copy to another buffer."
+            core.report("overlap", message)
         record = core.record(WORK, V, op, bursts * -(-length // REPEAT_BYTES), (read,), (written,))
         if core.compute:
             core.note_taint(record, read)

@@ -1,34 +1,54 @@
-"""Tensors placed by hand may share bytes. That is a mistake if one spoils what another holds."""
+"""Tensors declared without a TPipe. They may share bytes, unless one spoils what another holds."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+import re
+from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from npulab.machine.device import BLOCK_BYTES
 from npulab.machine.trace import Record, Space
-from npulab.runtime.core import Core
-from npulab.runtime.sites import own_place
+from npulab.ops.enums import TPosition
+from npulab.ops.memory.buffers import Region
+from npulab.runtime.core import Core, current_core
+from npulab.runtime.sites import call_path, own_place
 
-if TYPE_CHECKING:
-    from npulab.ops.memory.buffers import Region
-
+# `a = ...` in either language, or C++'s `LocalTensor<half> a(...)`.
+_DECLARATION = re.compile(r"(?:[\w:]+(?:<.*?>)?\s+)*(\w+)\s*=(?!=)|[\w: ]+<.*?>\s+(\w+)\s*[({]")
 _FILLS = ("duplicate", "init_const_value")  # a background, which is meant to be written over
 _NOBODY = -1
 
 
-def check_placement(core: Core, regions: Iterable[Region]) -> None:
-    """Warn if a tensor is read after another has overwritten values that nothing had read yet."""
-    by_space: dict[Space, list[Region]] = defaultdict(list)
-    for region in sorted(regions, key=lambda each: each.start):
-        by_space[region.memory.space].append(region)
-    for space, placed in by_space.items():
-        reach = np.maximum.accumulate([each.stop for each in placed])
-        if any(each.start < stop for each, stop in zip(placed[1:], reach, strict=False)):
-            _follow(core, space, placed)
+class Declared(dict[object, Region]):
+    """The regions of tensors declared without a TPipe, so that a loop declares each only once."""
+
+    ub_reach = 0  # the end of the last tensor in UB that has an address and a size
+
+    def leave(self, core: Core) -> None:
+        """Warn if a tensor is read after another has overwritten values that nothing had read."""
+        for memory in core.memories.values() if core.compute else ():
+            placed = sorted((r for r in self.values() if r.memory is memory), key=lambda r: r.start)
+            if any(first.stop > second.start for first, second in pairwise(placed)):
+                _follow(core, memory.space, placed)
+
+
+def claimed_ub_bytes(core: Core) -> int:
+    """How far into UB the kernel's buffers reach."""
+    return max(core.memory("UB").allocated_bytes, core.state[Declared].ub_reach)
+
+
+def declare(position: TPosition, start: int | None, size_bytes: int) -> Region:
+    declared, site = current_core().state[Declared], current_core().site()
+    # Each call of a helper that declares a tensor without an address needs bytes of its own.
+    key = (position, start, size_bytes, call_path() if start is None else site)
+    if key not in declared:
+        name = _DECLARATION.match(site.text)
+        nameless = "tensor" if start is None else f"tensor@{start:#x}"
+        owner = name[1] or name[2] if name else nameless
+        declared[key] = Region(position, start, size_bytes, owner)
+    return declared[key]
 
 
 def _follow(core: Core, space: Space, regions: Sequence[Region]) -> None:
@@ -51,7 +71,8 @@ def _follow(core: Core, space: Space, regions: Sequence[Region]) -> None:
                 if user != _NOBODY and dense and (hit := lost[blocks] == user).any():
                     writer = core.trace.records[culprit[blocks][hit][0]]
                     other = users[writer.writes[0].start, writer.writes[0].stop]
-                    _report(core, record, writer, regions[user], regions[other])
+                    message = _message(record, writer, regions[user], regions[other])
+                    core.report("overlap", message, record.site, writer.site, "warning")
                     return
             elif user == _NOBODY or not dense or n > len(record.reads):
                 unread[blocks] = lost[blocks] = _NOBODY
@@ -61,13 +82,11 @@ def _follow(core: Core, space: Space, regions: Sequence[Region]) -> None:
                 unread[blocks] = _NOBODY if record.op in _FILLS else user
 
 
-def _report(core: Core, reader: Record, writer: Record, victim: Region, other: Region) -> None:
-    message = (
+def _message(reader: Record, writer: Record, victim: Region, other: Region) -> str:
+    return (
         f"{reader.op} reads {victim.buffer.name} ({victim.memory.space.kind} bytes "
         f"{victim.start:,} to {victim.stop - 1:,}), but {other.buffer.name} (bytes {other.start:,} "
         f"to {other.stop - 1:,}) shares its bytes, and {writer.op} at "
-        f"{own_place(writer.site)} wrote "
-        "there before anything had read them. Addresses count bytes: start each tensor where the "
-        "one before it ends."
+        f"{own_place(writer.site)} wrote there before anything had read them. Addresses count "
+        "bytes: start each tensor where the one before it ends."
     )
-    core.chip.report("overlap", message, core.trace, reader.site, writer.site, "warning")

@@ -16,7 +16,7 @@ class TBufPool:
 
     def __init__(self, pos: TPosition = TPosition.VECCALC, buf_id_size: Int = 4) -> None:
         core = self.core = current_core()
-        self.memory = memory_at(core, pos)
+        self.memory = memory_at(pos)
         self.most_buffers = core.field("TBufPool", "buf_id_size", buf_id_size, 32)
         self.start = self.next = self.stop = 0
         self.pipe: Any = None

@@ -14,8 +14,8 @@ from npulab.ops.memory.tensors import LocalTensor, tensor_in
 from npulab.ops.scalars import Int, integer
 from npulab.ops.sync.events import Pools
 from npulab.ops.sync.flags import pool_of
+from npulab.runtime.buffer_names import name_of
 from npulab.runtime.core import Core, current_core
-from npulab.runtime.names import name_of
 from npulab.runtime.sites import own_place
 
 MAX_BUFFERS = 64
@@ -34,6 +34,10 @@ _ROUTES = {
     (_P.B1, _P.B2): (MTE1, M),
     (_P.C1, _P.C2): (MTE1, M),
     (_P.CO1, _P.GM): (M, FIX),
+}
+_ONCE = {
+    "enque": "Enqueue each tile once, between its alloc and its free.",
+    "free_tensor": "Free each tile once, after its deque.",
 }
 
 
@@ -64,15 +68,11 @@ class _Ledger:
 
     def leave(self, core: Core) -> None:
         self.pipe = None  # it holds this ledger, and no collector runs during a launch
-        for queue in self.queues:
-            for region in queue.regions:
-                if region.state != "free":
-                    core.report(
-                        "leftover-state",
-                        f"{region.buffer.name} is still {region.state} when the kernel ends. Give "
-                        "every alloc_tensor its free_tensor.",
-                        region.site,
-                    )
+        for region in self.regions:
+            if region.state != "free":
+                what = f"{region.name} is still {region.state} when the kernel ends"
+                message = f"{what}. Give every alloc_tensor its free_tensor."
+                core.report("leftover-state", message, region.site)
 
 
 class TQueBind:
@@ -105,9 +105,8 @@ class TQueBind:
                 break
         else:
             if not regions:
-                core.fail(
-                    "queue", "alloc_tensor on a queue without buffers. Call init_buffer first."
-                )
+                message = "alloc_tensor on a queue without buffers. Call init_buffer first."
+                core.fail("queue", message)
             self._refuse_full()
         if self.in_place:
             core.report(
@@ -115,10 +114,7 @@ class TQueBind:
                 f"{self.name} has depth 0, for which the chip's alloc_tensor takes no dtype and "
                 "does not compile. Give the queue a depth of 1.",
             )
-        region.pool.taken &= ~region.event_bit
-        region.state, region.event_bit = "allocated", 0
-        region.site = core.wait(self.producer, "alloc_tensor", region.flag, "", region.buffer).site
-        return tensor_in(region, as_dtype(dtype), region.start)
+        return self._receive("alloc_tensor", region, self.producer, "allocated", dtype)
 
     def enque(
         self,
@@ -134,9 +130,7 @@ class TQueBind:
         pipe, target = self.producer, self.consumer
         if src_user_pos is not None:
             pipe, target = _ROUTES[_route(self.core, src_user_pos, dst_user_pos)]
-        region = self._own("enque", tensor)
-        if region.state == "enqueued" or tensor.lease != region.lease:
-            self._refuse("enque", tensor, "Enqueue each tile once, between its alloc and its free.")
+        if not self._holds("enque", tensor):
             return
         if len(self._waiting) >= self.depth:
             self.core.report(
@@ -144,9 +138,7 @@ class TQueBind:
                 f"enque puts tensor {len(self._waiting) + 1} into {self.name}, whose depth is "
                 f"{self.depth}. Dequeue first, or make the queue deeper.",
             )
-        self._take_id("enque", region, pipe, target)
-        region.flag = self.core.set(pipe, "enque", "", region.buffer)
-        region.state, region.site = "enqueued", region.flag[0].site
+        self._hand_over("enque", tensor.region, pipe, target, "enqueued")
         self._waiting.append(tensor)
 
     def deque(
@@ -160,27 +152,18 @@ class TQueBind:
         if src_user_pos is not None:
             pipe = _ROUTES[_route(self.core, src_user_pos, dst_user_pos)][1]
         if not self._waiting:
-            self.core.fail(
-                "queue", f"deque on {self.name}, which is empty. Enqueue a tensor first."
-            )
-        region = self._waiting.popleft().region
-        region.pool.taken &= ~region.event_bit
-        region.state, region.event_bit = "dequeued", 0
-        region.site = self.core.wait(pipe, "deque", region.flag, "", region.buffer).site
-        return tensor_in(region, as_dtype(dtype), region.start)
+            message = f"deque on {self.name}, which is empty. Enqueue a tensor first."
+            self.core.fail("queue", message)
+        return self._receive("deque", self._waiting.popleft().region, pipe, "dequeued", dtype)
 
     def free_tensor(self, tensor: LocalTensor) -> None:
         """Give a buffer back: the consumer pipe raises a flag when it has finished reading."""
-        region = self._own("free_tensor", tensor)
-        if region.state == "enqueued" or tensor.lease != region.lease:
-            self._refuse("free_tensor", tensor, "Free each tile once, after its deque.")
-            return
-        self._take_id("free_tensor", region, self.consumer, self.producer)
-        region.flag = self.core.set(self.consumer, "free_tensor", "", region.buffer)
-        region.state, region.site = "free", region.flag[0].site
-        region.lease += 1
-        if self.forgets:
-            region.memory.forget(region.start, region.stop)
+        if self._holds("free_tensor", tensor):
+            region = tensor.region
+            self._hand_over("free_tensor", region, self.consumer, self.producer, "free")
+            region.lease += 1
+            if self.forgets:
+                region.memory.forget(region.start, region.stop)
 
     def free_all_event(self) -> None:
         """Wait for the flags of all freed buffers, so that their event ids can be reused."""
@@ -191,10 +174,7 @@ class TQueBind:
                 region.flag, region.event_bit = None, 0
 
     def has_idle_buffer(self) -> bool:
-        for region in self.regions:  # noqa: SIM110 (Matmul asks at every step, and any() is slow)
-            if region.state == "free":
-                return True
-        return False
+        return any(region.state == "free" for region in self.regions)
 
     def has_tensor_in_que(self) -> bool:
         return bool(self._waiting)
@@ -205,28 +185,36 @@ class TQueBind:
     def vacant_in_que(self) -> bool:
         return len(self._waiting) < self.depth
 
-    def _take_id(self, op: str, region: Region, source: int, target: int) -> None:
+    def _hand_over(self, op: str, region: Region, source: int, target: int, state: str) -> None:
         if self.pools is not None and source != target:  # within a pipe, a barrier does it
             region.pool = self.pools[source, target]
             region.event_bit = region.pool.take(self.core, op, region.name)
+        region.flag = self.core.set(source, op, "", region.buffer)
+        region.state, region.site = state, region.flag[0].site
 
-    def _own(self, op: str, tensor: LocalTensor) -> Region:
+    def _receive(self, op: str, region: Region, pipe: int, state: str, dtype: Any) -> LocalTensor:
+        region.pool.taken &= ~region.event_bit
+        region.state, region.event_bit = state, 0
+        region.site = self.core.wait(pipe, op, region.flag, "", region.buffer).site
+        return tensor_in(region, as_dtype(dtype), region.start)
+
+    def _holds(self, op: str, tensor: LocalTensor) -> bool:
+        """Whether the tensor is this queue's, and in the kernel's hands."""
         if type(tensor) is not LocalTensor:
             self.core.expect(op, "its argument", tensor, LocalTensor)
-        if tensor.region not in self.regions:
+        region = tensor.region
+        if region not in self.regions:
             self.core.fail(
                 "queue",
-                f"{op} on {self.name} is given {tensor.region.buffer.name}, which is not its own. "
-                "A tensor goes back to the queue that allocated it.",
+                f"{op} on {self.name} is given {region.name}, which is not its own. A tensor goes "
+                "back to the queue that allocated it.",
             )
-        return tensor.region
-
-    def _refuse(self, op: str, tensor: LocalTensor, mend: str) -> None:
-        region = tensor.region
+        if region.state != "enqueued" and tensor.lease == region.lease:
+            return True
         state = "already freed" if tensor.lease != region.lease else "still in the queue"
-        self.core.report(
-            "queue", f"{op} of {region.buffer.name}, which is {state}. {mend}", other=region.site
-        )
+        message = f"{op} of {region.name}, which is {state}. {_ONCE[op]}"
+        self.core.report("queue", message, other=region.site)
+        return False
 
     def _refuse_full(self) -> NoReturn:
         oldest = self.regions[self._next]
@@ -249,7 +237,7 @@ class TQue(TQueBind):
     """A queue at one position. `depth` limits enqueued tensors; it is not the buffer count."""
 
     def __init__(self, pos: TPosition = _P.VECIN, depth: Int = 1, mask: Int = 0) -> None:
-        memory_at(current_core(), pos)
+        memory_at(pos)
         super().__init__(pos, pos, depth)
 
 
@@ -257,7 +245,7 @@ class TBuf:
     """Scratch space: one buffer, with no flags, that is never freed."""
 
     def __init__(self, pos: TPosition) -> None:
-        memory_at(current_core(), pos)
+        memory_at(pos)
         self.position = pos
         self.name = "the TBuf"
         self.regions: list[Region] = []
@@ -274,7 +262,7 @@ class TBuf:
         start = region.start + integer(buf_offset, "buf_offset")
         tensor = tensor_in(region, as_dtype(dtype), start, count)
         if count is not None and tensor.stop > region.stop:
-            tensor.span(core, "get", tensor.get_length())
+            tensor.span("get", tensor.get_length())
         return tensor
 
 
@@ -320,23 +308,22 @@ class TPipe:
             num, size = 1, num if len is None else len
         count = core.field("init_buffer", "the number of buffers", num, 32)
         size = core.field("init_buffer", "the size in bytes", size, 32)
+        taken = sum(1 for _ in self._ledger.regions)  # `len` is taken
         if owner.name.startswith("the "):  # as Matmul names its own
-            owner.name = name_of(owner) or f"{owner.position.name.lower()}_{self._count()}"
+            owner.name = name_of(owner) or f"{owner.position.name.lower()}_{taken}"
         if not count or not size:
             core.refuse(
                 f"init_buffer gives {owner.name} {count} buffer(s) of {size} B. Neither can be 0."
             )
-        if self._count() + count > MAX_BUFFERS:
+        if taken + count > MAX_BUFFERS:
             core.fail(
                 "capacity",
                 f"{owner.name} asks for {count} buffer(s), but a kernel has {MAX_BUFFERS} and "
-                f"{self._count()} are taken. The number of buffers comes before their size in "
+                f"{taken} are taken. The number of buffers comes before their size in "
                 "bytes. For many small tensors, cut up one TBuf.",
             )
-        owner.regions = []
-        for slot in range(count):
-            number = None if isinstance(owner, TBuf) else slot
-            owner.regions.append(Region(core, owner.position, None, size, owner.name, number))
+        slots = [None] if isinstance(owner, TBuf) else range(count)
+        owner.regions = [Region(owner.position, None, size, owner.name, n) for n in slots]
         self._ledger.regions += owner.regions
         if isinstance(owner, TQueBind):
             self._ledger.queues.append(owner)
@@ -362,16 +349,13 @@ class TPipe:
 
     def reset(self) -> None:
         """Take all buffers and event ids back, so that the memories can be laid out anew."""
-        ledger = self._ledger
-        for queue in ledger.queues:
-            queue.free_all_event()
-            queue.regions, queue._waiting, queue._next = [], deque(), 0
+        for queue in list(self._ledger.queues):
+            self.take_back(queue)
         for memory in self.core.memories.values():
             memory.allocated_bytes = 0
         for pool in self.core.state[Pools].values():
             pool.taken = pool.reserved = 0
-        ledger.queues.clear()
-        ledger.regions.clear()
+        self._ledger.regions.clear()
 
     def destroy(self) -> None:
         """Let all pipes finish and give everything back, so that a new TPipe can be made."""
@@ -397,9 +381,6 @@ class TPipe:
         pool = pool_of(self.core, op, event)
         bit = pool.reserved & 1 << self.core.field(op, "id", id, 3)
         pool.taken, pool.reserved = pool.taken & ~bit, pool.reserved & ~bit
-
-    def _count(self) -> int:
-        return len(self._ledger.regions)
 
 
 def get_tpipe_ptr() -> TPipe:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -10,16 +11,17 @@ from numpy.typing import NDArray
 
 from npulab.machine.device import BLOCK_BYTES, MIB
 from npulab.machine.layout import Layout
-from npulab.machine.memory import NEVER_WRITTEN, Argument, Bytes, rows
+from npulab.machine.memory import NEVER_WRITTEN, Bytes, rows
 from npulab.machine.trace import WORK, Detail, S, Span, strided_span
 from npulab.ops.dtypes import DataType, as_dtype
 from npulab.ops.enums import CacheMode, CacheRwMode, TPosition
 from npulab.ops.memory.atomics import Atomics
-from npulab.ops.memory.buffers import Declared, GlobalAddress, Region, declare, memory_at, round_up
+from npulab.ops.memory.buffers import GlobalAddress, Region, memory_at, round_up
+from npulab.ops.memory.placement import Declared, declare
 from npulab.ops.memory.shapes import ShapeInfo
 from npulab.ops.scalars import Int, Number, Scalar, Skipped, integer, number
-from npulab.runtime import explain
-from npulab.runtime.core import Core, current_core
+from npulab.runtime import messages
+from npulab.runtime.core import current_core
 
 _PAGE_BYTES = 2 * MIB  # assumed: an access farther than this past an array faults on the chip
 # By whether a copy goes round L2, and whether it is atomic.
@@ -35,10 +37,10 @@ def offset_of(key: Any) -> int:
     return key if type(key) is int else integer(key, "a tensor's offset")
 
 
-class NotAnArray:
-    """What a tensor, in any memory, says when it is taken for a NumPy array."""
+class BaseTensor:
+    """A tensor in any memory: its note of a shape, and what it says when taken for an array."""
 
-    __slots__ = ()
+    __slots__ = ("_shape_info",)
 
     def _no_arithmetic(self, *_: object, **__: object) -> NoReturn:
         raise TypeError(
@@ -56,10 +58,6 @@ class NotAnArray:
     def __iter__(self) -> NoReturn:
         raise TypeError("a tensor is an address, not a sequence: read elements with get_value")
 
-
-class Shaped:
-    __slots__ = ("_shape_info",)
-
     def set_shape_info(self, shape_info: ShapeInfo) -> None:
         current_core().expect("set_shape_info", "shape_info", shape_info, ShapeInfo)
         self._shape_info = shape_info
@@ -68,16 +66,10 @@ class Shaped:
         return getattr(self, "_shape_info", ShapeInfo())
 
 
-class LocalTensor(NotAnArray, Shaped):
+class LocalTensor(BaseTensor):
     """Elements in UB, L1 or an L0, from a byte address on. `t[k:]` starts k elements later."""
 
     __slots__ = ("address", "dtype", "lease", "region", "stop", "where")
-    address: int
-    dtype: DataType
-    lease: int
-    region: Region
-    stop: int  # where `get_size` counts to; accesses are held to the region
-    where: str  # its memory: "UB", "L1", ...
 
     def __init__(
         self, dtype: DataType, pos: TPosition = TPosition.VECIN, addr: Int = 0, tile_size: Int = 0
@@ -87,16 +79,13 @@ class LocalTensor(NotAnArray, Shaped):
         size_bytes = integer(tile_size, "tile_size") * as_dtype(dtype).size_bytes
         if start < 0 or size_bytes < 0:
             core.refuse(f"a tensor has address {start} and size {tile_size}.{core.note}")
-        space, declared = memory_at(core, pos).space, core.state[Declared]
+        space, declared = memory_at(pos).space, core.state[Declared]
         if size_bytes and space.kind == "UB":
             declared.ub_reach = max(declared.ub_reach, start + size_bytes)
         size_bytes = size_bytes or max(space.size_bytes - start, 1)
-        self._lie_in(declare(core, pos, start, size_bytes), dtype, size_bytes)
-
-    def _lie_in(self, region: Region, dtype: DataType, size_bytes: int) -> None:
-        self.dtype, self.region, self.lease = dtype, region, region.lease
-        self.address, self.stop = region.start, region.start + size_bytes
-        self.where = region.memory.space.kind
+        region = self.region = declare(pos, start, size_bytes)
+        self.dtype, self.lease, self.where = dtype, region.lease, space.kind
+        self.address, self.stop = start, start + size_bytes  # only `get_size` counts to the stop
 
     def __getitem__(self, key: Any) -> LocalTensor:
         return self._view(self.dtype, self.address + offset_of(key) * self.dtype.size_bytes)
@@ -128,13 +117,13 @@ class LocalTensor(NotAnArray, Shaped):
 
     def get_value(self, index: Int) -> Scalar:
         core, memory, element = current_core(), self.region.memory, self[index]
-        span = element._scalar_span(core, "get_value")
+        span = element._scalar_span("get_value")
         core.record(WORK, S, "get_value", 0, (span,), ())
         if not memory.is_written(span.start, span.stop):
             if not core.compute:
                 return Skipped(self.dtype)
             element.require_written(
-                core, "get_value reads", memory.taint[None, span.start : span.stop], 0
+                "get_value reads", memory.taint[None, span.start : span.stop], 0
             )
         return Scalar(element.elements(1).item(), self.dtype)
 
@@ -142,7 +131,7 @@ class LocalTensor(NotAnArray, Shaped):
 
     def set_value(self, index: Int, value: Number) -> None:
         core, element = current_core(), self[index]
-        span = element._scalar_span(core, "set_value")
+        span = element._scalar_span("set_value", value)
         core.record(WORK, S, "set_value", 0, (), (span,))
         if isinstance(value, Skipped):
             self.region.memory.taint[span.start : span.stop] = NEVER_WRITTEN
@@ -153,10 +142,10 @@ class LocalTensor(NotAnArray, Shaped):
     # What instructions need of a tensor
 
     def bursts(
-        self, core: Core, op: str, count: int, length: int, pitch: int, grain: int = BLOCK_BYTES
+        self, op: str, count: int, length: int, pitch: int, grain: int = BLOCK_BYTES
     ) -> Span:
         """The checked span of bursts from this tensor's address on."""
-        span = self.span(core, op, (count - 1) * pitch + length, grain)
+        span = self.span(op, (count - 1) * pitch + length, grain)
         if count > 1 and pitch > length:
             return Span(span.space, span.start, span.stop, length, pitch)
         return span
@@ -172,7 +161,6 @@ class LocalTensor(NotAnArray, Shaped):
 
     def span(
         self,
-        core: Core,
         op: str,
         extent_bytes: int,
         grain_bytes: int = BLOCK_BYTES,
@@ -191,21 +179,19 @@ class LocalTensor(NotAnArray, Shaped):
             or self.lease != region.lease
             or not region.memory.reachable
         ):
-            self._refuse(core, op, stop, grain_bytes)
+            self._refuse(op, stop, grain_bytes)
         span = region.spans.get(key := (start, stop, layout))
         if span is None:
             span = region.spans[key] = Span(region.memory.space, start, stop, 0, 0, layout)
         return span
 
-    def require_written(
-        self, core: Core, what: str, taint: NDArray[np.uint8], pitch_bytes: int
-    ) -> None:
+    def require_written(self, what: str, taint: NDArray[np.uint8], pitch_bytes: int) -> None:
         """Report the first never-written byte in rows that start at this tensor's address."""
         if taint.any():
             row, column = np.argwhere(taint)[0].tolist()
             offset = self.address + row * pitch_bytes + column
-            space = self.region.memory.space
-            message, origin = explain.uninitialized(core.trace, core.tainted, what, space, offset)
+            core, space = current_core(), self.region.memory.space
+            message, origin = messages.uninitialized(core.trace, core.tainted, what, space, offset)
             core.report("uninitialized", message, other=origin)
 
     def _view(self, dtype: DataType, address: int) -> LocalTensor:
@@ -213,14 +199,15 @@ class LocalTensor(NotAnArray, Shaped):
         view.lease, view.stop = self.lease, self.stop
         return view
 
-    def _scalar_span(self, core: Core, op: str) -> Span:
-        kind = self.where
-        if kind != "UB":
-            core.refuse(f"{op} cannot reach {kind}: the scalar unit sees only UB and GM.")
-        return self.span(core, op, self.dtype.size_bytes, self.dtype.size_bytes)
+    def _scalar_span(self, op: str, *value: Number) -> Span:
+        core = current_core()
+        core.given(op, self, *value)
+        if self.where != "UB":
+            core.refuse(f"{op} cannot reach {self.where}: the scalar unit sees only UB and GM.")
+        return self.span(op, self.dtype.size_bytes, self.dtype.size_bytes)
 
-    def _refuse(self, core: Core, op: str, stop: int, grain_bytes: int) -> None:
-        region, start, size = self.region, self.address, self.dtype.size_bytes
+    def _refuse(self, op: str, stop: int, grain_bytes: int) -> None:
+        core, region, start, size = current_core(), self.region, self.address, self.dtype.size_bytes
         name, space = region.buffer.name, region.memory.space
         if not region.memory.reachable:
             guard = "ascend_is_aiv" if space.kind == "UB" else "ascend_is_aic"
@@ -272,17 +259,14 @@ def LocalTensorAuto(dtype: DataType, shape: Any) -> LocalTensor:
     core.insert_sync = True
     sizes = shape if isinstance(shape, tuple | list) else (shape,)
     count = math.prod(core.field("LocalTensorAuto", "shape", size, 32) for size in sizes)
-    region = declare(core, TPosition.VECCALC, None, count * as_dtype(dtype).size_bytes)
+    region = declare(TPosition.VECCALC, None, count * as_dtype(dtype).size_bytes)
     return tensor_in(region, dtype, region.start, count)
 
 
-class GlobalTensor(NotAnArray, Shaped):
+class GlobalTensor(BaseTensor):
     """Elements in GM. It is empty until `set_global_buffer`. `t[k:]` starts k elements later."""
 
     __slots__ = ("address", "argument", "bypass", "dtype", "size")
-    address: int
-    argument: Argument
-    dtype: DataType
     where = "GM"
 
     def __init__(self) -> None:
@@ -297,9 +281,8 @@ class GlobalTensor(NotAnArray, Shaped):
     def set_global_buffer(self, buffer: GlobalAddress, buffer_size: Int | None = None) -> None:
         """Point at `buffer`. As on the chip, the size is a note for `get_size` and no limit."""
         if not isinstance(buffer, GlobalAddress):
-            raise TypeError(
-                f"set_global_buffer needs an array argument, not {type(buffer).__name__}"
-            )
+            given = type(buffer).__name__
+            raise TypeError(f"set_global_buffer needs an array argument, not {given}")
         self.argument, self.dtype, self.address = buffer.argument, buffer.dtype, buffer.address
         self.size = 0 if buffer_size is None else integer(buffer_size, "buffer_size")
 
@@ -329,7 +312,8 @@ class GlobalTensor(NotAnArray, Shaped):
 
     def get_value(self, offset: Int) -> Scalar:
         core, element, size = current_core(), self[offset], self.dtype.size_bytes
-        core.record(WORK, S, "get_value", 0, (element.span(core, "get_value", 1, size, size),), ())
+        core.given("get_value", element)
+        core.record(WORK, S, "get_value", 0, (element.span("get_value", 1, size, size),), ())
         if self.argument.memory.stale:
             return Skipped(self.dtype)
         data, taint = element.load(1, size, size)
@@ -341,9 +325,8 @@ class GlobalTensor(NotAnArray, Shaped):
 
     def set_value(self, offset: Int, value: Number) -> None:
         core, element, size = current_core(), self[offset], self.dtype.size_bytes
-        core.record(
-            WORK, S, "set_value", 0, (), (element.span(core, "set_value", 1, size, size, True),)
-        )
+        core.given("set_value", element, value)
+        core.record(WORK, S, "set_value", 0, (), (element.span("set_value", 1, size, size, True),))
         if core.compute:
             data = np.array([[number(value, self.dtype).value]], self.dtype.numpy)
             self.argument.store(element.address, size, data.view(np.uint8))
@@ -351,45 +334,36 @@ class GlobalTensor(NotAnArray, Shaped):
     # What instructions need of a tensor
 
     def span(
-        self,
-        core: Core,
-        op: str,
-        bursts: int,
-        burst_bytes: int,
-        pitch_bytes: int,
-        writes: bool = False,
+        self, op: str, bursts: int, burst_bytes: int, pitch_bytes: int, writes: bool = False
     ) -> Span:
         """The span of bursts from this tensor's address on, checked against the array's ends."""
         argument = self.argument
-        space, start = argument.memory.space, self.address
-        if bursts == 1:
-            span = Span(space, start, start + burst_bytes)
-        else:
-            span = strided_span(space, start, bursts, burst_bytes, pitch_bytes)
+        span = strided_span(argument.memory.space, self.address, bursts, burst_bytes, pitch_bytes)
         if span.start < argument.start or span.stop > argument.stop:
-            self._overrun(core, op, span, writes)
+            self._overrun(op, span, writes)
         if writes and not argument.writable:
             raise ValueError(f"{argument.name} is a read-only array, but the kernel writes to it")
-        if writes and not core.compute:
+        if writes and not current_core().compute:
             argument.memory.stale = True
         return span
 
-    def detail(self, core: Core, writes: bool) -> Detail:
+    def detail(self, writes: bool) -> Detail:
         """The Detail of a copy from or to this tensor."""
-        atomic = writes and core.state[Atomics].applies(core, self.dtype)
+        atomic = writes and current_core().state[Atomics].applies(self.dtype)
         return _DETAILS[self.bypass >> writes & 1][atomic]
 
     def load(self, bursts: int, length: int, pitch: int) -> tuple[Bytes, Bytes | None]:
         """Rows of bytes, and their taint if some lie past the array's end."""
         return self.argument.load(self.address, bursts, length, pitch)
 
-    def store(self, core: Core, values: Bytes, pitch: int) -> None:
+    def store(self, values: Bytes, pitch: int) -> None:
         """Write rows of bytes, under the core's atomic mode."""
-        combine = core.state[Atomics].combiner(core, self.dtype)
+        atomics = current_core().state[Atomics]
+        combine = atomics.combine and partial(atomics.combined, self.dtype)
         self.argument.store(self.address, pitch, values, combine)
 
-    def _overrun(self, core: Core, op: str, span: Span, writes: bool) -> None:
-        argument, size = self.argument, self.dtype.size_bytes
+    def _overrun(self, op: str, span: Span, writes: bool) -> None:
+        core, argument, size = current_core(), self.argument, self.dtype.size_bytes
         length = argument.stop - argument.start
         start, stop = span.start - argument.start, span.stop - argument.start
         what = (
@@ -404,9 +378,9 @@ class GlobalTensor(NotAnArray, Shaped):
                 "data_copy_pad moves the exact length.",
             )
             return
-        excess = (
-            f"{-start:,} B before its start" if start < 0 else f"{stop - length:,} B past its end"
-        )
+        excess = f"{stop - length:,} B past its end"
+        if start < 0:
+            excess = f"{-start:,} B before its start"
         mend = "Check this core's offset, and shorten the last tile to what is left"
         if not 0 <= start < length:
             mend = (
@@ -420,13 +394,13 @@ class GlobalTensor(NotAnArray, Shaped):
 
 
 Tensor = LocalTensor | GlobalTensor
-_TENSORS = (LocalTensor, GlobalTensor)
 
 
-def check_operands(core: Core, op: str, dst: Tensor, src: Tensor) -> None:
-    if type(dst) not in _TENSORS or type(src) not in _TENSORS:
-        core.expect(op, "dst", dst, LocalTensor, GlobalTensor)
-        core.expect(op, "src", src, LocalTensor, GlobalTensor)
+def check_operands(op: str, dst: Tensor, src: Tensor) -> None:
+    core = current_core()
+    core.given(op, dst, src)
+    core.expect(op, "dst", dst, LocalTensor, GlobalTensor)
+    core.expect(op, "src", src, LocalTensor, GlobalTensor)
     if dst.dtype is not src.dtype and dst.where != "BT":  # which can convert
         core.refuse(
             f"{op} from {src.dtype} to {dst.dtype}: a copy converts nothing. Copy into a tensor "

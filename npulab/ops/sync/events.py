@@ -11,8 +11,6 @@ EVENT_IDS = 8
 class Pool:
     """The ids of one event, such as MTE2_V. An id is a bit here, so that queues stay quick."""
 
-    __slots__ = ("by_hand", "holders", "name", "reserved", "taken")
-
     def __init__(self, name: str) -> None:
         self.name = name
         self.taken = 0  # by a queue's flag that is up, or by alloc_event_id
@@ -34,9 +32,8 @@ class Pool:
         return bit
 
     def take(self, core: Core, op: str, holder: str) -> int:
-        bit = ~self.taken & (self.taken + 1)
-        if bit >> EVENT_IDS or bit in self.by_hand:
-            self.lowest_free(core, op)
+        bit = self.lowest_free(core, op)
+        if bit in self.by_hand:
             self.clash(core, bit, f"{op} of {holder}", "set_flag", self.by_hand[bit])
         self.taken |= bit
         self.holders[bit] = holder

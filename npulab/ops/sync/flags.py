@@ -92,9 +92,8 @@ def _pipe(core: Core, op: str, pipe: PipeID) -> int:
 def pipe_barrier(pipe: PipeID) -> None:
     """Let a pipe finish before it starts anything more. Only PIPE_ALL orders different pipes."""
     core = current_core()
-    core.barrier(
-        S if pipe is PipeID.PIPE_ALL else _pipe(core, "pipe_barrier", pipe), "pipe_barrier"
-    )
+    drained = S if pipe is PipeID.PIPE_ALL else _pipe(core, "pipe_barrier", pipe)
+    core.barrier(drained, "pipe_barrier")
 
 
 def data_cache_clean_and_invalid(
@@ -140,11 +139,8 @@ class _Counter:
         return [core for core in self.sources if len(self.signals[core]) <= len(self.waits)]
 
     def ready(self) -> bool:
-        # The last core is the likeliest to be late.
-        taken = len(self.waits)
-        return bool(self.sources) and all(
-            len(self.signals[c]) > taken for c in reversed(self.sources)
-        )
+        latest_first, taken = reversed(self.sources), len(self.waits)  # the last is often late
+        return bool(self.sources) and all(len(self.signals[c]) > taken for c in latest_first)
 
 
 class _Counters(defaultdict[tuple[Core, str], _Counter]):
@@ -163,10 +159,8 @@ class _Counters(defaultdict[tuple[Core, str], _Counter]):
                     chip.report("leftover-state", message, source.trace, signals[-1].record.site)
 
 
-def _send(
-    core: Core, op: str, pipe: int, name: str, sources: list[Core], targets: list[Core]
-) -> None:
-    chip = core.chip
+def _send(op: str, pipe: int, name: str, sources: list[Core], targets: list[Core]) -> None:
+    core, chip = current_core(), current_core().chip
     if chip.blocks > chip.resident_blocks:
         core.fail(
             "deadlock",
@@ -180,10 +174,8 @@ def _send(
         counter.signals[core].append(signal)
         # Only a wait that is ordered before this set is sure to have made room for it.
         freeing = len(counter.signals[core]) - CROSS_CORE_COUNT - 1
-        if freeing >= 0 and (
-            freeing >= len(counter.waits)
-            or counter.waits[freeing].index >= signal.known[target.number, S]
-        ):
+        waits = counter.waits[freeing : freeing + 1]
+        if freeing >= 0 and not (waits and waits[0].index < signal.known[target.number, S]):
             core.report(
                 "race",
                 f"{name} may be set a {CROSS_CORE_COUNT + 1}th time before {target.trace.name} has "
@@ -248,7 +240,7 @@ def cross_core_set_flag(flag_id: Int, mode_id: int, pipe: PipeID) -> None:
             "(kernel_type=KernelType.MIX_AIC_1_2)."
         )
     _check_kernel_type(core, op)
-    _send(core, op, _pipe(core, op, pipe), _cross_core_name(core, op, flag_id), sources, targets)
+    _send(op, _pipe(core, op, pipe), _cross_core_name(core, op, flag_id), sources, targets)
 
 
 def cross_core_wait_flag(flag_id: Int, mode_id: int = 0, pipe: PipeID = PipeID.PIPE_S) -> None:
@@ -300,11 +292,11 @@ def sync_all(
         core.expect("sync_all", "ub_workspace", ub_workspace, LocalTensor)
         assert ub_workspace is not None
         size_bytes = 32 * len(cores)
-        gm_workspace.span(core, "sync_all", 1, size_bytes, size_bytes)
-        ub_workspace.span(core, "sync_all", size_bytes)
+        gm_workspace.span("sync_all", 1, size_bytes, size_bytes)
+        ub_workspace.span("sync_all", size_bytes)
         if core not in cores:
             return
         _check_zeroed(core, gm_workspace, cores.index(core))
     core.barrier(S, "sync_all")
-    _send(core, "sync_all", S, "sync_all", cores, cores)
+    _send("sync_all", S, "sync_all", cores, cores)
     _receive(core, "sync_all", "sync_all")

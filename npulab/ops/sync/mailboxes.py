@@ -6,22 +6,20 @@ Here the workspace is only checked, and a message takes as long as a cross-core 
 from __future__ import annotations
 
 from collections import defaultdict, deque
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from npulab.machine.device import BLOCK_BYTES
 from npulab.machine.trace import S
 from npulab.ops.memory.tensors import GlobalTensor, LocalTensor
+from npulab.ops.naming import named
+from npulab.ops.registers import Registers
 from npulab.ops.scalars import Int
 from npulab.ops.system import get_block_idx
 from npulab.runtime.core import Core, Signal, current_core
 
-
-class _Mailboxes(defaultdict[object, deque[Signal]]):
-    def __init__(self) -> None:
-        super().__init__(deque)
-
-
-class _Turn:
-    begun = False
+_Mailboxes: Any = partial(defaultdict, deque)  # the messages in each block of a workspace
 
 
 def _box(core: Core, op: str, gm: GlobalTensor, ub: LocalTensor, slot: int) -> deque[Signal]:
@@ -29,8 +27,8 @@ def _box(core: Core, op: str, gm: GlobalTensor, ub: LocalTensor, slot: int) -> d
     core.expect(op, "gm_workspace", gm, GlobalTensor)
     core.expect(op, "ub_workspace", ub, LocalTensor)
     block = gm[slot * BLOCK_BYTES // gm.dtype.size_bytes]
-    block.span(core, op, 1, BLOCK_BYTES, BLOCK_BYTES)
-    ub.span(core, op, BLOCK_BYTES)
+    block.span(op, 1, BLOCK_BYTES, BLOCK_BYTES)
+    ub.span(op, BLOCK_BYTES)
     if core.compute and block.load(1, BLOCK_BYTES, BLOCK_BYTES)[0].any():
         core.report("uninitialized", f"{op} polls {gm.argument.name}, so that must start as zeros.")
     core.barrier(S, op)
@@ -47,50 +45,44 @@ def _vector_cores(core: Core) -> int:
     return core.chip.blocks * core.chip.kinds.count("vector")
 
 
-def _event_box(op: str, gm: GlobalTensor, ub: LocalTensor, block: Int, event: Int) -> deque[Signal]:
-    core = current_core()
-    row = core.field(op, "event_id", event, 31) * _vector_cores(core)
-    return _box(core, op, gm, ub, row + core.field(op, "block_idx", block, 31))
+def _by_event(op: str, doc: str) -> Callable[..., None]:
+    def instruction(
+        gm_workspace: GlobalTensor,
+        ub_workspace: LocalTensor,
+        block_idx: Int,
+        event_id: Int,
+        is_aiv_only: bool = True,
+    ) -> None:
+        core = current_core()
+        row = core.field(op, "event_id", event_id, 31) * _vector_cores(core)
+        slot = row + core.field(op, "block_idx", block_idx, 31)
+        box = _box(core, op, gm_workspace, ub_workspace, slot)
+        if op == "ib_set":
+            box.append(core.signal(S, op, op))
+        else:
+            _take(core, op, box, "ib_set")
+
+    return named(instruction, op, doc)
 
 
-def ib_set(
-    gm_workspace: GlobalTensor,
-    ub_workspace: LocalTensor,
-    block_idx: Int,
-    event_id: Int,
-    is_aiv_only: bool = True,
-) -> None:
-    """Release one `ib_wait` that has the same block_idx and event_id."""
-    box = _event_box("ib_set", gm_workspace, ub_workspace, block_idx, event_id)
-    box.append(current_core().signal(S, "ib_set", "ib_set"))
-
-
-def ib_wait(
-    gm_workspace: GlobalTensor,
-    ub_workspace: LocalTensor,
-    block_idx: Int,
-    event_id: Int,
-    is_aiv_only: bool = True,
-) -> None:
-    """Hold back all later instructions until the matching `ib_set`."""
-    box = _event_box("ib_wait", gm_workspace, ub_workspace, block_idx, event_id)
-    _take(current_core(), "ib_wait", box, "ib_set")
+ib_set = _by_event("ib_set", "Release one `ib_wait` that has the same block_idx and event_id.")
+ib_wait = _by_event("ib_wait", "Hold back all later instructions until the matching `ib_set`.")
 
 
 def init_determine_compute_workspace(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
     """Begin taking turns in the order of the blocks, so that atomic sums are repeatable."""
     core = current_core()
     _box(core, "init_determine_compute_workspace", gm_workspace, ub_workspace, 0)
-    core.state[_Turn].begun = False
+    core.state[Registers].has_had_a_turn = False
 
 
 def wait_pre_block(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
     """Wait for this block's turn. After the last block, it is the first one's again."""
     core, op, block = current_core(), "wait_pre_block", int(get_block_idx())
     box = _box(core, op, gm_workspace, ub_workspace, block)
-    if block or core.state[_Turn].begun:
+    if block or core.state[Registers].has_had_a_turn:
         _take(core, op, box, "notify_next_block")
-    core.state[_Turn].begun = True
+    core.state[Registers].has_had_a_turn = True
 
 
 def notify_next_block(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:

@@ -18,6 +18,7 @@ from npulab.ops.dtypes import (
 from npulab.ops.enums import RoundMode
 from npulab.ops.memory.tensors import LocalTensor
 from npulab.ops.numerics import Values
+from npulab.ops.registers import Registers
 from npulab.ops.scalars import Number, number
 from npulab.ops.vector.forms import Form, by_count_or_mask, lane_by_lane
 from npulab.ops.vector.vector_unit import (
@@ -42,13 +43,9 @@ _CASTS = {
 }
 
 
-class _DeqScale:
-    value: float | None = None
-
-
 def set_deq_scale(scale: Number) -> None:
     """The factor that a cast from int32 to float16 applies."""
-    current_core().state[_DeqScale].value = number(scale, float16).value
+    current_core().state[Registers].deq_scale = number(scale, float16).value
 
 
 @by_count_or_mask
@@ -67,7 +64,7 @@ def cast(form: Form, dst: LocalTensor, src: LocalTensor, round_mode: RoundMode) 
     if round_mode not in _CASTS[pair]:
         modes = ", ".join(mode.name for mode in sorted(_CASTS[pair]))
         core.refuse(f"a {what} has no {round_mode.name}. It takes {modes}.")
-    scale = core.state[_DeqScale].value if pair == (int32, float16) else 1
+    scale = core.state[Registers].deq_scale if pair == (int32, float16) else 1
     if scale is None:
         core.refuse(f"a {what} multiplies by a scale. Call set_deq_scale first.")
 

@@ -17,7 +17,7 @@ from npulab.ops.dtypes import (
     uint64,
 )
 from npulab.ops.enums import CMPMODE, SelMode
-from npulab.ops.memory.buffers import claimed_ub_bytes
+from npulab.ops.memory.placement import claimed_ub_bytes
 from npulab.ops.memory.tensors import LocalTensor
 from npulab.ops.numerics import Values
 from npulab.ops.scalars import Number
@@ -31,7 +31,7 @@ from npulab.ops.vector.vector_unit import (
     store,
     taint_of,
 )
-from npulab.runtime import explain
+from npulab.runtime import messages
 from npulab.runtime.core import Core, current_core
 
 SELECT_SCRATCH_BYTES = 8 * KIB
@@ -55,7 +55,7 @@ def _compare(op: str, form: Form, dst: LocalTensor, sources: Any, scalar: Any, m
     width = REPEAT_BYTES // dtype.size_bytes
     strides: Sequence[Any]
     if repeat_times is None:
-        lanes, strides = counted_lanes(core, op, count, width), [(1, None)] * len(sources)
+        lanes, strides = counted_lanes(op, count, width), [(1, None)] * len(sources)
         if lanes.total % width:
             core.report(
                 "misaligned",
@@ -65,7 +65,7 @@ def _compare(op: str, form: Form, dst: LocalTensor, sources: Any, scalar: Any, m
             )
         repeats = lanes.total // width
     else:  # this chip ignores a compare's mask
-        repeats = masked_lanes(core, op, count, repeat_times, width, False).repeats
+        repeats = masked_lanes(op, count, repeat_times, width, False).repeats
         strides = unit.strides(params, binary=len(sources) == 2)[1:]
     if not unit.lay_out(Lanes.counted(repeats * width, width), sources, strides):
         return
@@ -144,7 +144,7 @@ def select(
 def _check_scratch(core: Core) -> None:
     limit, reach = core.device.ub_bytes - SELECT_SCRATCH_BYTES, claimed_ub_bytes(core)
     if reach > limit:
-        held = explain.holdings(core.trace.buffers, core.memory("UB").space)
+        held = messages.holdings(core.trace.buffers, core.memory("UB").space)
         core.report(
             "capacity",
             f"select in this mode uses the last {SELECT_SCRATCH_BYTES:,} B of UB as scratch, but "

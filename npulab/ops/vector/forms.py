@@ -34,7 +34,7 @@ from npulab.ops.vector.vector_unit import (
     VectorOp,
     scalar_operand,
 )
-from npulab.runtime.core import Core, current_core
+from npulab.runtime.core import current_core
 
 Instruction = Callable[..., None]
 Formula = Callable[..., Values]
@@ -77,7 +77,7 @@ def _cycles_per_repeat(unit: VectorOp) -> float:
     return lanes / unit.core.device.slow_lanes_per_cycle if unit.op in _SLOW else 1
 
 
-def _plain(core: Core, tensors: Sequence[LocalTensor], op: str, types: Any, count: int) -> Any:
+def _plain(tensors: Sequence[LocalTensor], op: str, types: Any, count: int) -> Any:
     """All about an instruction by count, if its ranges coincide or lie apart, as most do."""
     unit, dst = VectorOp(op, tensors, types), tensors[0]
     for src in tensors[1:]:
@@ -85,7 +85,7 @@ def _plain(core: Core, tensors: Sequence[LocalTensor], op: str, types: Any, coun
         lower, upper = (src, dst) if src.address < dst.address else (dst, src)
         if not same and lower.address + count * lower.dtype.size_bytes > upper.address:
             return False
-    if numerics.has_modes(core.device):
+    if numerics.has_modes(unit.core.device):
         return False
     unit.shape(count, None, None)
     return unit, unit.price(_cycles_per_repeat(unit)), *(each.elements(count) for each in tensors)
@@ -134,7 +134,7 @@ def _run_plain(
     core.float_trouble = False
     result = function(*sources)
     if core.float_trouble:
-        result = numerics.check_overflow(core, unit.op, result, unit.tensors[0].dtype, sources)
+        result = numerics.check_overflow(unit.op, result, sources)
     dst[...] = result
     memory.mark_written(price[2][0].start, price[2][0].stop)
 

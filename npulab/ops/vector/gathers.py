@@ -19,6 +19,7 @@ from npulab.ops.dtypes import (
     uint64,
 )
 from npulab.ops.memory.tensors import LocalTensor
+from npulab.ops.registers import Registers
 from npulab.ops.scalars import Int, Scalar, Skipped
 from npulab.ops.vector import masks
 from npulab.ops.vector.masks import Lanes, Mask
@@ -30,7 +31,7 @@ from npulab.ops.vector.vector_unit import (
     check_types,
     taint_of,
 )
-from npulab.runtime.core import Core, current_core
+from npulab.runtime.core import current_core
 
 # From the vendor's table of theoretical throughput; docs/library.md has the source.
 GATHER_ELEMENTS_PER_CYCLE = 5
@@ -81,7 +82,7 @@ def _pick(unit: VectorOp, src: LocalTensor, table: Operand, base: int, cycles: f
 def _offsets(unit: VectorOp, table: Operand, base: int, grain: int) -> Addresses:
     core, op = unit.core, unit.op
     taint = taint_of(table)[table[1].index]
-    table[0].require_written(core, f"{op} takes its offsets from", taint, 4)
+    table[0].require_written(f"{op} takes its offsets from", taint, 4)
     offsets = unit.read(table).astype(np.intp) + base
     if (odd := np.flatnonzero(offsets % grain)).size:
         core.fail(
@@ -136,10 +137,6 @@ def gatherb(
         _pick(unit, src0, table, 0, repeats * GATHERB_CYCLES_PER_REPEAT)
 
 
-class _Kept:
-    count: int | None = 0  # by the last gather_mask; None if a timing-only run skipped the pattern
-
-
 def gather_mask(
     dst: LocalTensor,
     src0: LocalTensor,
@@ -160,33 +157,31 @@ def gather_mask(
     size, repeats = dst.dtype.size_bytes, core.field(op, "repeat_times", params.repeat_times, 16)
     length = core.field(op, "mask", mask, 32) if reduce_mode else REPEAT_BYTES // size
     masks.set_mask_norm()  # it leaves the mask in normal mode, whatever it found
-    core.state[_Kept].count = 0
+    core.state[Registers].kept = 0
     if not repeats or not length:
         return
     block, repeat = unit.fields(params, src0_block_stride=8, src0_repeat_stride=16)
     per_block = BLOCK_BYTES // size
     last_block = (repeats - 1) * repeat + (length - 1) // per_block * block
-    src0.span(core, op, last_block * BLOCK_BYTES + 1)  # refuse before building a huge layout
+    src0.span(op, last_block * BLOCK_BYTES + 1)  # refuse before building a huge layout
     lane = np.arange(length)
     within = lane // per_block * block * per_block + lane % per_block
     offsets = np.arange(repeats)[:, None] * repeat * per_block + within
-    keep, reads = _kept(core, src1_pattern, src0.dtype, params, offsets.shape)
+    keep, reads = _kept(src1_pattern, src0.dtype, params, offsets.shape)
     source = Layout(offsets, np.ones(offsets.shape, np.bool_), size)
-    reads = (src0.span(core, op, source.extent_bytes, layout=source), *reads)
+    reads = (src0.span(op, source.extent_bytes, layout=source), *reads)
     count = min(offsets.size, dst.get_size()) if keep is None else int(keep.sum())
-    writes = (dst.span(core, op, count * size),) if count else ()
+    writes = (dst.span(op, count * size),) if count else ()
     cycles = repeats * -(-length * size // REPEAT_BYTES) * GATHER_MASK_CYCLES_PER_REPEAT
-    core.state[_Kept].count = None if keep is None else count
+    core.state[Registers].kept = None if keep is None else count
     if unit.issue(cycles, reads, writes):
         to = dst.address + np.arange(count) * size
         unit.move_bytes(to, src0.address + offsets[keep] * size, size)
 
 
-def _kept(
-    core: Core, pattern: Any, dtype: DataType, params: GatherMaskParams, shape: tuple[int, ...]
-) -> tuple[Any, tuple[Span, ...]]:
+def _kept(pattern: Any, dtype: DataType, params: GatherMaskParams, shape: Any) -> tuple[Any, Any]:
     """Which lanes of each repeat gather_mask keeps, and what it reads to know that."""
-    op, (repeats, length) = "gather_mask", shape
+    core, op, (repeats, length) = current_core(), "gather_mask", shape
     if not isinstance(pattern, LocalTensor):
         if (number := core.field(op, "src1_pattern", pattern, 8)) not in _PATTERNS:
             core.refuse(f"{op} has patterns 1 to 7, not {number}.")
@@ -195,12 +190,12 @@ def _kept(
     check_types(op, (pattern,), (uint16 if dtype.size_bytes == 2 else uint32,))
     pitch = core.field(op, "src1_repeat_stride", params.src1_repeat_stride, 8) * BLOCK_BYTES
     bits, bursts = pattern.reinterpret_cast(uint8), (repeats, -(-length // 8), pitch)
-    span = bits.bursts(core, op, *bursts)
+    span = bits.bursts(op, *bursts)
     if not core.compute:
         return None, (span,)
     keep, unknown = (np.unpackbits(plane, 1, length, "little") for plane in bits.rows(*bursts))
     unknown = np.packbits(unknown, 1, "little")  # without the bits past the last lane
-    bits.require_written(core, f"{op} takes its pattern from", unknown, pitch)
+    bits.require_written(f"{op} takes its pattern from", unknown, pitch)
     return keep.astype(bool), (span,)
 
 
@@ -208,5 +203,5 @@ def get_gather_mask_remain_count() -> Scalar:
     """How many elements the last gather_mask kept. The scalar unit waits for it."""
     core = current_core()
     core.order(V, S, "gather_mask")
-    count = core.state[_Kept].count
+    count = core.state[Registers].kept
     return Skipped(uint64) if count is None else Scalar(count, uint64)

@@ -139,28 +139,22 @@ def set_vector_mask(
         register.bits = lanes if counts else (1 << min(lanes, 128)) - 1
 
 
-def counted_lanes(core: Core, op: str, count: Any, width: int, is_set_mask: bool = True) -> Lanes:
+def counted_lanes(op: str, count: Any, width: int, is_set_mask: bool = True) -> Lanes:
     """The lanes of the form with a count, which is one instruction in counter mode.
 
     It leaves the register in normal mode with all lanes on. Without `is_set_mask` it obeys the
     register instead, and the count means nothing.
     """
     if not is_set_mask:
-        return masked_lanes(core, op, None, 1, width, False)
+        return masked_lanes(op, None, 1, width, False)
+    core = current_core()
     core.state.pop(MaskRegister, None)
     return Lanes.counted(core.field(op, "count", count, 64), width)
 
 
-def masked_lanes(
-    core: Core,
-    op: str,
-    mask: Any,
-    repeat_times: Any,
-    width: int,
-    is_set_mask: bool = True,
-    repeat_bits: int = 8,
-) -> Lanes:
+def masked_lanes(op: str, mask: Any, repeats: Any, width: int, is_set_mask: bool = True) -> Lanes:
     """The lanes of the mask-and-repeat form, under the core's mask mode."""
+    core = current_core()
     register = core.state[MaskRegister]
     counter = register.counter_site
     if is_set_mask and isinstance(mask, list | tuple):
@@ -170,9 +164,8 @@ def masked_lanes(
         register.bits = sum(word << 64 * n for n, word in enumerate(words))
         # All ones is the register's reset value, which pyasc's own tests use with every type.
         if counter is None and register.bits >> width and register.bits.bit_count() < 128:
-            core.report(
-                "parameter", f"{op} has {width} lanes a repeat, so its mask's high word must be 0."
-            )
+            message = f"{op} has {width} lanes a repeat, so its mask's high word must be 0."
+            core.report("parameter", message)
     elif is_set_mask:
         length = core.field(op, "mask", mask, 64)
         if counter is None and length > width:
@@ -194,6 +187,7 @@ def masked_lanes(
             )
         return Lanes.counted(count, width)
     mend = "Do 255 repeats at a time and move the tensors on, or use the form with a count."
-    repeats = core.field(op, "repeat_times", repeat_times, repeat_bits, mend)
+    # The reductions of a whole tensor are loops in the library, and so take more.
+    repeats = core.field(op, "repeat_times", repeats, 31 if op.startswith("reduce") else 8, mend)
     bits = register.bits & (1 << width) - 1
     return Lanes(repeats, width, bits, repeats * bits.bit_count())

@@ -41,9 +41,9 @@ class _Reduction(VectorOp):
         self.kind, self.dtype = op.rpartition("_")[2], tensors[1].dtype
         self.width = REPEAT_BYTES // self.dtype.size_bytes
 
-    def source(self, block: Int, repeat: Int, mask: Any, repeats: Int, *options: Any) -> bool:
-        """Lay out the source. The options are those of `masked_lanes`. False if no lane is on."""
-        lanes = masked_lanes(self.core, self.op, mask, repeats, self.width, *options)
+    def source(self, block: Int, repeat: Int, mask: Any, repeats: Int, sets: bool = True) -> bool:
+        """Lay out the source. `sets` is is_set_mask. False if no lane is on."""
+        lanes = masked_lanes(self.op, mask, repeats, self.width, sets)
         strides = self.field("src_blk_stride", block, 16), self.field("src_rep_stride", repeat, 16)
         return self.lay_out(lanes, self.tensors[1:2], [strides])
 
@@ -192,9 +192,9 @@ def _full_reduction(kind: str) -> Instruction:
             repeat_time, cal_index = None, repeat_time
         unit.core.expect(op, "cal_index", cal_index, bool, int)
         if repeat_time is None:
-            unit.lay_out(counted_lanes(unit.core, op, count, unit.width), [src], [(1, None)])
+            unit.lay_out(counted_lanes(op, count, unit.width), [src], [(1, None)])
         else:
-            unit.source(1, src_rep_stride, count, repeat_time, True, 31)
+            unit.source(1, src_rep_stride, count, repeat_time)
         if unit.operands:
             sums = kind == "sum"
             _reduce_all(unit, sums and repeat_time is None, 1 + (cal_index and not sums))
@@ -207,7 +207,7 @@ def _reduce_all(unit: _Reduction, serial: bool, results: int) -> None:
     core, (dst, _, tmp), size = unit.core, unit.tensors, unit.dtype.size_bytes
     repeats, pace = 0 if serial else unit.lanes.repeats, core.device.reduce_cycles_per_repeat
     scratch_bytes = round_up(repeats * size * (1 if unit.kind == "sum" else 2), BLOCK_BYTES)
-    scratch = tmp.span(core, f"the scratch of {unit.op}", scratch_bytes)
+    scratch = tmp.span(f"the scratch of {unit.op}", scratch_bytes)
     unit.operands.insert(0, (dst, packed(1, results, size, 0)))
     cycles, reads, writes, detail = unit.price(pace, results * size)
     if repeats > 1:  # the second pass

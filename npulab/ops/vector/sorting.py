@@ -16,13 +16,14 @@ from npulab.ops.dtypes import (
     uint32,
 )
 from npulab.ops.memory.tensors import LocalTensor
+from npulab.ops.registers import Registers
 from npulab.ops.scalars import Int, Scalar, Skipped
 from npulab.ops.vector.vector_unit import (
     FLOATS,
     VectorOp,
     check_types,
 )
-from npulab.runtime.core import Core, current_core
+from npulab.runtime.core import current_core
 
 RECORD_BYTES = 8
 RECORDS_PER_CYCLE = 2  # the vendor's figure for both instructions
@@ -64,8 +65,8 @@ def sort32(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, repeat_time: 
     count, size = 32 * core.field(op, "repeat_time", repeat_time, 8), dst.dtype.size_bytes
     if not count:
         return
-    reads = (src0.span(core, op, count * size), src1.span(core, op, count * 4))
-    written = dst.span(core, op, count * RECORD_BYTES)
+    reads = (src0.span(op, count * size), src1.span(op, count * 4))
+    written = dst.span(op, count * RECORD_BYTES)
     unit.issue(count / RECORDS_PER_CYCLE, reads, (written,))
     unit.refuse_overlap(reads)
     if not core.compute:
@@ -82,10 +83,6 @@ def sort32(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, repeat_time: 
     memory.taint[written.start : written.stop].reshape(len(scores), -1)[unknown] = NEVER_WRITTEN
 
 
-class _Merged:
-    counts: Sequence[int] | None = (0, 0, 0, 0)  # None if a timing-only run skipped the scores
-
-
 def mrg_sort(dst: LocalTensor, sort_list: MrgSortSrcList, params: MrgSort4Info) -> None:
     """Merge two to four sorted lists of records. Of equal scores, the earlier list's come first."""
     core, op = current_core(), "mrg_sort"
@@ -99,9 +96,8 @@ def mrg_sort(dst: LocalTensor, sort_list: MrgSortSrcList, params: MrgSort4Info) 
     lengths = [core.field(op, "a list's length", n, 12) for n in params.element_lengths[:used]]
     repeats, total = core.field(op, "repeat_times", params.repeat_times, 8), sum(lengths)
     pitch, stops = total * RECORD_BYTES, params.if_exhausted_suspension
-    in_a_row = [each.address - lists[0].address for each in lists] == [
-        n * lengths[0] * RECORD_BYTES for n in range(4)
-    ]
+    starts = [each.address - lists[0].address for each in lists]
+    in_a_row = starts == [n * lengths[0] * RECORD_BYTES for n in range(4)]
     if repeats > 1 and (stops or len(set(lengths)) > 1 or not in_a_row):
         core.refuse(
             f"{op} repeats only for four lists of one length that lie end to end, without "
@@ -110,17 +106,17 @@ def mrg_sort(dst: LocalTensor, sort_list: MrgSortSrcList, params: MrgSort4Info) 
     if not repeats or not total:
         return
     reads = tuple(
-        each.bursts(core, op, repeats, n * RECORD_BYTES, pitch, RECORD_BYTES)
+        each.bursts(op, repeats, n * RECORD_BYTES, pitch, RECORD_BYTES)
         for each, n in zip(lists, lengths, strict=True)
         if n
     )
-    count, core.state[_Merged].counts = total, None if stops else lengths
+    count, core.state[Registers].merged = total, None if stops else lengths
     if core.compute:
-        source, unknown = _merge(core, lists, lengths, repeats, stops)
+        source, unknown = _merge(lists, lengths, repeats, stops)
         count = source.shape[1]
     elif stops:
         count = min(count, dst.get_length() // RECORD_BYTES)
-    written = dst.span(core, op, repeats * count * RECORD_BYTES)
+    written = dst.span(op, repeats * count * RECORD_BYTES)
     unit.issue(repeats * count / RECORDS_PER_CYCLE, reads, (written,))
     unit.refuse_overlap(reads)
     if core.compute:
@@ -130,11 +126,9 @@ def mrg_sort(dst: LocalTensor, sort_list: MrgSortSrcList, params: MrgSort4Info) 
         taint.reshape(repeats, -1)[unknown] = NEVER_WRITTEN
 
 
-def _merge(
-    core: Core, lists: list[LocalTensor], lengths: list[int], repeats: int, stops: bool
-) -> tuple[Any, Any]:
+def _merge(lists: Any, lengths: list[int], repeats: int, stops: bool) -> tuple[Any, Any]:
     """For each repeat, its records' addresses in order, and whether a score was never written."""
-    memory, dtype = core.memory("UB"), lists[0].dtype
+    core, memory, dtype = current_core(), lists[0].region.memory, lists[0].dtype
     owner = np.repeat(np.arange(len(lists)), lengths)
     starts = np.concatenate(
         [each.address + np.arange(n) * RECORD_BYTES for each, n in zip(lists, lengths, strict=True)]
@@ -153,7 +147,7 @@ def _merge(
     if stops:
         ends = np.cumsum(lengths)[np.flatnonzero(lengths)] - 1
         order = order[:, : np.flatnonzero(np.isin(order[0], ends))[0] + 1]
-        core.state[_Merged].counts = np.bincount(owner[order[0]]).tolist()
+        core.state[Registers].merged = np.bincount(owner[order[0]]).tolist()
     return np.take_along_axis(starts, order, axis=1), unknown
 
 
@@ -161,7 +155,7 @@ def get_mrg_sort_result() -> tuple[Scalar, ...]:
     """How many records the last mrg_sort took from each of the four lists."""
     core = current_core()
     core.order(V, S, "mrg_sort")
-    counts = core.state[_Merged].counts
+    counts = core.state[Registers].merged
     if counts is None:
         return (Skipped(uint16),) * 4
     return tuple(Scalar(count, uint16) for count in [*counts, 0, 0, 0][:4])

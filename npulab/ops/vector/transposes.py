@@ -87,8 +87,8 @@ def transpose(
     size, count = dst.dtype.size_bytes, n * c * h * w
     if not count or h * w * size % BLOCK_BYTES:
         core.refuse(f"{op} needs sizes above 0, and H × W in whole blocks of 32 B.")
-    read, written = (tensor.span(core, op, count * size) for tensor in (src, dst))
-    scratch = shared_tmp_buffer.span(core, op, shared_tmp_buffer.get_length())
+    read, written = (tensor.span(op, count * size) for tensor in (src, dst))
+    scratch = shared_tmp_buffer.span(op, shared_tmp_buffer.get_length())
     # Assumed: two passes of trans_data_to_5hd, into the scratch and out of it.
     cycles = 2 * cycles * count * size / (16 * BLOCK_BYTES) + core.device.vector_startup_cycles
     unit.issue(cycles, (read,), (written, scratch))
@@ -141,8 +141,8 @@ def trans_data_to_5hd(
 def _entries(core: Core, op: str, given: Any, tables: list[Span]) -> list[Any]:
     if isinstance(given, LocalTensor):
         check_types(op, (given,), (uint64,))
-        tables.append(given.span(core, op, 16 * 8))
-        given.require_written(core, f"{op} takes addresses from", given.rows(1, 128, 128)[1], 0)
+        tables.append(given.span(op, 16 * 8))
+        given.require_written(f"{op} takes addresses from", given.rows(1, 128, 128)[1], 0)
         return list(given.elements(16).tolist())
     if not isinstance(given, list | tuple) or len(given) != 16:
         core.refuse(f"{op} needs two lists of exactly 16 tensors or addresses.")
@@ -155,7 +155,7 @@ def _blocks(core: Core, op: str, entry: Any, shift: int, *bursts: int) -> Span:
     start = entry.address if is_tensor else core.field(op, "an address", entry, 64)
     span = strided_span(core.memory("UB").space, start + shift, *bursts)
     if is_tensor:
-        entry.span(core, op, span.stop - start)
+        entry.span(op, span.stop - start)
     elif start % BLOCK_BYTES:
         core.fail("misaligned", f"{op} has the address {start:,}, which is off the 32 B grain.")
     elif span.stop > core.device.ub_bytes:

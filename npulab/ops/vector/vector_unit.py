@@ -97,17 +97,16 @@ class VectorOp:
         return self.core.field(self.op, name, value, bits, mend)
 
     def fields(self, params: Any, mend: str = "", **bits: int) -> list[int]:
-        """These fields of a parameter struct, each held to its width."""
-        return [self.field(name, getattr(params, name), bits[name], mend) for name in bits]
+        return self.core.fields(self.op, params, mend, **bits)
 
     def shape(self, count: Any, repeat_times: Any, params: Any, is_set_mask: bool = True) -> bool:
         """Lay out the tensors by a count, or by a mask, repeats and strides. False if empty."""
         core, op, sizes = self.core, self.op, [tensor.dtype.size_bytes for tensor in self.tensors]
         width = REPEAT_BYTES // max(sizes)
         if params is None and (repeat_times is None or isinstance(repeat_times, bool)):
-            lanes = counted_lanes(core, op, count, width, is_set_mask and repeat_times is not False)
+            lanes = counted_lanes(op, count, width, is_set_mask and repeat_times is not False)
             return self.lay_out(lanes, self.tensors, [(1, None)] * len(sizes))
-        lanes = masked_lanes(core, op, count, repeat_times, width, is_set_mask)
+        lanes = masked_lanes(op, count, repeat_times, width, is_set_mask)
         if not isinstance(params, tuple):
             params = self.strides(params, binary=len(sizes) == 3)
         if params[0][0] == 0 and lanes.bits >> BLOCK_BYTES // sizes[0]:
@@ -139,14 +138,14 @@ class VectorOp:
         return True
 
     def span(self, tensor: LocalTensor, size_bytes: int, layout: Layout | None = None) -> Span:
-        return tensor.span(self.core, self.op, size_bytes, layout=layout)
+        return tensor.span(self.op, size_bytes, layout=layout)
 
     def price(self, cycles_per_repeat: float, dst_grain_bytes: int = BLOCK_BYTES) -> Price:
         """Check the operands, and work out the cost of their repeats and their bank conflicts."""
         spans, places = [], []
         for n, (tensor, layout) in enumerate(self.operands):
             grain_bytes = BLOCK_BYTES if n else dst_grain_bytes
-            span = tensor.span(self.core, self.op, layout.extent_bytes, grain_bytes, layout)
+            span = tensor.span(self.op, layout.extent_bytes, grain_bytes, layout)
             spans.append(span)
             if n < 2 or self.operands[n - 1][1] is not layout or spans[n - 1].start != span.start:
                 start = span.start - span.start % BLOCK_BYTES
@@ -196,7 +195,7 @@ class VectorOp:
             result = numerics.apply_modes(core.device, result, dtype)
         if core.float_trouble:
             clean = tainted is None or ~tainted
-            result = numerics.check_overflow(core, self.op, result, dtype, sources, clean)
+            result = numerics.check_overflow(self.op, result, sources, clean)
         store(self.operands[0], result, tainted, index)
 
     def move(self, cycles_per_repeat: float = 1) -> None:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,8 +12,10 @@ from numpy.typing import NDArray
 from npulab import ops
 from npulab.machine.memory import NEVER_WRITTEN, Bytes
 from npulab.machine.trace import Record, Span
-from npulab.runtime import Core, Session
+from npulab.ops.scalars import Scalar
+from npulab.runtime import Core, Session, sites
 
+sites.hide(__file__)  # its cores stand between a kernel and the trace
 Key = tuple[int, int, int]  # a record, in any repetition: its launch, its core and its index
 
 
@@ -59,6 +60,8 @@ class Watch:
         self.wanted = wanted
         self.calls: dict[Key, Call] = {}
         self.values: dict[Key, Values] = {}
+        self.op = ""  # the instruction that is taking its operands in, until it makes a record
+        self.operands: list[Any] = []
         self.pending: Callable[[], None] | None = None  # takes the latest record's results
 
     def settle(self) -> None:
@@ -70,6 +73,10 @@ class Watch:
         watch = self
 
         class WatchedCore(Core):
+            def given(self, op: str, *operands: object) -> None:
+                watch.operands = [*watch.operands, *operands] if op == watch.op else [*operands]
+                watch.op = op
+
             def record(self, *args: Any, **named: Any) -> Record:
                 record = super().record(*args, **named)
                 if record.reads or record.writes:
@@ -89,44 +96,30 @@ class Watch:
         session.core_type = WatchedCore
 
     def note(self, core: Core, key: Key, record: Record) -> None:
+        self.op = ""
         if self.wanted is not None and key not in self.wanted:
             return
-        given = dict(_arguments())
-        reads, writes = (
-            [_operand(span, list(given.values())[::order]) for span in spans]
-            for spans, order in ((record.reads, -1), (record.writes, 1))  # dst comes first
-        )
+        reads = [_operand(span, self.operands[::-1]) for span in record.reads]  # dst comes first
+        writes = [_operand(span, self.operands) for span in record.writes]
         if self.wanted is None:
-            numbers = (given.get(name) for name in ("scalar", "src1_scalar", "value"))
-            scalar = next((float(each) for each in numbers if _is_number(each)), None)  # type: ignore[arg-type]
-            left = int(getattr(given.get("pad_params"), "left_padding", 0))
-            bursts = int(getattr(given.get("data_copy_params"), "block_count", 1))
-            self.calls[key] = Call(key, record, reads, writes, scalar, bursts, left)
+            scalar = self._first(int, float, np.generic, Scalar)
+            bursts = self._first(ops.DataCopyExtParams, ops.DataCopyParams)
+            padding = self._first(ops.DataCopyPadExtParams, ops.DataCopyPadParams)
+            shape = (int(bursts.block_count), int(padding.left_padding)) if padding else (1, 0)
+            value = None if scalar is None else float(scalar)
+            self.calls[key] = Call(key, record, reads, writes, value, *shape)
             return
-        values = self.values[key] = Values(
-            *([_take(core, o) for o in os] for os in (reads, writes))
-        )
+        values = Values([_take(core, o) for o in reads], [_take(core, o) for o in writes])
+        self.values[key] = values
         self.pending = lambda: values.after.extend(_take(core, each) for each in writes)
 
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float | np.generic) or hasattr(value, "cast")
-
-
-def _arguments() -> Iterator[tuple[str, Any]]:
-    """The variables of the instruction that is running. A record keeps no types, to stay small."""
-    frame: Any = sys._getframe(3)
-    outermost = frame
-    while frame.f_globals.get("__name__", "").startswith("npulab.ops"):
-        outermost, frame = frame, frame.f_back
-    for name, value in outermost.f_locals.items():
-        parts = value if isinstance(value, tuple | list) else [value]
-        yield from ((f"{name}{n or ''}", part) for n, part in enumerate(parts))
+    def _first(self, *kinds: type) -> Any:
+        return next((each for each in self.operands if isinstance(each, kinds)), None)
 
 
-def _operand(span: Span, variables: list[Any]) -> Operand:
+def _operand(span: Span, tensors: list[Any]) -> Operand:
     candidates: list[tuple[Any, str, int]] = []
-    for each in variables:
+    for each in tensors:
         if isinstance(each, ops.LocalTensor) and each.region.memory.space is span.space:
             if each.region.start <= span.start < each.region.stop:
                 candidates.append((each, each.region.buffer.name, each.region.start))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -25,6 +26,7 @@ from npulab.machine.trace import (
 )
 from npulab.runtime.sites import detours, own_line, own_place
 
+Taint = tuple[Record, Space, int]  # who read never-written bytes, and where
 _QUEUE_FOR = {(MTE2, V): "VECIN", (V, MTE2): "VECIN", (V, MTE3): "VECOUT", (MTE3, V): "VECOUT"}
 
 
@@ -52,11 +54,7 @@ def place(core: CoreTrace, space: Space, start: int, stop: int) -> str:
 
 def holdings(buffers: Sequence[Buffer], space: Space) -> str:
     """Who holds what of one memory."""
-    sizes: dict[tuple[str, Site, int], int] = {}
-    for buffer in buffers:
-        if buffer.space is space:
-            key = (buffer.owner, buffer.site, buffer.size_bytes)
-            sizes[key] = sizes.get(key, 0) + 1
+    sizes = Counter((b.owner, b.site, b.size_bytes) for b in buffers if b.space is space)
     held = [f"{owner} {count} × {size:,} B" for (owner, _, size), count in sizes.items()]
     return ", ".join(held) or "nothing"
 
@@ -151,11 +149,7 @@ def data_cache(first: GlobalAccess, second: GlobalAccess, stale: bool) -> str:
 
 
 def uninitialized(
-    core: CoreTrace,
-    tainted: Sequence[tuple[Record, Space, int]],
-    what: str,
-    space: Space,
-    offset: int,
+    core: CoreTrace, tainted: Sequence[Taint], what: str, space: Space, offset: int
 ) -> tuple[str, Site | None]:
     """Follow never-written bytes back to the instruction that first read them."""
     message = f"{what} never-written data, first in {place(core, space, offset, offset + 1)}"
