@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from cube.kernels import matmul, tiling
+from library.matmul.kernels import matmul, tiling
 from views.kernels import run_chain, run_in_turn, run_multiply, run_stream
 
 import npulab

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from cube.kernels import matmul, tiling, to_nz
+from library.matmul.kernels import matmul, tiling, to_nz
 
 import npulab
 from npulab import views

@@ -6,7 +6,7 @@ from collections import defaultdict
 from itertools import pairwise
 
 import pytest
-from timing.by_hand import pipeline, timed
+from machine.by_hand import pipeline, timed
 from views.kernels import run_chain, run_stream
 
 from npulab import asc, views

@@ -14,9 +14,11 @@ from npulab.library.matmul.trial import trial
 from npulab.machine.device import LINE_BYTES
 from npulab.ops.cube.fractals import SIDE
 from npulab.ops.cube.instructions import k_per_cycle
+from npulab.ops.dtypes import DataType
 from npulab.ops.memory.buffers import round_up
 
 _BASES = (16, 32, 64, 128, 256, 512)
+_LEAK = 0.25  # pipes never overlap fully, so a share of all their work counts in the ranking
 _FINALISTS = 8
 _TRIAL_STEPS = 4000  # the mmads that all trial runs may have, so that a search stays quick
 
@@ -70,7 +72,9 @@ def _rank(p: Problem, choice: Choice) -> tuple[tuple[bool, ...], float]:
     ragged = any(p.shape[i] % choice.share[i] or choice.share[i] % bases[i] for i in (0, 1))
     odd = choice.cores % 2 > p.cores % 2  # a mixed launch has used_core_num // 2 blocks
     broken = ragged and (fixed or p.c_in_ub), fixed and choice.cores < p.cores, odd
-    return broken, sum(choice.busy_us.values())
+    busy = choice.busy_us  # with one buffer in L0C, the cube stands still during each store
+    alone = busy["FIX"] * (choice.plan.l0c_buffers == 1)
+    return broken, max(busy.values()) + alone + _LEAK * sum(busy.values())
 
 
 def _steps(share: Shape, plan: Plan) -> int:
@@ -80,11 +84,21 @@ def _steps(share: Shape, plan: Plan) -> int:
 def _busy_us(p: Problem, share: Shape, plan: Plan) -> dict[str, float]:
     """What a share's mmads, loads and stores take, each at its pipe's full rate."""
     (m, n, k), device = share, p.device
-    loaded = k * (m * parts(n, plan.b.base) + n * parts(m, plan.a.base))
+
+    def cost(elements: int, dtype: DataType, row: int, pitch: int) -> float:
+        """In bytes. A copy pays for a whole line of L2 for each short row."""
+        return elements * max(dtype.size_bytes, LINE_BYTES / row * (row < pitch))
+
+    loaded = 0.0
+    for axis, (side, other) in enumerate(((plan.a, plan.b), (plan.b, plan.a))):
+        along_k = side.step_k * plan.base_k, p.whole[2 + axis]
+        row = (side.base, p.whole[axis]) if p.k_down(axis) else along_k
+        loaded += cost(share[axis] * k * parts(share[1 - axis], other.base), plan.dtype, *row)
+    stored = cost(m * n, p.types["c"].dtype, plan.b.base, p.whole[1])
     cycles = {
         "M": parts(m, SIDE) * parts(n, SIDE) * k / k_per_cycle(device, plan.dtype),
-        "MTE2": loaded * plan.dtype.size_bytes / device.l1_load_bytes_per_cycle,
-        "FIX": m * n / device.fixpipe_elements_per_cycle,
+        "MTE2": loaded / device.l1_load_bytes_per_cycle,
+        "FIX": stored / device.fixpipe_bytes_per_cycle,
         "S": _steps(share, plan) * device.matmul_step_cycles,
     }
     return {pipe: each / device.clock_mhz for pipe, each in cycles.items()}
@@ -110,14 +124,11 @@ def _splits(problem: Problem) -> Iterator[tuple[Shape, Shape]]:
 
 
 def _bases(p: Problem, share: Shape) -> Iterator[list[int]]:
-    """Along M and then N, the blocks that cut a share evenly."""
+    """Along M and then N, powers of two and the blocks that cut a share evenly."""
+    grain = grain_of(p.types["a"].dtype)
     for size, fixed in zip(share[:2], p.base, strict=False):
-        even = {parts(size, parts(size, most)) for most in _BASES}
-        yield (
-            [fixed]
-            if fixed > 0
-            else sorted({round_up(n, grain_of(p.types["a"].dtype)) for n in even})
-        )
+        even = {round_up(parts(size, parts(size, most)), grain) for most in _BASES}
+        yield [fixed] if fixed > 0 else sorted(even | {n for n in _BASES if grain <= n < size})
 
 
 def _plan(p: Problem, base: tuple[int, ...], k: int) -> Plan | None:

@@ -1,0 +1,79 @@
+"""The elementwise high-level functions, against float64 NumPy."""
+
+import math
+
+import numpy as np
+import pytest
+from library.in_ub import FLOATS, assert_close, run, uniform
+
+from npulab.asc import adv
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def gelu(x):
+    return 0.5 * x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
+
+
+UNARY = {
+    "sigmoid": (sigmoid, -200, 200),
+    "silu": (lambda x: x * sigmoid(x), -100, 100),
+    "gelu": (gelu, -30, 30),
+    "faster_gelu": (lambda x: x * sigmoid(1.702 * x), -9, 9),
+    "tanh": (np.tanh, -12, 12),
+    "erf": (np.vectorize(math.erf), -6, 6),
+    "sin": (np.sin, -30000, 30000),
+    "cos": (np.cos, -30000, 30000),
+    "sinh": (np.sinh, -10, 10),
+    "cosh": (np.cosh, -10, 10),
+    "acosh": (np.arccosh, 1, 100),
+    "log": (np.log, 0.01, 100),
+    "log2": (np.log2, 0.01, 100),
+    "log10": (np.log10, 0.01, 100),
+    "sign": (np.sign, -1e-6, 1e-6),
+    "floor": (np.floor, -9, 9),
+    "ceil": (np.ceil, -9, 9),
+    "trunc": (np.trunc, -9, 9),
+    "round": (np.rint, -900, 900),
+    "frac": (lambda x: x - np.trunc(x), -9, 9),
+}
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("name", UNARY)
+def test_elementwise_functions_in_the_least_scratch(name, dtype):
+    reference, low, high = UNARY[name]
+    x, (_, least) = uniform(low, high, 333, dtype), adv.get_sin_max_min_tmp_size([333])
+    got = run(lambda y, x, t: getattr(adv, name)(y, x, 333, t), [x], [(333, dtype)], least)
+    assert_close(got, reference(x.astype(np.float64)))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_gated_activations_gate_by_their_second_source(dtype):
+    a, b = uniform(-4, 4, (2, 256), dtype)
+
+    def body(y, z, a, b):
+        adv.swiglu(y, a, b, 1.5)
+        adv.geglu(z, a, b)
+
+    y, z = run(body, [a, b], [(256, dtype)] * 2)
+    a, b = a.astype(np.float64), b.astype(np.float64)
+    assert_close(y, a * b * sigmoid(1.5 * b))
+    assert_close(z, a * gelu(b))
+
+
+def test_power_of_zero_and_of_negative_numbers():
+    a = np.array([2, 0, 0, -2, -2, -3, 0.5, 7], np.float32)
+    b = np.array([0.5, 0, 0.1, 3, -2, 0, -3, 2], np.float32)
+    assert_close(run(adv.power, [a, b], [(8, np.float32)]), a.astype(np.float64) ** b)
+    assert_close(run(lambda y, b: adv.power(y, 3.0, b), [b], [(8, np.float32)]), 3.0**b)
+
+
+def test_quant_saturates_and_dequant_scales_columns():
+    x = np.arange(-150, 150, dtype=np.float16)
+    got = run(lambda y, x: adv.quant(y, x, 1.5, 0.25, 300), [x], [(300, np.int8)])
+    assert (got == np.rint(x * 1.5 + 0.25).clip(-128, 127)).all()
+    whole, scale = np.arange(96, dtype=np.int32).reshape(3, 32), uniform(0, 1, 32)
+    assert_close(run(adv.dequant, [whole, scale], [((3, 32), np.float16)]), whole * scale)
