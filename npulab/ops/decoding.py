@@ -13,7 +13,7 @@ REMEMBERED = 4096  # bounds the memory of a kernel that never repeats itself
 
 
 class _Decoded(dict[object, Any]):
-    pass
+    """What a core has decoded, by the function and its arguments."""
 
 
 def decoded(core: Core, decode: Callable[..., T], tensors: tuple[Any, ...], *plain: Any) -> T:

@@ -36,11 +36,9 @@ class KernelType(IntEnum):
 
 MAX_BLOCKS = 65535
 _CORES: dict[KernelType, tuple[CoreKind, ...]] = {
-    KernelType.MIX_AIC_1_2: ("cube", "vector", "vector"),
+    **{kind: ("cube",) if "AIC" in kind.name else ("vector",) for kind in KernelType},
     KernelType.MIX_AIC_1_1: ("cube", "vector"),
-    KernelType.AIC_ONLY: ("cube",),
-    KernelType.MIX_AIC_1_0: ("cube",),
-    KernelType.MIX_AIC_HARD_SYNC: ("cube",),
+    KernelType.MIX_AIC_1_2: ("cube", "vector", "vector"),
 }
 
 
@@ -74,7 +72,7 @@ def launch(
     if active.core is not None:
         raise RuntimeError(f"a kernel cannot launch another: call {name}(...) without [cores]")
     cores_apart = kinds in (KernelType.AIV_ONLY, KernelType.AIC_ONLY)
-    kinds = _CORES.get(kinds, ("vector",)) if isinstance(kinds, KernelType) else kinds
+    kinds = _CORES[kinds] if isinstance(kinds, KernelType) else kinds
     session = current_session()
     chip = Chip(name, session, kinds, checked_blocks(blocks), _run_core.__code__)
     if chip.mixed and blocks > chip.resident_blocks:

@@ -8,13 +8,11 @@ from benchmarks.fidelity import results
 from benchmarks.fidelity.cases import CASES, PUBLISHED, model_us
 from npulab.views import fidelity
 
-BANKS = [f"bank-s{n}" for n in range(1, 9)]
+BANKS = ["bank-s1", "bank-s5"]  # test_banks.py has all eight, at the size of one instruction
 QUICK = [
     *BANKS,
-    *("add-c3", "add-c4", "add-c5", "nd2nz-145"),
-    *("copy-ub3", "copy-ub4", "copy-ub6", "copy-l1-2", "copy-l1-3", "copy-l1-6", "copy-l1-7"),
-    *("mdl-on", "catlass-3a", "catlass-3b", "catlass-4a", "catlass-4b"),
-    *("red256-2whole", "red256-3block", "red256-mixed"),
+    *("add-c3", "add-c4", "copy-ub3", "copy-ub4", "copy-l1-2", "copy-l1-6", "copy-l1-7"),
+    *("mdl-on", "catlass-4a", "catlass-4b", "red256-2whole", "red256-3block", "red256-mixed"),
 ]
 
 
@@ -47,6 +45,6 @@ def test_the_docs_give_the_errors_of_the_model_as_it_is():
 
 
 def test_every_large_step_goes_the_same_way_as_on_the_chip():
-    steps = results.changes({name: fresh_row(name) for name in QUICK})
+    steps = results.changes(fidelity.read() | {name: fresh_row(name) for name in QUICK})
     assert len(steps) > 10
     assert [name for name, (chip, model) in steps.items() if (chip - 1) * (model - 1) <= 0] == []

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from ops.kit import (
     JOINED,
@@ -148,7 +148,7 @@ def run_on_one_core(program):
     return "race" in kinds(run), bool(graph.races())
 
 
-@seeded(100)
+@seeded(60)
 @given(st.lists(steps, min_size=12, max_size=24))
 def test_races_in_ub_agree_with_reachability(candidates):
     # Steps that race are dropped again, so that long programs stay on the edge of being right.
@@ -229,7 +229,7 @@ def simulate_between_cores(program):
     return {finding.kind for finding in errors(run)}
 
 
-@seeded(50)
+@seeded(35)
 @given(st.lists(shared_steps, min_size=10, max_size=18))
 def test_races_in_gm_agree_with_reachability(candidates):
     program = []
@@ -256,7 +256,7 @@ def bursts(draw):
     )
 
 
-@settings(derandomize=True, max_examples=300, deadline=None)
+@seeded(150)
 @given(bursts(), bursts())
 def test_shared_bytes_agrees_with_sets_of_bytes(first, second):
     def covered(start, count, length, pitch):

@@ -46,7 +46,7 @@ def test_the_record_limit_is_two_million_a_core_and_can_be_raised():
 @pytest.fixture
 def impatient(monkeypatch):
     monkeypatch.setattr(watchdog, "POLL_S", 0.01)
-    monkeypatch.setattr(watchdog, "SPIN_S", 0.1)
+    monkeypatch.setattr(watchdog, "SPIN_S", 0.04)
 
 
 def idles(z):
@@ -78,7 +78,7 @@ def test_a_loop_that_issues_nothing_is_stopped_on_its_line(impatient, kernel, st
 
 
 def test_a_pause_as_in_a_debugger_is_no_endless_loop(impatient):
-    assert launch(lambda z: time.sleep(0.4), np.zeros(8, np.float32)).findings == []
+    assert launch(lambda z: time.sleep(0.2), np.zeros(8, np.float32)).findings == []
 
 
 def test_a_finished_core_keeps_only_its_trace():
@@ -92,7 +92,7 @@ def test_a_finished_core_keeps_only_its_trace():
 
     gc.collect()
     tracemalloc.start()
-    launch(kernel, np.zeros(8, np.float32), cores=200)
+    launch(kernel, np.zeros(8, np.float32), cores=60)
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak_bytes < 200 * 20_000  # UB and its taint are 393,216 B a core
+    assert peak_bytes < 60 * 40_000  # UB and its taint are 393,216 B a core

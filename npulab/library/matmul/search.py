@@ -41,7 +41,8 @@ def usage(problem: Problem, plan: Plan) -> dict[str, int]:
     """The bytes that a plan takes of each memory."""
     a1, b1, a2, b2, c = (count * size for count, size in plan.buffers().values())
     bias, c_type = plan.bias_bytes * problem.bias, problem.types["c"].dtype
-    in_ub = plan.a.base * plan.b.base * c_type.size_bytes * problem.c_in_ub
+    blocks = 1 if min(problem.base[:2]) > 0 else 2  # a block of our choosing leaves room for two
+    in_ub = blocks * plan.a.base * plan.b.base * c_type.size_bytes * problem.c_in_ub
     return {"L1": a1 + b1 + bias, "L0A": a2, "L0B": b2, "L0C": c, "BT": bias, "UB": in_ub}
 
 
@@ -105,15 +106,14 @@ def _busy_us(p: Problem, share: Shape, plan: Plan) -> dict[str, float]:
 
 
 def _splits(problem: Problem) -> Iterator[tuple[Shape, Shape]]:
-    """Each grid of cores, with the size of a core's share."""
+    """Each grid of cores, with the size of a core's share. Of equals, the tallest comes first."""
     cuts = []
-    for axis, (size, share, base) in enumerate(
-        zip(problem.shape, problem.share, problem.base, strict=True)
-    ):
+    for axis, size in enumerate(problem.shape):
+        share, base = problem.share[axis], problem.base[axis]
         grains = [base] if base > 0 else [grain_of(problem.types["a"].dtype), 128]
         counts = range(1, 1 + (problem.cores if axis < 2 or problem.split_k else 1))
         sizes = {min(round_up(parts(size, n), max(g, SIDE)), size) for n in counts for g in grains}
-        cuts.append([min(share, size)] if share > 0 else sorted(sizes))
+        cuts.append([min(share, size)] if share > 0 else sorted(sizes, reverse=True))
     square = problem.shape[0] == problem.shape[1]
     for m, n, k in product(*cuts):
         x, y, z = map(parts, problem.shape, (m, n, k))

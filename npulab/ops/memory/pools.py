@@ -55,9 +55,8 @@ class TBufPool:
         self.next += taken
         self._owners.append(owner)
         if sum(1 for each in self._owners for _ in each.regions) > self.most_buffers:
-            core.fail(
-                "capacity", f"a TBufPool holds {self.most_buffers} buffers: raise buf_id_size."
-            )
+            message = f"a TBufPool holds {self.most_buffers} buffers: raise buf_id_size."
+            core.fail("capacity", message)
 
     def reset(self) -> None:
         """Take all its buffers back, with their event ids."""

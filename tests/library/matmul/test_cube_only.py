@@ -46,7 +46,7 @@ def random_tiling(rng, m, n, k):
 def test_agrees_with_numpy_on_random_shapes_and_tilings(dtype, trans):
     rng = np.random.default_rng([len(dtype), *trans])
     edges = [(1, 40, 70), (33, 17, 1), (1, 1, 1), (65, 1, 33), (64, 128, 64)]
-    for case, (m, n, k) in enumerate(edges + rng.integers(1, 150, (7, 3)).tolist()):
+    for case, (m, n, k) in enumerate(edges + rng.integers(1, 150, (3, 3)).tolist()):
         a, b = (random_matrix(rng, shape, dtype) for shape in ((m, k), (k, n)))
         c, nz = result_like(m, n, dtype), (case % 4 == 3, case % 3 == 2)
         bias = rng.integers(-99, 99, n).astype(

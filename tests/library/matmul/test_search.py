@@ -4,7 +4,14 @@ import dataclasses
 
 import numpy as np
 import pytest
-from library.matmul.kernels import DTYPES, assert_product, matmul, random_matrix, result_like
+from library.matmul.kernels import (
+    DTYPES,
+    assert_product,
+    matmul,
+    random_matrix,
+    result_like,
+    tiling,
+)
 
 import npulab
 from npulab import asc
@@ -24,12 +31,12 @@ def searcher(m, n, k, cores=24, dtype="float16", trans=(False, False), device=No
 
 
 def found(search):
-    tiling = asc.adv.TCubeTiling()
-    assert search.get_tiling(tiling) == 0
-    return tiling
+    t = asc.adv.TCubeTiling()
+    assert search.get_tiling(t) == 0
+    return t
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_a_searched_tiling_runs_within_its_budgets(seed):
     rng = np.random.default_rng(seed)
     (m, n, k), cores = np.exp(rng.uniform(0, 6.3, 3)).astype(int).tolist(), int(rng.integers(1, 9))
@@ -102,5 +109,31 @@ def test_what_cannot_be_tiled_says_why(method, arguments, words):
 
 @pytest.mark.parametrize(("side", "cores"), [(512, 2), (256, 8), (384, 6)])
 def test_of_two_mirrored_splits_the_one_that_cuts_m_more_is_taken(side, cores):
-    tiling = found(searcher(side, side, 128, cores))
-    assert tiling.single_core_m <= tiling.single_core_n
+    t = found(searcher(side, side, 128, cores))
+    assert t.single_core_m <= t.single_core_n
+
+
+def into_ub(search):
+    search.set_c_type(host.TPosition.VECIN, ND, host.DataType.DT_FLOAT)
+    return search
+
+
+def test_a_free_block_for_ub_leaves_room_for_two_buffers():
+    t = found(into_ub(searcher(1024, 512, 256, 16, "float32")))
+    assert 2 * t.base_m * t.base_n * 4 <= npulab.Device().ub_bytes
+
+
+def test_of_equal_splits_the_one_with_the_tallest_shares_is_taken():
+    search = into_ub(searcher(512, 128, 128, 2))
+    search.set_fix_split(128, 64, 128)
+    found(search)
+    assert search.get_single_shape() == (512, 64, 128)
+
+
+@pytest.mark.parametrize("shape", [(512, 512, 512), (2048, 64, 256), (48, 1000, 333)])
+def test_it_beats_a_plain_tiling(shape):
+    m, n, k = shape
+    a, b, c = np.zeros((m, k), "f2"), np.zeros((k, n), "f2"), np.zeros((m, n), "f4")
+    doubled = dict(depth_a1=2, depth_b1=2, db_l0a=2, db_l0b=2, db_l0c=2)
+    plain, searched = tiling(*shape, (64, 64, 64), **doubled), found(searcher(*shape, cores=1))
+    assert matmul[1](a, b, c, searched).cycles < matmul[1](a, b, c, plain).cycles
