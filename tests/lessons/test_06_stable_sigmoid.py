@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from checks.kit import kinds
 from lessons.kit import assert_fails, marked
+from ops.kit import kinds
 
 from npulab.course.testing import load_answer, load_solution
 from npulab.views import floats
