@@ -1,12 +1,14 @@
-"""The lesson that a test file is named after."""
+"""The lesson that a test file is named after, and its solutions."""
 
 import ast
 import re
+from functools import lru_cache
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from npulab.course import testing
 from npulab.course.authoring.notebooks import code_cells, read
 from npulab.course.material import installed_course
 from npulab.tools.cells import inside, python_of, run_cells
@@ -22,6 +24,13 @@ def without(source, starts):
         if lines[first].startswith(starts):
             lines[first:end] = [""] * (end - first)
     return "\n".join(lines)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def each_solution_read_once():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(testing, "Solution", lru_cache(testing.Solution))
+        yield
 
 
 @pytest.fixture(scope="module")

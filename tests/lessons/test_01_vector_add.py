@@ -120,7 +120,6 @@ TILE = "min(n // cores, 8192)"
         ("01.2", (SIZE, "tile"), "right", "out-of-bounds"),
         ("01.2", (SIZE, "tile * 2"), "right", "float32"),
         ("01.2", ("x_gm[i * tile :]", "x_gm[i:]"), "right", "result[512]"),
-        ("01.3", ("cores = 32", "cores = 4"), "fast", "against a budget"),
         ("01.3", (TILE, "min(n // cores, 512)"), "fast", "against a budget"),
         ("01.3", ("cores = 32", "cores = 48"), "right", "misaligned"),
         ("01.3", (TILE, "8192"), "right", "result["),

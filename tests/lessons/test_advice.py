@@ -216,6 +216,7 @@ def test_each_step_gains_and_the_last_meets_the_second_tier(name, plan):
 
 def test_four_cores_are_told_of_more_and_not_to_change_the_kernel():
     result = assert_fails("01.3", relu6(Plan(cores=4, tile=8192)), "fast", "Launch more cores")
+    assert "against a budget" in str(result)
     assert "buffers" not in str(result)
 
 
