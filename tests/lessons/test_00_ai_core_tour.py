@@ -7,7 +7,7 @@ import pytest
 from lessons.kit import assert_fails
 
 import npulab
-from npulab.course.testing import load_answer
+from npulab.course.testing import load_answer, load_lesson
 from npulab.tools.cells import run_cell
 from npulab.views import tour
 
@@ -25,6 +25,12 @@ def test_the_first_kernel_doubles_and_its_arithmetic_is_the_shortest_bar(lesson)
     assert lesson.run.device.clock_mhz == 1850
     busy_us = lesson.run.pipe_time_us
     assert 2 * busy_us["V"] < min(busy_us["MTE2"], busy_us["MTE3"])
+
+
+def test_an_author_s_load_lesson_gives_the_same_variables(lesson):
+    loaded = load_lesson("00")
+    assert vars(loaded).keys() == vars(lesson).keys()
+    assert loaded.run.cycles == lesson.run.cycles
 
 
 def test_fp16_shrinks_all_three_bars(lesson):

@@ -65,7 +65,7 @@ def test_a_key_that_the_kernel_lacks_is_refused(lesson, tmp_path):
         ("15.1", ("last = x->GetDimNum() - 1", "last = 1"), "right", "(48,)"),
         ("15.1", ("x->GetDim(last) > 8192", "x->GetShapeSize() > 8192"), "right", "(9, 8192)"),
         ("15.2", ("4 / size", "4 / 2"), "right", "4,096, float32: capacity"),
-        ("15.3", ("tile = 8192", "tile = 1024"), "fast", "against a budget"),
+        ("15.3", ("tile = 8192", "tile = 512"), "fast", "against a budget"),
     ],
 )
 def test_a_wrong_answer_fails_for_its_reason(exercise, edit, mark, words):
