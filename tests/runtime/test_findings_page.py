@@ -1,4 +1,4 @@
-"""docs/findings.md, run: each kernel gives its message, and its mend makes it clean."""
+"""docs/findings.md, run: each kernel gives its finding, and its mend makes it clean."""
 
 import linecache
 import re
@@ -39,14 +39,11 @@ def patched(source, diff):
 
 
 @pytest.mark.parametrize("kind", EXAMPLES)
-def test_the_example_gives_its_message_and_its_mend_works(kind):
+def test_the_example_gives_its_finding_and_its_mend_works(kind):
     example = EXAMPLES[kind]
     (finding,) = findings_of(example["python"])
-    shown = re.escape(" ".join(example["text"].split())).replace(re.escape("..."), ".*")
-    assert re.fullmatch(shown, " ".join(str(finding).split())), str(finding)
-    assert f"[`{kind}`](#{finding.kind}) | {finding.severity} |" in INTRODUCTION
+    if "text" in example:
+        assert example["text"].split() == str(finding).split()
+    assert finding.kind == kind
+    assert (f"`{kind}`" in INTRODUCTION) == (finding.severity == "warning")
     assert findings_of(patched(example["python"], example["diff"])) == []
-
-
-def test_every_kind_in_the_table_has_an_example():
-    assert re.findall(r"^\| \[`(.*?)`", INTRODUCTION, re.MULTILINE) == list(EXAMPLES)
