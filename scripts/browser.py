@@ -36,7 +36,7 @@ PATIENCE_MS = 300_000  # generous, as the machine may be busy with other tests
 PANEL = "window.jupyterapp.shell.currentWidget"
 HATCH = re.compile(rf"{HATCH_ID}-\w+")  # which each drawing names anew
 CONTROLS = (
-    ".noUi-handle, select, input[type=checkbox], .widget-button:enabled, "
+    ".noUi-handle, select:enabled, input[type=checkbox], .widget-button:enabled, "
     ".widget-toggle-buttons, .widget-radio-box"
 )
 

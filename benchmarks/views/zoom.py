@@ -23,19 +23,15 @@ run = run_stream(n=64 * 9100, tile=64)
 assert sum(1 for _ in run.launches[0].records()) >= 100_000
 views.live_timeline(run)"""
 STEPPER = "import npulab\nnpulab.debug(run_stream, n=64 * 9100, tile=64).stepper()"
-# From the click to the frame that shows the next step.
-STEP = """async panel => {
-    const drawn = () => panel.querySelector(".npulab-output")?.dataset.draw;
+# From a click on Next, or from a key, to the frame after the one that shows the new picture.
+ACT = """async (widget, key) => {
+    const drawn = () => widget.querySelector(".npulab-output").dataset.draw;
     const before = drawn(), began = performance.now();
-    panel.querySelectorAll("button")[1].click();
+    const page = widget.querySelector(".npulab-frame > div");
+    if (key) page.dispatchEvent(new KeyboardEvent("keydown", {key}));
+    else widget.querySelectorAll("button")[1].click();
     do await new Promise(requestAnimationFrame); while (drawn() == before);
-    return performance.now() - began;
-}"""
-# From the key to the frame after the one that shows its result.
-PRESS = """async (canvas, key) => {
-    const began = performance.now();
-    canvas.dispatchEvent(new KeyboardEvent("keydown", {key}));
-    for (const frame of [0, 1]) await new Promise(requestAnimationFrame);
+    await new Promise(requestAnimationFrame);
     return performance.now() - began;
 }"""
 
@@ -52,11 +48,10 @@ def main() -> int:
             shown.run_all()
             if shown.errors():
                 raise RuntimeError(shown.errors())
-            canvas = lab.page.locator(".npulab-live[data-window] canvas")
-            times_ms = [canvas.evaluate(PRESS, key) for key in 2 * (12 * "+" + 12 * "-")]
-            stepper = lab.page.locator(".npulab-explore")
-            stepper.scroll_into_view_if_needed()
-            steps_ms = [stepper.evaluate(STEP) for _ in range(48)]
+            live, stepper = shown.widgets()
+            stepper.locator(".npulab-output").scroll_into_view_if_needed()
+            times_ms = [live.evaluate(ACT, key) for key in 2 * (12 * "+" + 12 * "-")]
+            steps_ms = [stepper.evaluate(ACT, "") for _ in range(48)]
     print(f"48 steps: median {statistics.median(steps_ms):.0f} ms, slowest {max(steps_ms):.0f} ms")
     print(
         f"{len(times_ms)} zooms between the whole run and 1/4,096 of it: median "

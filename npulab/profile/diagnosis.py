@@ -147,8 +147,9 @@ def _no_overlap(facts: LaunchFacts) -> Diagnosis | None:
     latency = facts.latency_share() if unhidden else 0.0
     floor_cycles = facts.core.busy[facts.pipe]
     if facts.ratio < OVERLAPPED and facts.mixed:
-        busiest = f"the busiest, the {facts.core.kind} core's {facts.pipe}, works for only {facts.ratio:.0%}"
-        why = f"of all the cube and vector cores' pipes even {busiest} of the launch"
+        busiest = f"the busiest, the {facts.core.kind} core's {facts.pipe}"
+        why = f"of all the cube and vector cores' pipes even {busiest}, works for only"
+        why += f" {facts.ratio:.0%} of the launch"
     elif facts.ratio < OVERLAPPED:
         busiest = f"the busiest, {facts.pipe}, works only {facts.ratio:.0%} of the time"
         why = f"the pipes wait for each other, and even {busiest}"

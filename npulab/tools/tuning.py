@@ -79,9 +79,6 @@ class Tuning(views.View):
     def plain(self) -> str:
         return self._view().plain()
 
-    def height_px(self) -> float:
-        return self._view().height_px()
-
 
 def _reasons(dropped: list[Tried]) -> list[str]:
     """For each kind of failure, how often it came, and its first example."""

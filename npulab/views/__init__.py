@@ -9,9 +9,10 @@ from npulab.profile.tiles import Store, find_store, tile_of
 from npulab.views.canvas import HATCH, Canvas, beside
 from npulab.views.charts import fidelity, floats, roofline
 from npulab.views.charts.bars import bars, heatmap
-from npulab.views.charts.overviews import core_chart, operator_graph, pipe_bars, share_bars
 from npulab.views.charts.plot import Plot
+from npulab.views.charts.utilisation import core_chart, pipe_bars, share_bars
 from npulab.views.diagrams import bank_grid, blocks, matrices, splits, tour
+from npulab.views.diagrams.launch_graph import operator_graph
 from npulab.views.diagrams.memory_maps import memory_map, ub_map
 from npulab.views.diagrams.structs import fields
 from npulab.views.differences import difference
@@ -46,9 +47,10 @@ from npulab.views.style import (
     tile_colour,
     tint,
 )
-from npulab.views.timelines import compare, live_timeline, timeline
+from npulab.views.timelines.still import compare, timeline
 from npulab.views.view import Picture, View
 from npulab.views.widgets.explorer import explore
+from npulab.views.widgets.live_timeline import live_timeline
 from npulab.views.widgets.predictions import predict
 from npulab.views.widgets.steps import step_picture, stepper
 from npulab.views.widgets.sweeps import sweep

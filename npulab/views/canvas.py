@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import base64
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 from npulab.views.style import (
     GREY,
@@ -41,29 +40,35 @@ def px(value: float) -> str:
     return f"{round(value * 10 + 1e-6) / 10:g}"
 
 
-def _place(x: float, y: float, width: float, height: float) -> str:
+def placed(x: float, y: float, width: float, height: float) -> str:
     return f'x="{px(x)}" y="{px(y)}" width="{px(width)}" height="{px(height)}"'
 
 
-def _stroke(colour: str | None, width: float, dashed: bool) -> str:
-    if colour is None:
+def _through(points: Sequence[Point]) -> str:
+    return "M" + " ".join(f"{px(x)} {px(y)}" for x, y in points)
+
+
+def _pen(stroke: str | None = None, stroke_width: float = 1, dashed: bool = False) -> str:
+    if stroke is None:
         return ""
-    thickness = "" if width == 1 else f' stroke-width="{width:g}"'
-    return f' stroke="{colour}"{thickness}' + (' stroke-dasharray="5 4"' if dashed else "")
+    thickness = "" if stroke_width == 1 else f' stroke-width="{stroke_width:g}"'
+    return f' stroke="{stroke}"{thickness}' + (' stroke-dasharray="5 4"' if dashed else "")
 
 
 class Canvas(Picture):
     """A blank picture. x runs right and y runs down, in pixels from the top left corner.
 
     A `title` takes the top 40 pixels. `height` may be set after drawing, once it is known.
-    `tip` is a tooltip, which shows in widgets.
+    A shape's `look` is its `stroke` (a colour), `stroke_width`, `dashed`, and `tip`: a tooltip,
+    which shows in widgets.
     """
 
     def __init__(
         self, width: float = WIDTH, height: float = 300, title: str = "", *, alt: str = ""
     ) -> None:
         self.width, self.height, self.alt = width, height, alt or title or "A diagram"
-        self._shapes: list[str] = []
+        self.title = title
+        self.elements: list[str] = []
         self.top: float = MARGIN  # the first free y under the title
         if title:
             lines = wrap(title, width - 2 * MARGIN, 15, bold=True)
@@ -71,32 +76,27 @@ class Canvas(Picture):
             self.top = 21 + 19 * len(lines)
 
     def shapes(self) -> str:
-        shapes = "".join(self._shapes)
+        shapes = "".join(self.elements)
         return _HATCH_PATTERN + shapes if HATCH in shapes else shapes
 
-    def _add(self, tag: str, attributes: str, tip: str = "") -> None:
+    def _add(self, tag: str, attributes: str, tip: str = "", **pen: Any) -> None:
         ending = f"><title>{escape(tip, quote=False)}</title></{tag}>" if tip else "/>"
-        self._shapes.append(f"<{tag} {attributes}{ending}")
+        self.elements.append(f"<{tag} {attributes}{_pen(**pen)}{ending}")
 
     def rect(
-        self,
-        x: float,
-        y: float,
-        width: float,
-        height: float,
-        fill: str = PANEL,
-        *,
-        stroke: str | None = None,
-        stroke_width: float = 1,
-        dashed: bool = False,
-        radius: float = 0,
-        tip: str = "",
+        self, x: float, y: float, width: float, height: float, fill: str = PANEL, **look: Any
     ) -> None:
-        """A rectangle from its top left corner. `fill` may also be "none" or HATCH."""
-        place = _place(x, y, width, height)
-        corner = f' rx="{radius:g}"' if radius else ""
-        outline = _stroke(stroke, stroke_width, dashed)
-        self._add("rect", f'{place}{corner} fill="{fill}"{outline}', tip)
+        """From its top left corner. `fill` may also be "none" or HATCH, and `radius` rounds it."""
+        corner = f' rx="{radius:g}"' if (radius := look.pop("radius", 0)) else ""
+        self._add("rect", f'{placed(x, y, width, height)}{corner} fill="{fill}"', **look)
+
+    def cell(self, box: Box, label: str, fill: str, size: float = 11, **look: Any) -> None:
+        """A rectangle with its label in the middle, if there is room for it."""
+        x, y, width, height = box
+        self.rect(*box, fill, **look)
+        if text_width(label, size) + 2 < width and height >= size:
+            centre = (x + width / 2, y + height / 2)
+            self.text(*centre, label, size=size, colour=ink_on(fill), anchor="middle")
 
     def rects(self, boxes: Iterable[Box], fill: str) -> None:
         """Many rectangles (x, y, width, height) of one colour, in a third of the bytes."""
@@ -112,32 +112,17 @@ class Canvas(Picture):
         height: float,
         label: str = "",
         fill: str = PANEL,
-        *,
-        stroke: str | None = GREY,
-        size: float = 12,
-        bold: bool = False,
-        dashed: bool = False,
-        tip: str = "",
+        **look: Any,
     ) -> None:
-        """A rounded rectangle with its label wrapped and centred."""
-        self.rect(x, y, width, height, fill, stroke=stroke, dashed=dashed, radius=4, tip=tip)
+        """A rounded rectangle with its label wrapped and centred, in a `size` and maybe `bold`."""
+        size, bold = look.pop("size", 12), look.pop("bold", False)
+        self.rect(x, y, width, height, fill, **({"stroke": GREY, "radius": 4} | look))
         lines = "\n".join(wrap(label, width - 8, size, bold=bold))
         centre = (x + width / 2, y + height / 2)
         self.text(*centre, lines, size=size, colour=ink_on(fill), anchor="middle", bold=bold)
 
-    def circle(
-        self,
-        x: float,
-        y: float,
-        radius: float,
-        fill: str = INK,
-        *,
-        stroke: str | None = None,
-        stroke_width: float = 1,
-        tip: str = "",
-    ) -> None:
-        place = f'cx="{px(x)}" cy="{px(y)}" r="{radius:g}"'
-        self._add("circle", f'{place} fill="{fill}"{_stroke(stroke, stroke_width, False)}', tip)
+    def circle(self, x: float, y: float, radius: float, fill: str = INK, **look: Any) -> None:
+        self._add("circle", f'cx="{px(x)}" cy="{px(y)}" r="{radius:g}" fill="{fill}"', **look)
 
     def dots(self, points: Iterable[Point], colour: str, radius: float = 1.5) -> None:
         """Many small dots of one colour. Those that touch in a column become one stroke."""
@@ -148,58 +133,31 @@ class Canvas(Picture):
             else:
                 strokes.append([x, y, y])
         path = "".join(f"M{px(x)} {px(top)}v{px(end - top)}" for x, top, end in strokes)
-        pen = _stroke(colour, 2 * radius, False)
-        self._add("path", f'd="{path}" stroke-linecap="round"{pen}')
+        self._add("path", f'd="{path}" stroke-linecap="round"{_pen(colour, 2 * radius)}')
 
     def line(
-        self,
-        points: Sequence[Point],
-        colour: str = INK,
-        *,
-        width: float = 1,
-        dashed: bool = False,
+        self, points: Sequence[Point], colour: str = INK, *, width: float = 1, **look: Any
     ) -> None:
-        """A line through the points."""
-        path = " ".join(f"{px(x)} {px(y)}" for x, y in points)
-        joins = ' stroke-linejoin="round"' if len(points) > 2 else ""
-        self._add("path", f'd="M{path}" fill="none"{_stroke(colour, width, dashed)}{joins}')
+        shape = f'd="{_through(points)}" fill="none" stroke-linejoin="round"'
+        self._add("path", shape, stroke=colour, stroke_width=width, **look)
 
-    def polygon(self, points: Sequence[Point], fill: str = INK, *, tip: str = "") -> None:
-        path = " ".join(f"{px(x)} {px(y)}" for x, y in points)
-        self._add("path", f'd="M{path}z" fill="{fill}"', tip)
-
-    def path(self, outline: str, look: str, clip: Box | None = None) -> None:
-        """SVG's own path, with its attributes in `look`, cut to the box `clip`."""
-        shape = f'<path d="{outline}" {look}/>'
-        if clip:
-            view = " ".join(map(px, clip))
-            shape = f'<svg {_place(*clip)} viewBox="{view}">{shape}</svg>'
-        self._shapes.append(shape)
-
-    def image(self, x: float, y: float, width: float, height: float, png: bytes) -> None:
-        data = base64.b64encode(png).decode("ascii")
-        self._add("image", f'{_place(x, y, width, height)} href="data:image/png;base64,{data}"')
+    def polygon(self, points: Sequence[Point], fill: str = INK, **look: Any) -> None:
+        self._add("path", f'd="{_through(points)}z" fill="{fill}"', **look)
 
     def arrow(
-        self,
-        points: Sequence[Point],
-        colour: str = MUTED,
-        *,
-        label: str = "",
-        width: float = 1.5,
-        dashed: bool = False,
+        self, points: Sequence[Point], colour: str = MUTED, *, label: str = "", **look: Any
     ) -> None:
         """A line with a head on its last point. The label stands by its longest stretch."""
         (x0, y0), (x1, y1) = points[-2:]
         length = math.hypot(x1 - x0, y1 - y0) or 1
+        width = look.setdefault("width", 1.5)
         head = 5 + 2 * width
         dx, dy = (x1 - x0) / length * head, (y1 - y0) / length * head
         x, y = x1 - dx, y1 - dy
-        self.line([*points[:-1], (x + dx / 9, y + dy / 9)], colour, width=width, dashed=dashed)
+        self.line([*points[:-1], (x + dx / 9, y + dy / 9)], colour, **look)
         self.polygon([(x1, y1), (x - dy / 2, y + dx / 2), (x + dy / 2, y - dx / 2)], colour)
         if label:
-            stretches = pairwise(points)
-            (x0, y0), (x1, y1) = max(stretches, key=lambda ends: math.dist(*ends))
+            (x0, y0), (x1, y1) = max(pairwise(points), key=lambda ends: math.dist(*ends))
             x, y = (x0 + x1) / 2, (y0 + y1) / 2
             if abs(x1 - x0) >= abs(y1 - y0):
                 y -= 3 + width / 2 + 7 * (label.count("\n") + 1)
@@ -223,32 +181,34 @@ class Canvas(Picture):
     ) -> None:
         """Text whose vertical middle is at y. `halo` clears what lies behind the letters, and
         `upright` turns the text to read upwards."""
-        style = "".join(
-            attribute
-            for wanted, attribute in (
-                (size != 12, f' font-size="{size:g}"'),
-                (colour != INK, f' fill="{colour}"'),
-                (anchor != "start", f' text-anchor="{anchor}"'),
-                (bold, ' font-weight="bold"'),
-                (mono, f' font-family="{MONO}"'),
-                (halo, f' stroke="{PAPER}" stroke-width="3" paint-order="stroke"'),
-                (halo, ' stroke-linejoin="round"'),
-                (upright, f' transform="rotate(-90 {px(x)} {px(y)})"'),
-            )
-            if wanted
-        )
+        options = {
+            f' font-size="{size:g}"': size != 12,
+            f' fill="{colour}"': colour != INK,
+            f' text-anchor="{anchor}"': anchor != "start",
+            ' font-weight="bold"': bold,
+            f' font-family="{MONO}"': mono,
+            f'{_pen(PAPER, 3)} paint-order="stroke" stroke-linejoin="round"': halo,
+            f' transform="rotate(-90 {px(x)} {px(y)})"': upright,
+        }
+        style = "".join(attribute for attribute, wanted in options.items() if wanted)
         lines = str(text).split("\n")
         for row, line in enumerate(lines):
             baseline = y + size * (0.35 + 1.25 * (row - (len(lines) - 1) / 2))
             if line:
                 content = escape(line, quote=False)
-                self._shapes.append(f'<text x="{px(x)}" y="{px(baseline)}"{style}>{content}</text>')
+                self.elements.append(
+                    f'<text x="{px(x)}" y="{px(baseline)}"{style}>{content}</text>'
+                )
+
+    def remark(self, x: float, y: float, text: str, anchor: Anchor = "start") -> None:
+        """Small grey text, such as a tick's."""
+        self.text(x, y, text, size=11, colour=MUTED, anchor=anchor)
 
     def paragraph(
         self, x: float, y: float, text: str, *, width: float = 0, colour: str = MUTED
     ) -> float:
         """Wrapped text from its top left corner. Returns the y under it."""
-        lines = wrap(text, width or self.width - MARGIN - x)
+        lines = wrap(text, width or self.width - MARGIN - x) if text else []
         self.text(x, y + 7.5 * len(lines), "\n".join(lines), colour=colour)
         return y + 15 * len(lines)
 
@@ -267,7 +227,7 @@ class Canvas(Picture):
     def place(self, picture: Picture, x: float, y: float) -> None:
         """Draw another picture with its top left corner at (x, y)."""
         shapes = picture.shapes().replace(_HATCH_PATTERN, "")
-        self._shapes.append(f'<g transform="translate({px(x)} {px(y)})">{shapes}</g>')
+        self.elements.append(f'<g transform="translate({px(x)} {px(y)})">{shapes}</g>')
 
 
 def beside(*pictures: Picture) -> Picture:

@@ -53,15 +53,10 @@ def difference(
     (old_name, old), (new_name, new) = named.items()
     pipes = [pipe for pipe in _LABELS if any(by_pipe[pipe])]
     busy = [old.pipe_time_us, new.pipe_time_us]
-    pipe_rows = [
-        (
-            _LABELS[pipe],
-            _signed(by_pipe[pipe][1] - by_pipe[pipe][0]),
-            *(f"{times[pipe]:.2f}" if pipe in times else None for times in busy),
-        )
-        for pipe in _LABELS
-        if pipe in pipes or any(times[pipe] for times in busy)
-    ]
+    pipe_rows = []
+    for pipe in (p for p in _LABELS if p in pipes or any(times[p] for times in busy)):
+        shown = [f"{times[pipe]:.2f}" if pipe in times else None for times in busy]
+        pipe_rows.append((_LABELS[pipe], _signed(by_pipe[pipe][1] - by_pipe[pipe][0]), *shown))
     changed = sorted(by_line.items(), key=lambda item: -round(abs(item[1][1] - item[1][0]), 6))
     where = {line: max(times, key=times.__getitem__) for line, times in places.items()}
     line_rows = [
@@ -76,14 +71,10 @@ def difference(
         f"{share(old.time_us, new.time_us):.2f}× as fast. Only time on the critical path counts "
         "towards that: work that another pipe hides is free."
     )
-    parts = [
-        markup.text(headline),
-        bars("Time on the critical path", map(_LABELS.get, pipes), series, "time (µs)"),
-        markup.table(
-            pipe_rows, ("pipe", "change on the path (µs)", *(f"busy (µs), {n}" for n in named))
-        ),
-    ]
+    chart = bars("Time on the critical path", map(_LABELS.get, pipes), series, "time (µs)")
+    columns = ["pipe", "change on the path (µs)", *(f"busy (µs), {name}" for name in named)]
+    parts = [markup.text(headline), chart, markup.table(pipe_rows, columns)]
     if line_rows:
-        columns = ("where", "pipe", *named, "change", "code")
+        columns = ["where", "pipe", *named, "change", "code"]
         parts.append(markup.table(line_rows, columns, title="On the critical path, by line (µs)"))
     return markup.Stack(parts)

@@ -31,7 +31,7 @@ def _as_view(thing: object) -> View:
     if _is_live(thing):
         return thing.still  # type: ignore[attr-defined]
     if hasattr(thing, "_repr_html_") and (html := thing._repr_html_()):
-        return markup.Html(html, str(thing), 0)
+        return markup.Html(html, str(thing))
     return markup.preformatted(str(thing))
 
 

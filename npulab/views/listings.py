@@ -1,17 +1,18 @@
-"""A source file, or one definition in it, as a lesson shows it."""
+"""Source code as it is shown: a file, a definition in it, or a line among its neighbours."""
 
 from __future__ import annotations
 
+import linecache
 import re
 from html import escape
 from os import PathLike
 from pathlib import Path
 
+from npulab.machine.trace import Site
+from npulab.runtime.sites import detours, own_line
 from npulab.views import markup
 from npulab.views.style import WIDTH
 from npulab.views.view import View
-
-_COMMENT = {".py": "#"}
 
 
 def _line(text: str, comment: str) -> str:
@@ -32,12 +33,25 @@ def source(path: str | PathLike[str], *names: str) -> View:
             raise ValueError(f"{file} does not define {name}")
         chosen.append(part)
     text = "\n\n".join(chosen) or text
-    lines = [_line(line, _COMMENT.get(file.suffix, "//")) for line in text.split("\n")]
-    style = (
-        f"max-width:{WIDTH - 16}px;margin:0;padding:8px;font-size:12px;line-height:17px;"
-        f"white-space:pre;overflow-x:auto;background-color:{markup.SHADE}"
-    )
-    listing = markup.Html(
-        f'<pre style="{style}">' + "\n".join(lines) + "</pre>", text, 17 * len(lines) + 16
-    )
-    return markup.Stack([markup.text(f"`{file.as_posix()}`"), listing], gap_px=2)
+    lines = [_line(line, "#" if file.suffix == ".py" else "//") for line in text.split("\n")]
+    return markup.Stack([markup.text(f"`{file.as_posix()}`"), _listing(lines, text)], gap_px=2)
+
+
+def excerpt(site: Site, context: int) -> View:
+    """The learner's own line, the calls that join it to the instruction, and `context` lines."""
+    own = own_line(site)
+
+    def line(number: int) -> str:
+        text = linecache.getline(own.file, number).rstrip() or own.text * (number == own.line)
+        return f"{'>' if number == own.line else ' '}{number:>4} | {text}"
+
+    marked = "\n".join([line(own.line), *(f"      | {words}" for words in detours(site))])
+    before = [escape(line(n)) for n in range(max(own.line - context, 1), own.line)]
+    after = [escape(line(own.line + n + 1)) for n in range(context)]
+    return _listing([*before, f"<b>{escape(marked)}</b>", *after], marked)
+
+
+def _listing(lines: list[str], plain: str) -> View:
+    style = f"max-width:{WIDTH - 16}px;margin:0;padding:8px;font-size:12px;line-height:17px;"
+    style += f"white-space:pre;overflow-x:auto;background-color:{markup.SHADE}"
+    return markup.Html(f'<pre style="{style}">' + "\n".join(lines) + "</pre>", plain)

@@ -14,34 +14,33 @@ from urllib.parse import quote
 from npulab.profile.formats import format_number
 from npulab.profile.selection import findings_of
 from npulab.runtime import Finding, KernelError
-from npulab.views.style import BLUE, ORANGE, RED, WIDTH, wrap
+from npulab.views.style import BLUE, GREY, ORANGE, RED, WIDTH
 from npulab.views.view import Picture, View
 
 _P = ParamSpec("_P")
 _Drawn = TypeVar("_Drawn", bound=Picture)
+Cells = list[str]
 _MOST_FINDINGS = 12
 
 # Only styles that JupyterLab keeps in an untrusted notebook. Greys are translucent, to suit
 # both themes.
 SHADE = "rgba(128,128,128,0.12)"
 _LINE_PX = 21
+_NUMERIC = re.compile(r"[−+-]?(\d|inf|NaN)|–?$")
 _BOLD = re.compile(r"(?<![\w*])\*\*(\S[^*]*)\*\*(?![\w*])")
 
 
 class Html(View):
     """Ready markup, with the plain text that stands for it."""
 
-    def __init__(self, markup: str, plain: str, height_px: float) -> None:
-        self._markup, self._plain, self._height_px = markup, plain, height_px
+    def __init__(self, markup: str, plain: str) -> None:
+        self._markup, self._plain = markup, plain
 
     def html(self, live: bool = False) -> str:
         return self._markup
 
     def plain(self) -> str:
         return self._plain
-
-    def height_px(self) -> float:
-        return self._height_px
 
 
 class Stack(View):
@@ -57,9 +56,6 @@ class Stack(View):
     def plain(self) -> str:
         return "\n".join(part.plain() for part in self.parts)
 
-    def height_px(self) -> float:
-        return sum(part.height_px() + self._gap_px for part in self.parts)
-
 
 def inline(words: str) -> str:
     # JupyterLab reads text between two dollar signs as a formula, unless they are in two elements.
@@ -72,28 +68,21 @@ def _unmarked(words: str) -> str:
     return _BOLD.sub(r"\1", words)
 
 
-def _text_height(words: str) -> float:
-    return _LINE_PX * len(wrap(words, WIDTH - 30, 14))
-
-
 def text(words: str) -> View:
     """A paragraph. `**bold**` and backticks for code work; nothing else is markup."""
     style = f"max-width:{WIDTH}px;line-height:{_LINE_PX}px"
-    markup = f'<div style="{style}">{inline(words)}</div>'
-    return Html(markup, _unmarked(words), _text_height(words))
+    return Html(f'<div style="{style}">{inline(words)}</div>', _unmarked(words))
 
 
 def link(words: str, path: str) -> View:
     """A line that leads to a file, by its path from the notebook."""
-    markup = f'<a href="{quote(path)}">{inline(words)}</a>'
-    return Html(markup, _unmarked(words), _LINE_PX)
+    return Html(f'<a href="{quote(path)}">{inline(words)}</a>', _unmarked(words))
 
 
 def preformatted(words: str) -> View:
     """Text in a fixed-width font, with its spaces kept."""
     style = "margin:0;line-height:17px;white-space:pre-wrap;background-color:transparent"
-    markup = f'<pre style="{style}">{escape(words, quote=False)}</pre>'
-    return Html(markup, words, 17 * (words.count("\n") + 1))
+    return Html(f'<pre style="{style}">{escape(words, quote=False)}</pre>', words)
 
 
 def note(heading: str, body: str | View = "", colour: str = BLUE, *, css_class: str = "") -> View:
@@ -103,21 +92,15 @@ def note(heading: str, body: str | View = "", colour: str = BLUE, *, css_class: 
         f"max-width:{WIDTH - 28}px;padding:8px 12px;border-left:4px solid {colour};"
         f"background-color:{SHADE};line-height:{_LINE_PX}px"
     )
-    markup = (
-        f'<div class="{css_class or "npulab-note"}" style="{style}">'
-        f"<b>{inline(heading)}</b>{content.html()}</div>"
-    )
-    height_px = 16 + _text_height(heading) + content.height_px()
-    return Html(markup, f"{heading}\n{content.plain()}".rstrip(), height_px)
+    box = f'<div class="{css_class or "npulab-note"}" style="{style}">'
+    plain = f"{heading}\n{content.plain()}".rstrip()
+    return Html(f"{box}<b>{inline(heading)}</b>{content.html()}</div>", plain)
 
 
 def folded(label: str, body: View) -> View:
     """A line that opens on a click. Its plain text is the label alone, and gives nothing away."""
-    markup = (
-        f'<details><summary style="cursor:pointer;padding:2px 0">{inline(label)}</summary>'
-        f"{body.html()}</details>"
-    )
-    return Html(markup, f"> {_unmarked(label)}", _text_height(label) + 4)
+    summary = f'<summary style="cursor:pointer;padding:2px 0">{inline(label)}</summary>'
+    return Html(f"<details>{summary}{body.html()}</details>", f"> {_unmarked(label)}")
 
 
 def finding(found: Finding | KernelError, *, expected: bool = False) -> View:
@@ -168,11 +151,10 @@ def cell_text(value: object) -> str:
     """How a table writes a value."""
     if value is None:
         return "–"
-    if isinstance(value, Integral) and not isinstance(value, bool):
-        return f"{int(value):,}".replace("-", "−")
-    if isinstance(value, Real) and not isinstance(value, bool):
-        return format_number(float(value))
-    return str(value)
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return str(value)
+    whole = isinstance(value, Integral)
+    return f"{value:,}".replace("-", "−") if whole else format_number(float(value))
 
 
 def table(
@@ -195,35 +177,29 @@ def table(
     ]
     if any(len(row) != len(heads) for row in body):
         raise ValueError(f"each row of the table needs one value for each of the columns {heads}")
-    numeric = [
-        all(re.match(r"[−+-]?(\d|inf|NaN)|–?$", row[place]) for row in body)
-        for place in range(len(heads))
-    ]
+    numeric = [all(_NUMERIC.match(row[n]) for row in body) for n in range(len(heads))]
+    shown = Html(_html_table(heads, body, numeric, highlight), _plain_table(heads, body, numeric))
+    heading = Html(f"<div><b>{inline(title)}</b></div>", title)
+    return Stack([heading, shown], gap_px=0) if title else shown
 
-    def html_row(cells: Sequence[str], tag: str, bold: bool) -> str:
+
+def _html_table(heads: Cells, body: list[Cells], numeric: list[bool], bold: int | None) -> str:
+    def row(cells: Cells, tag: str, look: str = "") -> str:
         markup = ""
         for cell, right in zip(cells, numeric, strict=True):
-            style = f"text-align:{'right' if right else 'left'};padding:3px 10px"
-            style += ";border-bottom:1px solid #8c959f" if tag == "th" else ""
-            content = f"<b>{inline(cell)}</b>" if bold else inline(cell)
-            markup += f'<{tag} style="{style}">{content}</{tag}>'
+            style = f"text-align:{'right' if right else 'left'};padding:3px 10px{look}"
+            markup += f'<{tag} style="{style}">{inline(cell)}</{tag}>'
         return f"<tr>{markup}</tr>"
 
-    lines = "".join(html_row(row, "td", place == highlight) for place, row in enumerate(body))
-    markup = (
-        (f"<div><b>{inline(title)}</b></div>" if title else "")
-        + '<table style="margin:0;border-collapse:collapse;font-size:13px;line-height:18px;'
-        f'table-layout:auto"><thead>{html_row(heads, "th", False)}</thead>'
-        f"<tbody>{lines}</tbody></table>"
-    )
+    head = row(heads, "th", f";border-bottom:1px solid {GREY}")
+    rows = (row(cells, "td", ";font-weight:bold" * (n == bold)) for n, cells in enumerate(body))
+    style = "margin:0;border-collapse:collapse;font-size:13px;line-height:18px;table-layout:auto"
+    return f'<table style="{style}"><thead>{head}</thead><tbody>{"".join(rows)}</tbody></table>'
+
+
+def _plain_table(heads: Cells, body: list[Cells], numeric: list[bool]) -> str:
     grid = [heads, *([_unmarked(cell).replace("`", "") for cell in row] for row in body)]
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-    plain = [
-        "  ".join(
-            cell.rjust(width) if right else cell.ljust(width)
-            for cell, width, right in zip(row, widths, numeric, strict=True)
-        ).rstrip()
-        for row in grid
-    ]
-    plain = [title, *plain] if title else plain
-    return Html(markup, "\n".join(plain), 25 * len(plain))
+    fields = (f"{{:{'>' if numeric[n] else '<'}{width}}}" for n, width in enumerate(widths))
+    line = "  ".join(fields)
+    return "\n".join(line.format(*row).rstrip() for row in grid)

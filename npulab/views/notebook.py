@@ -22,18 +22,8 @@ from npulab.views.view import View, shown_findings
 
 WIDGET_MIME = "application/vnd.jupyter.widget-view+json"
 _STAND_IN = "npulab-stand-in"
-# ipywidgets gives a widget this class once its kernel has gone.
-_DEAD = ".jupyter-widgets-disconnected"
-WHEN_DEAD = (
-    f"<style>.npulab-dead,{_DEAD} .npulab-live .details,{_DEAD}:has(.npulab-dead)::before,"
-    f".npulab-explore {_DEAD}::before{{display:none}}"
-    f"{_DEAD} .npulab-dead{{display:block}}{_DEAD} .npulab-output{{opacity:0.2}}</style>"
-) + markup.note(
-    "Run this cell again",
-    "The kernel behind this widget has stopped. Run the cells above it first.",
-    ORANGE,
-    css_class="npulab-dead",
-).html()
+_STOPPED = "The kernel behind this widget has stopped. Run the cells above it first."
+WHEN_DEAD = markup.note("Run this cell again", _STOPPED, ORANGE, css_class="npulab-dead").html()
 
 _warnings: list[Finding] = []  # of the cell that is running
 

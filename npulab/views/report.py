@@ -17,9 +17,7 @@ from npulab.views.timelines.still import timeline
 from npulab.views.view import View, put_out
 
 _MOST_LAUNCHES = 12
-_FOR_ANY_TERMINAL = str.maketrans(
-    {"━": "#", "·": ".", "•": "-", "−": "-", "×": "x", "→": "->", "←": "<-"}
-)
+_FOR_ANY_TERMINAL = str.maketrans("━·•−×", "#.--x") | str.maketrans({"→": "->", "←": "<-"})
 
 
 def headline(run: Run) -> str:
@@ -31,9 +29,8 @@ def headline(run: Run) -> str:
         where = f"in {plural(len(launches), 'launch')} on {run.device.name}"
     else:
         counts = Counter(core.kind for core in launches[0].cores)
-        cores = [
-            plural(min(n, run.device.cores_of(kind)), f"{kind} core") for kind, n in counts.items()
-        ]
+        used = {kind: min(n, run.device.cores_of(kind)) for kind, n in counts.items()}
+        cores = [plural(n, f"{kind} core") for kind, n in used.items()]
         where = f"on {' and '.join(cores)} of {run.device.name}"
     if findings_of(run, "error"):
         return f"**{names}** {where}"
@@ -44,11 +41,8 @@ def findings(run: Run, kind: str = "", *, most: int = 2) -> View:
     """The run's findings, errors first and the later ones folded; or its first of one `kind`."""
     chosen = [each for each in run.findings if each.kind == kind][:1] if kind else run.findings
     parts = markup.finding_boxes(chosen, most)
-    return (
-        markup.Stack(parts)
-        if parts
-        else markup.text(f"No {kind} finding." if kind else "No findings.")
-    )
+    nothing = f"No {kind} finding." if kind else "No findings."
+    return markup.Stack(parts) if parts else markup.text(nothing)
 
 
 def summary(run: Run, *, verdict: bool = True) -> View:
@@ -83,16 +77,10 @@ def diagnosis(run: Run) -> View:
 def pipe_table(run: Run) -> View:
     """Each pipe's busy time and share, beside the name that msprof gives it."""
     pipes = measure(run).pipes
-    rows = [
-        (
-            f"{use.pipe} ({PIPE_JOBS[use.pipe]})",
-            f"`{use.column}`",
-            f"{use.time_us:.2f}",
-            f"{use.ratio:.3f}",
-            "━" * round(20 * use.ratio) or "·",
-        )
-        for use in pipes
-    ]
+    rows = []
+    for use in pipes:
+        name, bar = f"{use.pipe} ({PIPE_JOBS[use.pipe]})", "━" * round(20 * use.ratio) or "·"
+        rows.append((name, f"`{use.column}`", f"{use.time_us:.2f}", f"{use.ratio:.3f}", bar))
     blamed = diagnose(run).pipe
     own = [row for row, use in enumerate(pipes) if use.pipe == blamed] or range(len(pipes))
     busiest = max(own, key=lambda row: pipes[row].ratio, default=None)
@@ -101,16 +89,10 @@ def pipe_table(run: Run) -> View:
 
 def path_table(run: Run) -> View:
     """The bytes that all cores move on each path."""
-    rows = [
-        (
-            f"`{path}`",
-            format_bytes(use.size_bytes),
-            use.copies,
-            format_bytes(use.size_bytes / use.copies),
-            use.gb_per_s,
-        )
-        for path, use in measure(run).paths.items()
-    ]
+    rows = []
+    for path, (size_bytes, copies, gb_per_s) in measure(run).paths.items():
+        mean = format_bytes(size_bytes / copies)
+        rows.append((f"`{path}`", format_bytes(size_bytes), copies, mean, gb_per_s))
     return markup.table(rows, ("path", "bytes", "copies", "mean copy", "GB/s, all cores"))
 
 
@@ -118,17 +100,10 @@ def line_table(run: Run, count: int = 8) -> View:
     """The source lines that keep a pipe busy longest. S's time is the work leading up to a line."""
     metrics = measure(run)
     running_us = metrics.time_us - metrics.launch_us
-    rows = [
-        (
-            own_line(use.site).place,
-            use.pipe,
-            use.calls,
-            f"{use.time_us:.2f}",
-            f"{share(use.time_us, running_us):.0%}",
-            f"`{_clipped(quoted(use.site))}`",
-        )
-        for use in metrics.lines[:count]
-    ]
+    rows = []
+    for site, pipe, time_us, calls in metrics.lines[:count]:
+        part, code = f"{share(time_us, running_us):.0%}", f"`{_clipped(quoted(site))}`"
+        rows.append((own_line(site).place, pipe, calls, f"{time_us:.2f}", part, code))
     return markup.table(rows, ("where", "pipe", "calls", "time(us)", "share", "code"))
 
 
@@ -142,9 +117,8 @@ def launch_table(run: Run) -> View:
     for launch in launches_of(run)[:_MOST_LAUNCHES]:
         metrics = measure(launch)
         moved, hits = format_bytes(metrics.gm_bytes), f"{metrics.l2_hit_rate:.0%}"
-        rows.append(
-            (launch.name, f"{launch.time_us:.2f}", moved, hits, diagnose(launch).bottleneck)
-        )
+        cause = diagnose(launch).bottleneck
+        rows.append((launch.name, f"{launch.time_us:.2f}", moved, hits, cause))
     if len(run.launches) > _MOST_LAUNCHES:
         rows.append((f"{len(run.launches) - _MOST_LAUNCHES} more", "", "", "", ""))
     columns = ("Op Name", "Task Duration(us)", "GM bytes", "L2 hits", "bottleneck")
@@ -164,7 +138,7 @@ def _other_figures(metrics: Metrics) -> View:
     return markup.table(rows, ("figure", "in msprof", "value"))
 
 
-def profile(run: Run, *, full: bool = False) -> View:
+def profile(run: Run, *, full: bool = False) -> markup.Stack:
     """Each pipe's busy time, with the verdict.
 
     `full` adds the diagnosis, each path's bytes, L2 hits, conflicts, balance and time by line.
@@ -181,7 +155,6 @@ def profile(run: Run, *, full: bool = False) -> View:
 
 def profile_text(run: Run) -> str:
     """The full profile and the findings, for a terminal."""
-    whole = profile(run, full=True)
-    assert isinstance(whole, markup.Stack)
-    words = "\n\n".join(part.plain() for part in (*whole.parts, findings(run, most=6)))
+    parts = [*profile(run, full=True).parts, findings(run, most=6)]
+    words = "\n\n".join(part.plain() for part in parts)
     return words.translate(_FOR_ANY_TERMINAL)

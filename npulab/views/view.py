@@ -37,10 +37,6 @@ class View(ABC):
     def plain(self) -> str:
         """What a terminal or a screen reader gets."""
 
-    @abstractmethod
-    def height_px(self) -> float:
-        """About how tall it is, so that a widget can keep the room."""
-
     def __repr__(self) -> str:
         return self.plain()
 
@@ -69,10 +65,9 @@ class Picture(View):
             f'rx="6" fill="{PAPER}" stroke="{RULE}"/>{shapes}</g>'
         )
         # An image is told the colour scheme of the page round it. An element has to look.
+        dark = f"@media(prefers-color-scheme:dark){{{dark_rules(body)}}}"
         if tooltips:
             dark = dark_rules(body, "[data-jp-theme-light='false'] .npulab-picture ")
-        else:
-            dark = f"@media(prefers-color-scheme:dark){{{dark_rules(body)}}}"
         return (
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
             f'viewBox="0 0 {width} {height}" role="img" aria-label="{escape(self.alt)}" '
@@ -93,25 +88,12 @@ class Picture(View):
         Path(path).write_bytes(self.svg().encode("utf-8") + b"\n")
 
     def html(self, live: bool = False) -> str:
-        return self._image(live) + "".join(warning.html() for warning in self.warnings)
-
-    def _image(self, live: bool) -> str:
-        if live:
-            # Text lets the pointer through, so that a bar's tooltip shows over its label too.
-            fit = '<svg style="display:block;max-width:100%;height:auto" '
-            svg = self.svg(tooltips=True).replace("<svg ", fit, 1)
-            # All tabs share one page, where a pattern in a hidden tab paints nothing.
-            svg = svg.replace(HATCH_ID, f"{HATCH_ID}-{uuid4().hex}")
-            return svg.replace("<text ", '<text pointer-events="none" ')
-        # An untrusted notebook drops <svg>, but keeps an <img>.
-        data = base64.b64encode(self.svg().encode("utf-8")).decode("ascii")
-        return (
-            f'<img alt="{escape(self.alt)}" style="max-width:100%" '
-            f'src="data:image/svg+xml;base64,{data}">'
-        )
+        if live:  # all tabs share one page, where a pattern in a hidden tab paints nothing
+            image = self.svg(tooltips=True).replace(HATCH_ID, f"{HATCH_ID}-{uuid4().hex}")
+        else:  # an untrusted notebook drops <svg>, but keeps an <img>
+            source = "data:image/svg+xml;base64," + base64.b64encode(self.svg().encode()).decode()
+            image = f'<img alt="{escape(self.alt)}" style="max-width:100%" src="{source}">'
+        return image + "".join(warning.html() for warning in self.warnings)
 
     def plain(self) -> str:
         return "\n".join([f"<Picture: {self.alt}>", *(box.plain() for box in self.warnings)])
-
-    def height_px(self) -> float:
-        return self.height + sum(warning.height_px() for warning in self.warnings)

@@ -60,6 +60,8 @@ def cell():
 
     try:
         assert run(SET_UP) == []
+        assert run(f"import sys; sys.path.append({str(NOTEBOOKS.with_name('tests'))!r})") == []
+        assert run("from views.reading import click") == []
         yield run
     finally:
         client.stop_channels()
@@ -157,10 +159,9 @@ def test_pictures_and_the_debugger_give_the_learner_s_lines_and_names(cell):
     cell("run = kernel[1](x, z, tiles=4)")
     rows = re.findall(r"cell 1, line (\d+) .* (\S+\(.*)", text(cell("views.line_table(run)")))
     assert {"11", "13", "16"} <= {line for line, _ in rows} and "22" not in dict(rows)
-    details = cell("""live = views.live_timeline(run)
-live.selected = next(n for n, x in enumerate(live._items) if getattr(x, "tile", None) == 2)
-print(live.details)""")
-    assert text(details).index("cell 1, line 11") < text(details).index("helpers.py")
+    details = text(cell("print(click(views.live_timeline(run), 'data_copy, tile 2'))"))
+    note = details.partition("npulab-note")[2]
+    assert note.index("cell 1, line 11") < note.index("helpers.py")
     names = cell("print(*dict.fromkeys(b.owner for b in run.launches[0].cores[0].buffers))")
     assert text(names).split() == ["loads", "stores", "spare", "wide", "work"]
     history = text(cell("npulab.debug(leaky, x, expected=x).origin()"))
@@ -177,6 +178,12 @@ def test_the_tip_under_a_crowded_timeline_runs_as_typed(cell):
     picture = text(cell("print(views.timeline(kernel[1](x, z, tiles=100)).svg())"))
     (live,) = cell(re.search(r"[\w.]*live_timeline\(.*?\)", picture)[0])
     assert WIDGET_MIME in live["data"] and "Timeline of kernel" in text([live])
+
+
+def test_a_slow_sweep_leaves_the_same_output_as_a_quick_one(cell):
+    cell("from npulab.views.widgets import sweeps\nimport time\nsweeps.QUIET_SECONDS = 0.01")
+    first, *bars, last = cell("_ = views.sweep(time.sleep, [0.15])")
+    assert "1/1" in text(bars) and first["data"] == last["data"] == {}
 
 
 def test_breakpoint_in_a_kernel_gives_the_prompt(cell):

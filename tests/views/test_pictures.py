@@ -1,4 +1,4 @@
-"""Every picture is well-formed, keeps its text on the paper, and says what the run did."""
+"""Every picture is well-formed, keeps its text on the paper, and is the same everywhere."""
 
 import base64
 import os
@@ -8,16 +8,19 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
-import numpy as np
 import pytest
 from views.kernels import run_chain, run_in_turn, run_multiply, run_stream
+from views.reading import texts
 
 import npulab
 from npulab import asc, views
 from npulab.views.style import text_width
 
 SVG = "{http://www.w3.org/2000/svg}"
+
+
 TILES = [128, 512, 2048, 8192]
+
 
 PICTURES = {
     "timeline": lambda: views.timeline(run_stream(buffers=1)),
@@ -46,12 +49,12 @@ PICTURES = {
     "one point": lambda: views.Plot("T", "x", "y").scatter([0], [0]),
     "bars": lambda: views.bars("T", "ab", {"x": [0, 2e6], "y": [None, 1]}, "B", limit=(3e6, "top")),
     "zero bars": lambda: views.bars("T", "ab", [0, 0], "B", stacked=True),
+    "chip": views.tour.chip_diagram,
+    "training step": views.tour.training_step,
+    "CANN": views.tour.cann_map,
+    "formats": views.floats.formats,
     "heat map": lambda: views.heatmap("T", [[1, None], [1, 1]], "ab", "cd", best="min"),
 }
-
-
-def texts(picture):
-    return [node.text for node in ElementTree.fromstring(picture.svg()).iter(SVG + "text")]
 
 
 @pytest.mark.parametrize("name", PICTURES)
@@ -102,37 +105,6 @@ def test_pictures_do_not_depend_on_the_process():
     assert len(outputs) == 1
 
 
-def test_the_still_names_tiles_waits_and_source_lines():
-    words = texts(views.timeline(run_stream(n=3 * 4096, buffers=1, steps=6), skip_launch=True))
-    assert {"tile 0", "tile 2", "waits for MTE2", "time (µs)"} <= set(words)
-    assert "x_local = in_queue.deque(asc.half)" in words
-
-
-def test_a_pipe_is_shown_waiting_for_the_real_cause():
-    words = texts(views.timeline(run_in_turn()))
-    assert words.count("waits for cube core") >= 2
-    assert "waits for S" not in words
-
-
-def test_the_default_core_is_the_one_that_holds_the_run_back():
-    assert "vector core 0 (of 4)" in texts(views.timeline(run_stream(4)))
-    assert "vector core 3 (of 4)" in texts(views.timeline(run_stream(4, extra=32768)))
-
-
-def test_a_long_run_makes_a_small_picture():
-    assert len(views.summary(run_stream(n=64 * 1000, tile=64)).html()) < 40_000
-
-
-def test_many_points_make_a_small_picture():
-    x = np.linspace(-20, 20, 63488)
-    plot = views.Plot("T", "x", "y").scatter(x, np.sin(977 * x)).line(x, np.cos(x))
-    assert len(plot.html()) < 60_000
-
-
-def test_the_ub_map_adds_up_the_buffers():
-    assert "UB: 32 KiB of 192 KiB in use (17%)" in texts(views.ub_map(run_stream()))
-
-
 def test_markup_in_a_label_stays_text():
     label = '<b id="x">&'
     assert label in texts(views.bars(label, [label], [1], label))
@@ -160,11 +132,6 @@ def test_a_kernel_that_does_nothing_can_still_be_shown():
     assert "Launch overhead" in views.profile_text(run)
 
 
-def test_a_table_lines_up_in_a_terminal():
-    table = views.table([{"name": "a", "µs": 1.2345}, {"name": "long", "µs": 1234.5678}])
-    assert repr(table) == "name     µs\na      1.23\nlong  1,235"
-
-
 @pytest.mark.parametrize(
     ("call", "words"),
     [
@@ -189,11 +156,8 @@ def test_bad_input_is_named(call, words):
         call(run_stream(n=4096))
 
 
-def test_a_listing_shows_the_named_definitions_as_text(tmp_path):
-    file = tmp_path / "k.asc"
-    file.write_text("// Both\nint a;\n\nclass Both {\n    T<b> x;\n\nprivate:\n};\n\nint z;")
-    listing = views.source(file, "Both")
-    assert listing.plain().endswith("\nclass Both {\n    T<b> x;\n\nprivate:\n};")
-    assert "T&lt;b&gt;" in listing.html() and "int a;" in views.source(file).plain()
-    with pytest.raises(ValueError, match="does not define Neither"):
-        views.source(file, "Neither")
+def test_pictures_in_one_page_share_no_id():
+    picture = views.timeline(run_stream(buffers=1))
+    pages = [picture.html(live=True) for _ in range(2)]
+    ids = [re.search(r'id="(.*?)"', page)[1] for page in pages]
+    assert ids[0] != ids[1] and set(re.findall(r"url\(#(.*?)\)", pages[0])) == {ids[0]}

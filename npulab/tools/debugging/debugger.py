@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from npulab import views
 from npulab.machine.device import Device
+from npulab.profile.formats import plural
 from npulab.runtime import Run, Session
 from npulab.runtime.imports import import_whole
 from npulab.runtime.sites import one_line
@@ -25,7 +26,7 @@ from npulab.tools.debugging.watching import Call, Key, Values, Watch
 from npulab.verify.device_arrays import garbage_in_new_arrays
 from npulab.verify.mismatches import element, first
 from npulab.verify.tolerances import Judge, judge_of
-from npulab.views.widgets.explorer import Explorer
+from npulab.views.widgets.explorer import Explorer, stepping
 
 KEPT_BYTES = 64 << 20  # of operands. A step beyond them runs the operator again.
 
@@ -73,9 +74,8 @@ class Debugger(views.View):
             returned = self._operator(*args, **named)
             results = returned if isinstance(returned, tuple | list) else [returned]
             if returned is None or isinstance(returned, Run):  # a bare launch writes in place
-                stored = {
-                    span.space.base for r in _records(run) for span in r.writes if _in_gm(span)
-                }
+                records = (record for launch in run.launches for record in launch.records())
+                stored = {s.space.base for r in records for s in r.writes if s.space.kind == "GM"}
                 arrays = (each for each in [*args, *named.values()] if isinstance(each, np.ndarray))
                 results = [each for each in arrays if session.address_of(each) in stored]
             outputs = [(each, session.address_of(each)) for each in map(np.asarray, results)]
@@ -85,9 +85,7 @@ class Debugger(views.View):
         """Look at the first output that is wrong, or else at the first."""
         self.result, self._address = outputs[0] if outputs else (np.zeros(0), 0)
         self.expected, self.wrong = None, np.zeros(self.result.shape, bool)
-        oracles = (
-            [] if expected is None else expected if isinstance(expected, tuple) else [expected]
-        )
+        oracles = expected if isinstance(expected, tuple) else [expected] * (expected is not None)
         if oracles and len(oracles) != len(outputs):
             raise WrongShape(f"there are {len(outputs)} outputs, but {len(oracles)} expected")
         for n, ((got, address), oracle) in enumerate(zip(outputs, oracles, strict=False)):
@@ -136,7 +134,8 @@ class Debugger(views.View):
                 unclaimed[own] = False
                 tile = views.tile_of(store.record) or 0
                 counts[store.record.core.name][tile] += wrong[own].sum(), own.size
-        title = pictures.count_of(int(wrong.sum()), wrong.size)
+        verb = "is" if wrong.sum() == 1 else "are"
+        title = f"{wrong.sum():,} of {plural(wrong.size, 'element')} {verb} wrong"
         title += f", and no core stores {unclaimed.sum():,}" * bool(unclaimed.any())
         names = sorted(counts, key=lambda name: (len(name), name))
         shares = {n: {tile: bad / size for tile, (bad, size) in counts[n].items()} for n in names}
@@ -146,14 +145,12 @@ class Debugger(views.View):
         """The instructions behind one element, by default the first that is wrong."""
         index = index or (first(self.wrong) if self.wrong.any() else (0,) * self.result.ndim)
         if len(index) != self.result.ndim:
-            raise IndexError(
-                f"the result has shape {self.result.shape}: give an index for each axis"
-            )
+            shape = self.result.shape
+            raise IndexError(f"the result has shape {shape}: give an index for each axis")
         got = self.result[index]
         title = f"{element('result', index)} is {pictures.number(got)}"
         if self.expected is not None:
-            wanted = self.expected[index]
-            title += f", and should be {pictures.number(wanted, got)}"
+            title += f", and should be {pictures.number(self.expected[index], got)}"
         flat = np.ravel_multi_index(index or (0,), self.result.shape or (1,), mode="wrap")
         links, whole = self._lineage.of(self._addresses(flat) + np.arange(self.result.itemsize))
         if not links:
@@ -187,18 +184,16 @@ class Debugger(views.View):
         """A widget that steps forwards and backwards."""
         ipywidgets = import_whole("ipywidgets")
         self.step(step, core)
-        steps = len(self._cores[self._core(core)])
-        slider = ipywidgets.IntSlider(step % steps, 0, steps - 1, layout={"width": "420px"})
         cores = ipywidgets.Dropdown(options=list(self._cores), value=self._core(core))
-        cores.observe(lambda c: setattr(slider, "max", len(self._cores[c["new"]]) - 1), "value")
         offset = ipywidgets.BoundedIntText(0, min=0, max=2**31, layout={"width": "180px"})
 
-        def draw(step: int, core: str, element: int) -> views.View:
-            return self.step(min(step, len(self._cores[core]) - 1), core, element)
+        def fit_slider(change: Any) -> None:
+            widget.controls["step"].max = len(self._cores[change.new]) - 1
 
-        return Explorer(draw, {"step": slider, "core": cores, "element": offset}).with_buttons(
-            "step"
-        )
+        cores.observe(fit_slider, "value")  # before the widget draws the new core
+        steps = len(self._cores[cores.value])
+        widget = stepping(self.step, step, steps, core=cores, element=offset)
+        return widget
 
     @cached_property
     def _summary(self) -> views.View:
@@ -215,20 +210,9 @@ class Debugger(views.View):
     def plain(self) -> str:
         return self._summary.plain()
 
-    def height_px(self) -> float:
-        return self._summary.height_px()
-
 
 def _outcome(run: Run, outputs: list[tuple[Any, int]]) -> list[int]:
     return [run.cycles, *(zlib.crc32(output.tobytes()) for output, _ in outputs)]
-
-
-def _records(run: Run) -> Any:
-    return (record for launch in run.launches for record in launch.records())
-
-
-def _in_gm(span: Any) -> bool:
-    return span.space.kind == "GM"
 
 
 def _around(calls: list[Call], step: int) -> list[Call]:
@@ -236,9 +220,8 @@ def _around(calls: list[Call], step: int) -> list[Call]:
     chosen, room = [], KEPT_BYTES
     for place in sorted(range(len(calls)), key=lambda place: abs(place - step)):
         chosen.append(call := calls[place])
-        room -= sum(
-            3 * (each.span.stop - each.span.start) + 500 for each in call.reads + call.writes
-        )
+        spans = [each.span for each in call.reads + call.writes]
+        room -= sum(3 * (span.stop - span.start) + 500 for span in spans)
         if room < 0:
             break
     return chosen

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import linecache
+from collections import defaultdict
 from collections.abc import Sequence
 from html import escape
 from typing import Any
@@ -11,16 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from npulab import views
-from npulab.machine.trace import PIPES, Site
-from npulab.profile.formats import plural
-from npulab.runtime.sites import detours, own_line
+from npulab.machine.trace import PIPES
+from npulab.runtime.sites import own_line, own_place
 from npulab.tools.debugging.lineage import Link, Offsets, padding
 from npulab.tools.debugging.watching import Call, Operand, Snapshot, Values
 from npulab.views import markup
-from npulab.views.style import GREEN, MARGIN, MUTED, RED, WIDTH, tint
+from npulab.views.axes import row_names
+from npulab.views.listings import excerpt
+from npulab.views.style import GREEN, MARGIN, RED, WIDTH, tint
 
 SHOWN = 4  # elements at each end of an operand
-SOURCE_LINES = 9
 _MARKS = {
     "masked": "opacity:0.45;text-decoration:line-through",
     "padding": "background-color:rgba(0,114,178,0.25);font-style:italic",
@@ -36,16 +36,14 @@ def wrong_map(shares: dict[str, dict[int, float]], title: str) -> views.Picture:
     left, top, pitch = 104, canvas.top + 18, min(22, 264 / max(len(shares), 1))
     width = min(56, (WIDTH - left - MARGIN) / tiles)
     for tile in range(0, tiles, int(-(-48 // width))):
-        canvas.text(left + tile * width, top - 9, f"tile {tile}", size=11, colour=MUTED)
+        canvas.remark(left + tile * width, top - 9, f"tile {tile}")
     fills = {"right": tint(GREEN, 0.6), "some wrong": tint(RED, 0.5), "all wrong": RED}
-    boxes: dict[str, list[Any]] = {name: [] for name in fills}
-    for row, (core, cells) in enumerate(shares.items()):
-        y = top + row * pitch
-        if row % -(-13 // pitch) == 0:
-            canvas.text(MARGIN, y + pitch / 2 - 1, core, colour=MUTED)
+    row_names(canvas, left - 8, top, pitch, list(shares))
+    boxes = defaultdict(list)
+    for row, cells in enumerate(shares.values()):
         for tile, share in cells.items():
-            name = "right" if share == 0 else "all wrong" if share == 1 else "some wrong"
-            boxes[name].append((left + tile * width, y, max(width - 2, 1), max(pitch - 2, 1)))
+            box = (left + tile * width, top + row * pitch, max(width - 2, 1), max(pitch - 2, 1))
+            boxes[{0.0: "right", 1: "all wrong"}.get(share, "some wrong")].append(box)
     for name, fill in fills.items():
         canvas.rects(boxes[name], fill)
     canvas.height = canvas.legend(left, top + len(shares) * pitch + 6, fills) + MARGIN - 4
@@ -99,35 +97,20 @@ def history(links: Sequence[Link], values: Sequence[Values], title: str) -> view
     return views.table(rows, ["line", "takes", "gives"], title=title)
 
 
-def _listing(site: Site) -> str:
-    first = max(site.line - SOURCE_LINES // 2, 1)
-    lines = []
-    for number in range(first, first + SOURCE_LINES):
-        text = site.text if number == site.line else ""
-        text = linecache.getline(site.file, number).rstrip() or text
-        style = f"font-weight:bold;background-color:{markup.SHADE}" * (number == site.line)
-        mark = "▶" if number == site.line else " "
-        lines.append(f'<div style="{style}">{mark}{number:>4}  {escape(text)}</div>')
-    return f'<div style="{_CODE};white-space:pre;overflow:hidden">{"".join(lines)}</div>'
-
-
 def _columns(count: int, first: int) -> NDArray[np.intp]:
     start = min(max(first, 0), max(count - 2 * SHOWN, 0))
     return np.union1d(np.arange(start, min(start + SHOWN, count)), np.arange(count)[-SHOWN:])
 
 
-def _row(
-    label: str, cells: Sequence[tuple[str, str]], columns: NDArray[np.intp]
-) -> tuple[str, str]:
+def _row(label: str, cells: list[tuple[str, str]], columns: Offsets) -> tuple[str, str]:
     """One line of an operand, as markup and as text. A cell is its words and its mark."""
     html = f'<td style="text-align:left;white-space:nowrap">{escape(label)}</td>'
     plain: list[str] = []
     for n, (words, mark) in enumerate(cells):
         if n and columns[n] != columns[n - 1] + 1:
             html, plain = f"{html}<td>…</td>", [*plain, "…"]
-        html += (
-            f'<td style="text-align:right;padding:1px 4px;{_MARKS.get(mark, mark)}">{words}</td>'
-        )
+        style = f"text-align:right;padding:1px 4px;{_MARKS.get(mark, mark)}"
+        html += f'<td style="{style}">{words}</td>'
         plain.append(f"{words} ({mark})" if mark in _MARKS else words)
     return f'<tr style="background:none">{html}</tr>', f"{label}: {' '.join(plain)}"
 
@@ -160,20 +143,10 @@ def step(call: Call, values: Values, heading: str, first: int) -> views.View:
     for operand, before, after in zip(call.writes, values.before, values.after, strict=True):
         both = {"before": before, "after": after}
         rows += _operand_rows("writes", operand, both, padding(call), first)
-    site, calls = own_line(record.site), detours(record.site)
     scalar = "" if call.scalar is None else f" Its scalar is {_scalar(call.scalar)}."
-    words = f"**{heading}: {record.op}** on {PIPES[record.pipe]}, {site.place}."
+    words = f"**{heading}: {record.op}** on {PIPES[record.pipe]}, {own_place(record.site)}."
     legend = " ".join(f'<span style="{s};padding:0 4px">{m}</span>' for m, s in _MARKS.items())
-    table = (
-        f'<table style="{_CODE};margin:6px 0;table-layout:auto">'
-        f"{''.join(html for html, _ in rows)}</table>"
-        f'<div style="font-size:12px">{legend}</div>'
-    )
-    plain = "\n".join([f"{site.line} | {site.text}", *(text for _, text in rows)])
-    height_px = 17 * SOURCE_LINES + 22 * len(rows) + 30
-    body = markup.Html(_listing(site) + table, plain, height_px)
-    return views.stack(views.text(words + scalar), *map(markup.preformatted, calls), body)
-
-
-def count_of(wrong: int, total: int) -> str:
-    return f"{wrong:,} of {plural(total, 'element')} {'is' if wrong == 1 else 'are'} wrong"
+    html, plain = "".join(row[0] for row in rows), "\n".join(row[1] for row in rows)
+    table = f'<table style="{_CODE};margin:0 0 6px;table-layout:auto">{html}</table>'
+    operands = markup.Html(f'{table}<div style="font-size:12px">{legend}</div>', plain)
+    return views.stack(words + scalar, excerpt(record.site, 4), operands)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from npulab.profile.formats import format_number
-from npulab.views.charts.chart import BOTTOM_PX, Chart, styled, tick_label
+from npulab.views.charts.chart import BOTTOM_PX, Chart, styled
 from npulab.views.style import COLOURS, HEAT, INK, PAPER, RED, WIDTH, ink_on, shorten, text_width
 
 Format = Callable[[float], str]
@@ -46,9 +46,8 @@ def bars(
     ends = lengths.cumsum(axis=0) if stacked else lengths
     texts = [["–" if math.isnan(v) else write(v) for v in row.tolist()] for row in rows]
     said = "; ".join(f"{n}: {', '.join(own)}" for n, *own in zip(names, *texts, strict=True))
-    chart = Chart(
-        title, axis_label, "", width, 0, f"{title}, in {axis_label}. {shorten(said, 3000)}"
-    )
+    alt = f"{title}, in {axis_label}. {shorten(said, 3000)}"
+    chart = Chart(width, 0, alt, title=title, xlabel=axis_label)
     ax, longest = chart.ax, max(ends.max(), limit[0] if limit else 0) or 1
     shown = [shorten(name, width * 0.4) for name in names]
     chart.right_px = 24 + max(text_width(write(end)) for end in ends.max(axis=0).tolist())
@@ -78,17 +77,14 @@ def bars(
         _write(ax, x, -0.5 - 10 / pitch_px, limit[1])
     ax.set(xlim=(0, longest), ylim=(len(names) - 0.5, -0.5))
     ax.set_yticks(range(len(names)), shown, color=INK, size=12)
-    ax.locator_params("x", nbins=max(int(longest * px_per_unit / 70), 2), steps=[1, 2, 5, 10])
-    ax.xaxis.set_major_formatter(tick_label)
     ax.xaxis.grid(True)
     chart.height = chart.header()[1] + pitch_px * len(names) + BOTTOM_PX
     return chart
 
 
 def _write(ax: Any, x: float, y: float, text: str, bold: bool = False, **look: Any) -> None:
-    ax.text(
-        x, y, text, {"ha": "center", "va": "center"} | look, weight="bold" if bold else "normal"
-    )
+    look = {"ha": "center", "va": "center", "weight": "bold" if bold else "normal"} | look
+    ax.text(x, y, text, **look)
 
 
 @styled()
@@ -120,12 +116,11 @@ def heatmap(
         raise ValueError(f"heatmap needs {wanted}, not an array of shape {data.shape}")
     known = np.isfinite(data) & (data > 0 if log else True)
     low, high = (float(data[known].min()), float(data[known].max())) if known.any() else (1, 1)
-    level = (colors.LogNorm if log else colors.Normalize)(
-        low, high if high > low else abs(low) * 2 + 1
-    )
+    norm = colors.LogNorm if log else colors.Normalize
+    level = norm(low, high if high > low else abs(low) * 2 + 1)
     shades, winner = colors.ListedColormap(HEAT), {"min": low, "max": high, None: None}[best]
     alt = f"{title}: {value_label} from {write(low)} to {write(high)}, as a heat map"
-    chart = Chart(title, column_label, row_label, width, 0, alt)
+    chart = Chart(width, 0, alt, title=title, xlabel=column_label, ylabel=row_label)
     ax, chart.right_px = chart.ax, 76 + text_width(write(high), 11)
     across_px = (width - 42 - max(map(text_width, row_names)) - chart.right_px) / len(column_names)
     down_px = max(min(34, 380 / len(row_names)), 4)
@@ -147,11 +142,10 @@ def heatmap(
     ax.set(xlim=(0, len(column_names)), ylim=(len(row_names), 0))
     ax.spines["bottom"].set_visible(False)
     grid_px = across_px * len(column_names)
-    key = chart.figure.colorbar(mesh, ax.inset_axes((1 + 14 / grid_px, 0, 12 / grid_px, 1)))
+    strip = ax.inset_axes((1 + 14 / grid_px, 0, 12 / grid_px, 1))
+    key = chart.figure.colorbar(mesh, strip, label=value_label)
     key.set_ticks([low, high], labels=[write(low), write(high)])
     key.minorticks_off()
-    key.set_label(value_label)
     key.ax.yaxis.set_label_coords((chart.right_px - 34) / 12, 0.5)
-    key.ax.tick_params(length=0)
     chart.height = chart.header()[1] + down_px * len(row_names) + BOTTOM_PX
     return chart

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import logging
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from npulab.profile.formats import format_number
 from npulab.runtime.imports import import_whole
+from npulab.views.axes import round_ticks, spaced, tick_label
 from npulab.views.canvas import HATCH, Canvas
 from npulab.views.style import COLOURS, GREY, INK, MARGIN, MUTED, RULE, text_width
 from npulab.views.view import Picture
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
 
+_RENDERER = "npulab.views.charts.renderer"  # which loads matplotlib
 BOTTOM_PX = 50  # under the axes, for the ticks and the label
+_TICKS = {"labelcolor": MUTED, "labelsize": 11, "major.pad": 7, "major.size": 0, "color": "none"}
 STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "axes.edgecolor": GREY,
@@ -26,10 +27,7 @@ STYLE: dict[Any, Any] = {
     "axes.labelcolor": INK,
     "axes.linewidth": 1,
     "axes.prop_cycle": f"cycler('color', {list(COLOURS)})",
-    "axes.spines.left": False,
-    "axes.spines.right": False,
-    "axes.spines.top": False,
-    "axes.titley": 1.02,
+    **{f"axes.spines.{side}": False for side in ("left", "right", "top")},
     "axes.xmargin": 0.025,
     "axes.ymargin": 0.08,
     "figure.facecolor": "none",
@@ -40,42 +38,17 @@ STYLE: dict[Any, Any] = {
     "lines.scale_dashes": False,
     "text.color": INK,
     "text.parse_math": False,
-    **{f"{axis}tick.labelcolor": MUTED for axis in "xy"},
-    **{f"{axis}tick.labelsize": 11 for axis in "xy"},
-    **{f"{axis}tick.major.pad": 7 for axis in "xy"},
-    **{f"{axis}tick.major.size": 0 for axis in "xy"},
-    "xtick.bottom": False,
-    "ytick.left": False,
+    **{f"{axis}tick.{name}": value for axis in "xy" for name, value in _TICKS.items()},
 }
-
-
-@cache
-def _settings() -> dict[Any, Any]:
-    # A slow first import would announce its font cache on stderr, in the middle of a lesson.
-    logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
-    for name in ("matplotlib.style", "matplotlib.figure", "npulab.views.charts.backend"):
-        import_whole(name)
-    import matplotlib.style
-
-    with matplotlib.style.context(["default", STYLE]):
-        return {key: matplotlib.rcParams[key] for key in matplotlib.rcParams if key != "backend"}
 
 
 @contextmanager
 def styled() -> Iterator[None]:
     """Our style alone, whatever the user's matplotlibrc says, and only inside the block."""
-    settings = _settings()
-    from matplotlib import rc_context, rcParams
-
-    # Only what differs, as matplotlib takes milliseconds to validate them all.
-    with rc_context({key: value for key, value in settings.items() if rcParams[key] != value}):
+    # A slow first import would announce its font cache on stderr, in the middle of a lesson.
+    logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
+    with import_whole(_RENDERER).matplotlib.style.context(["default", STYLE]):
         yield
-
-
-def tick_label(value: float, _place: object = None) -> str:
-    if 1e-3 <= abs(value) < 100:
-        return f"{value:g}".replace("-", "−")
-    return f"{value:,g}" if 100 <= value < 1e5 else format_number(value)
 
 
 def _swatch(handle: Any) -> str:
@@ -94,20 +67,18 @@ class Chart(Picture):
     right_px: float = 24  # room beside the axes
     above_px: float = 10
 
-    def __init__(
-        self, title: str, x_label: str, y_label: str, width: float, height: float, alt: str
-    ) -> None:
+    @styled()
+    def __init__(self, width: float, height: float, alt: str, **settings: Any) -> None:
+        """The settings are those of matplotlib's axes, such as `title` and `xlabel`."""
+        from matplotlib.figure import Figure
+
         self.width, self.height, self.alt = width, height, alt
-        with styled():
-            from matplotlib.figure import Figure
-
-            self.figure = Figure(dpi=72)
-            self.ax: Axes = self.figure.add_axes((0.1, 0.15, 0.85, 0.75))
-            self.ax.set(title=title, xlabel=x_label, ylabel=y_label)
-
-    @property
-    def axes(self) -> Axes:
-        return self.ax
+        self.figure = Figure(dpi=72)
+        self.ax: Axes = self.figure.add_axes((0, 0, 1, 1), **settings)
+        self.ax.title.set_visible(False)  # the header has it
+        self.ax.minorticks_off()
+        for axis in (self.ax.xaxis, self.ax.yaxis):
+            axis.set_major_formatter(lambda value, _place: tick_label(value))
 
     def header(self) -> tuple[Canvas, float]:
         """A canvas with the title and legend, as every picture has them, and the y under them."""
@@ -117,41 +88,50 @@ class Chart(Picture):
         top = canvas.legend(MARGIN, canvas.top - 2, {} if self.ax.get_legend() else fills)
         return canvas, top + self.above_px
 
-    def choose_ticks(self, height_px: float) -> None:
-        """Set the limits and ticks, before the axes are placed."""
+    def ticks(self, axis: Axis, room_px: float) -> list[float]:
+        """For an axis on which the user has set none."""
+        low, high = sorted(axis.get_view_interval())
+        count = max(room_px // (62 if axis is self.ax.xaxis else 36), 3)
+        return round_ticks(low, high, count, log=axis.get_scale() == "log")
 
     def place_labels(self) -> None:
         """Set what depends on pixels, after the axes are placed."""
 
+    @styled()
     def shapes(self) -> str:
-        with styled():
-            from npulab.views.charts.backend import Painter
-
-            canvas, top = self.header()
-            self._place_axes(top)
-            self.place_labels()
-            self.ax.title.set_visible(False)  # the header has it
-            self.figure.draw(Painter(canvas))
-            self.ax.title.set_visible(True)
+        canvas, top = self.header()
+        self._place_axes(tall=max(self.height - top - BOTTOM_PX, 1))
+        self.place_labels()
+        self.figure.draw(import_whole(_RENDERER).CanvasRenderer(canvas))
         return canvas.shapes()
 
-    def _place_axes(self, top: float) -> None:
+    def _place_axes(self, tall: float) -> None:
         ax, width, height = self.ax, self.width, self.height
-        tall = max(height - top - BOTTOM_PX, 1)
-        self.choose_ticks(tall)
-        low, high = sorted(ax.get_ylim())
-        shown = [label for label in ax.get_yticklabels() if low <= label.get_position()[1] <= high]
-        names = [text_width(label.get_text()) for label in shown]
+        self._set_ticks(ax.yaxis, tall)
+        names = [text_width(label.get_text()) for label in _in_sight(ax.yaxis)]
         left = (42 if ax.get_ylabel() else 28) + max(names, default=0)
         wide = max(width - left - self.right_px, 1)
         self.figure.set_size_inches(width / 72, height / 72)
         ax.set_position((left / width, BOTTOM_PX / height, wide / width, tall / height))
         ax.xaxis.set_label_coords(0.5, -25 / tall)
         ax.yaxis.set_label_coords((20 - left) / wide, 0.5)
-        free_from = -math.inf
-        for label in ax.get_xticklabels():  # drop those that would touch
-            x = ax.get_xaxis_transform().transform(label.get_position())[0]
-            half = text_width(label.get_text(), 11) / 2
-            fits = left - 1 <= x and free_from <= x - half and x + half < width - 2
-            label.set_color(MUTED if fits else "none")
-            free_from = x + half + 6 if fits else free_from
+        self._set_ticks(ax.xaxis, wide)
+        place = ax.get_xaxis_transform().transform
+        labels = {(place(x.get_position())[0], x.get_text()): x for x in _in_sight(ax.xaxis)}
+        kept = set(spaced(sorted(labels), width))
+        for key, label in labels.items():
+            label.set_visible(key in kept)
+
+    def _set_ticks(self, axis: Axis, room_px: float) -> None:
+        from matplotlib.ticker import FixedLocator
+
+        if axis.isDefault_majloc:
+            axis.set_major_locator(FixedLocator(self.ticks(axis, room_px)))
+            axis.isDefault_majloc = True
+
+
+def _in_sight(axis: Axis) -> list[Any]:
+    """The labels of the ticks that lie within the axis's limits."""
+    axis.get_majorticklabels()  # which brings them up to date
+    low, high = sorted(axis.get_view_interval())
+    return [tick.label1 for tick in axis.get_major_ticks() if low <= tick.get_loc() <= high]

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from npulab.views.charts.plot import Plot
-from npulab.views.style import MUTED
 
 TABLE = Path(__file__).with_name("fidelity.csv")
 Row = dict[str, str]
@@ -26,16 +25,10 @@ def error(row: Row) -> float:
 
 def plot(cases: Iterable[Row]) -> Plot:
     """The ratio against the chip's time: over five decades, a diagonal would hide every error."""
-    rows = list(cases)
-    chart = Plot(
-        "The model against published measurements",
-        "time on the chip (µs)",
-        "model ÷ chip",
-        log_x=True,
-        y_range=(0, 1.5),
-    )
+    rows, title = list(cases), "The model against published measurements"
+    chart = Plot(title, "time on the chip (µs)", "model ÷ chip", log_x=True, y_range=(0, 1.5))
     for level, text in ((1.25, "+25%"), (1, ""), (0.75, "−25%")):
-        chart.hline(level, text, colour=MUTED)
+        chart.hline(level, text)
     for family in dict.fromkeys(row["family"] for row in rows):
         own = [row for row in rows if row["family"] == family]
         chart.scatter([float(row["chip_us"]) for row in own], [1 + error(r) for r in own], family)

@@ -11,15 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from npulab.profile.ulps import ulp
-from npulab.views.axes import Scale, x_axis
 from npulab.views.canvas import Canvas, Point, beside
-from npulab.views.charts.plot import Plot, Range, Values
-from npulab.views.style import BLUE, GREEN, GREY, MARGIN, MUTED, ORANGE, RED, WIDTH, tint
+from npulab.views.charts.plot import Plot, Values
+from npulab.views.diagrams.drawing import drawing
+from npulab.views.style import BLUE, GREY, MARGIN, ORANGE, RED, WIDTH, tint
 from npulab.views.view import Picture
 
 FORMATS = {"fp16": np.float16, "bf16": ml_dtypes.bfloat16, "fp32": np.float32}
-_BIT_PX = 9
 _SLICE_PX = 3  # an error curve has one point for so many pixels, however many inputs there are
+_ERROR_AXES: dict[str, Any] = {"x_range": (-20, 20), "y_range": (0.1, 1e4), "height": 300}
 _ROUNDED = tint(ORANGE, 0.45)
 
 
@@ -30,60 +30,22 @@ def ulp_error(got: NDArray[Any], exact: ArrayLike) -> Values:
 
 def formats() -> Picture:
     """The bits of fp16, bf16 and fp32, beside the range that each reaches."""
-    canvas = Canvas(WIDTH, 0, "Exponent bits buy range. Fraction bits buy precision")
-    fills = {"sign": GREY, "exponent": ORANGE, "fraction": BLUE}
-    canvas.legend(60, canvas.top, fills)
-    scale = Scale(1e-47, 1e41, 380, WIDTH - 24, log=True)
-    top = canvas.legend(scale.first, canvas.top, {"subnormal": tint(GREEN, 0.6), "normal": GREEN})
-    top, pitch = top + 6, 44
-    ticks = {10.0**power: f"1e{power}".replace("-", "−") for power in range(-40, 41, 20)}
-    bottom = top + pitch * len(FORMATS)
-    canvas.height = x_axis(canvas, scale, top, bottom, ticks | {1.0: "1"}, "magnitude") + 6
-    for row, (name, dtype) in enumerate(FORMATS.items()):
-        info, y, x = ml_dtypes.finfo(dtype), top + pitch * row + 6, 60
-        canvas.text(MARGIN, y + 9, name, bold=True)
-        for bits, fill in zip((1, info.nexp, info.nmant), fills.values(), strict=True):
-            canvas.rects(((x + _BIT_PX * bit, y, _BIT_PX - 1, 18) for bit in range(bits)), fill)
-            canvas.text(x + _BIT_PX * bits / 2, y + 27, str(bits), size=11, anchor="middle")
-            x += _BIT_PX * bits
-        ends = [float(end) for end in (info.smallest_subnormal, info.smallest_normal, info.max)]
-        tiny, normal, largest = map(scale, ends)
-        canvas.rect(tiny, y, normal - tiny, 18, tint(GREEN, 0.6))
-        canvas.rect(normal, y, largest - normal, 18, GREEN)
-        for place, end in ((tiny, ends[0]), (largest, ends[2])):
-            label = f"{end:,.0f}" if 1 < end < 1e6 else f"{end:.1e}".replace("e+", "e")
-            label = label.replace("e-0", "e-").replace("-", "−")
-            canvas.text(place, y + 27, label, size=11, colour=MUTED, anchor="middle", halo=True)
-    return canvas
+    return drawing("float_formats")
 
 
 def error_plot(
-    x: ArrayLike,
-    errors: Mapping[str, ArrayLike],
-    title: str = "Error in ULPs",
-    *,
-    x_range: Range = (-20, 20),
-    y_range: Range = (0.1, 1e4),
-    y_label: str = "worst error (ULP)",
-    width: float = WIDTH,
+    x: ArrayLike, errors: Mapping[str, ArrayLike], title: str = "Error in ULPs", **options: Any
 ) -> Plot:
     """The worst of each named error in every thin slice of the inputs, on a log axis.
 
-    Inputs outside `x_range` are left out, and errors outside `y_range` are drawn at its edge.
-    A slice with an error that is NaN or inf is shaded.
+    The options are those of `Plot`. Inputs outside `x_range` are left out, and errors outside
+    `y_range` are drawn at its edge. A slice with an error that is NaN or inf is shaded.
     """
     inputs = np.asarray(x, np.float64).ravel()
-    plot = Plot(
-        title,
-        "input x",
-        y_label,
-        log_y=True,
-        x_range=x_range,
-        y_range=y_range,
-        width=width,
-        height=300,
-    )
-    edges = np.linspace(*x_range, int(width / _SLICE_PX) + 1)
+    options = {"y_label": "worst error (ULP)"} | _ERROR_AXES | options
+    plot = Plot(title, "input x", log_y=True, **options)
+    low, high = options["x_range"]
+    edges = np.linspace(low, high, int(plot.width / _SLICE_PX) + 1)
     inside = (inputs >= edges[0]) & (inputs <= edges[-1])
     slices = np.digitize(inputs[inside], edges[1:-1])
     filled = np.unique(slices)
@@ -95,7 +57,7 @@ def error_plot(
         worst = np.zeros(len(edges) - 1)
         np.maximum.at(worst, slices, np.where(np.isfinite(sizes), sizes, np.inf)[inside])
         broken |= np.isinf(worst)
-        levels = np.where(np.isinf(worst), np.nan, worst.clip(*y_range))
+        levels = np.where(np.isinf(worst), np.nan, worst.clip(*options["y_range"]))
         plot.line((edges[filled] + edges[filled + 1]) / 2, levels[filled], name, markers=False)
     for is_broken, stretch in groupby(filled, key=broken.__getitem__):
         if is_broken:
@@ -109,13 +71,9 @@ def both_errors(x: ArrayLike, exact: ArrayLike, results: Mapping[str, NDArray[An
     wanted = np.asarray(exact, np.float64)
     absolute = {name: got.astype(np.float64) - wanted for name, got in results.items()}
     in_ulps = {name: ulp_error(got, wanted) for name, got in results.items()}
-    half = WIDTH / 2
-    return beside(
-        error_plot(
-            x, absolute, "Absolute error", y_range=(1e-9, 1), y_label="worst error", width=half
-        ),
-        error_plot(x, in_ulps, width=half),
-    )
+    axes: dict[str, Any] = {"y_range": (1e-9, 1), "y_label": "worst error", "width": WIDTH / 2}
+    left = error_plot(x, absolute, "Absolute error", **axes)
+    return beside(left, error_plot(x, in_ulps, width=WIDTH / 2))
 
 
 def sum_orders(values: Sequence[float], dtype: Any = np.float16) -> Picture:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from functools import partial
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from npulab.views.charts.chart import Chart, styled, tick_label
+from npulab.views.axes import tick_label
+from npulab.views.charts.chart import Chart, styled
 from npulab.views.style import COLOURS, INK, MUTED, ORANGE, PAPER, WIDTH, text_width, tint
 
 Values = NDArray[np.float64]
@@ -45,19 +45,27 @@ class Plot(Chart):
         height: float = 340,
         alt: str = "",
     ) -> None:
-        for limits, log in ((x_range, log_x), (y_range, log_y)):
-            if limits and not (0 if log else -math.inf) < limits[0] < limits[1] < math.inf:
-                raise ValueError(f"the range {limits} must rise, and on a log axis be above 0")
         alt = alt or f"{title}: {y_label} against {x_label}"
-        super().__init__(title, x_label, y_label, width, height, alt)
+        super().__init__(width, height, alt, title=title, xlabel=x_label, ylabel=y_label)
         self._series: list[Any] = []
         self._labels: list[tuple[Any, list[tuple[float, float]], Any]] = []
-        with styled():
-            self.ax.set(xscale="log" if log_x else "linear", yscale="log" if log_y else "linear")
-            self.ax.minorticks_off()
-            self.ax.grid(True)
-            self.ax.set(**{k: v for k, v in {"xlim": x_range, "ylim": y_range}.items() if v})
-        self._ticks = tuple(_named(ticks) for ticks in (x_ticks, y_ticks))
+        self._set_up("x", log_x, x_range, x_ticks)
+        self._set_up("y", log_y, y_range, y_ticks)
+
+    @styled()
+    def _set_up(self, name: str, log: bool, limits: Range | None, ticks: Ticks | None) -> None:
+        from matplotlib.ticker import FixedLocator
+
+        if limits and not (0 if log else -math.inf) < limits[0] < limits[1] < math.inf:
+            raise ValueError(f"the range {limits} must rise, and on a log axis be above 0")
+        self.ax.set(**{f"{name}scale": "log" if log else "linear"})
+        self.ax.set(**({f"{name}lim": limits} if limits else {}))
+        self.ax.minorticks_off()
+        axis, names = getattr(self.ax, f"{name}axis"), ticks if isinstance(ticks, Mapping) else {}
+        axis.grid(True)
+        axis.set_major_formatter(lambda value, _place: names.get(value, tick_label(value)))
+        if ticks is not None:
+            axis.set_major_locator(FixedLocator(sorted(ticks)))
 
     def line(
         self,
@@ -125,90 +133,47 @@ class Plot(Chart):
     def _label(
         self, text: str, colour: str, points: list[tuple[float, float]], system: Any
     ) -> Self:
-        from npulab.views.charts.backend import HALO
-
-        look: dict[str, Any] = {"color": colour, "va": "center", "gid": HALO, "transform": None}
+        look: dict[str, Any] = {"color": colour, "va": "center", "gid": "halo", "transform": None}
         if lines := [self.ax.text(0, 0, line, **look) for line in text.splitlines()]:
             self._labels.append((lines, points, system))
         return self
 
-    def choose_ticks(self, height_px: float) -> None:
-        from matplotlib import ticker
+    def ticks(self, axis: Any, room_px: float) -> list[float]:
+        return (self._swept() if axis is self.ax.xaxis else []) or super().ticks(axis, room_px)
 
+    def shapes(self) -> str:
         ax = self.ax
         if ax.get_autoscaley_on() and ax.get_yscale() == "linear" and 0 <= ax.dataLim.y0 < math.inf:
             ax.set_ylim(0, ax.dataLim.y1 * 1.08 or 1, auto=True)
-        x_ticks, y_ticks = self._ticks
-        rooms = (
-            (ax.xaxis, ax.get_xlim(), self.width / 80),
-            (ax.yaxis, ax.get_ylim(), height_px / 36),
-        )
-        for (axis, limits, room), ticks in zip(
-            rooms, (x_ticks or self._swept(), y_ticks), strict=True
-        ):
-            if not axis.isDefault_majloc:  # the user has set them
-                continue
-            count = max(int(room), 3)
-            decades = abs(math.log10(limits[1] / limits[0])) if axis.get_scale() == "log" else 0
-            locator: ticker.Locator = ticker.MaxNLocator(count, steps=[1, 2, 5, 10])
-            if ticks:
-                locator = ticker.FixedLocator(sorted(ticks))
-            elif decades > 0.7:
-                digits = (1, 2, 5) if decades * 3 <= count + 1 else (1,)
-                locator = ticker.LogLocator(
-                    10.0 ** math.ceil(decades / count), digits, numticks=999
-                )
-            axis.set_major_locator(locator)
-            axis.isDefault_majloc = True
-            if axis.isDefault_majfmt:
-                axis.set_major_formatter(ticker.FuncFormatter(partial(_tick_name, ticks)))
-                axis.isDefault_majfmt = True
+        return super().shapes()
 
-    def _swept(self) -> dict[float, str]:
+    def _swept(self) -> list[float]:
         """A sweep over a few sizes, such as powers of two, reads best with a tick at each."""
         joined = [line.get_xdata() for line in self._series if line.get_linestyle() != "None"]
         xs = np.unique(np.concatenate([[], *joined]))
         if not 3 <= len(xs) <= 14 or (xs != np.round(xs)).any():
-            return {}
+            return []
         places = self.ax.xaxis.get_transform().transform(xs)
-        return _named(xs) if np.diff(places).min() > np.ptp(places) * 28 / self.width else {}
+        return xs.tolist() if np.diff(places).min() > np.ptp(places) * 28 / self.width else []
 
     def place_labels(self) -> None:
         """Put each label where it covers least."""
-        if not self._labels:
-            return
         frame = self.ax.bbox
         taken = np.concatenate([np.empty((0, 2)), *map(_pixels, self.ax.lines)])
         for lines, points, system in self._labels:
             half = np.array([max(text_width(x.get_text()) for x in lines), 15 * len(lines)]) / 2
             anchors = [p for p in system.transform(points) if frame.padded(1).contains(*p)]
-            places = [
-                np.add(p, (side * (half[0] + 10), up)) for side, up in _PLACES for p in anchors
-            ]
-            costs = [
-                100 * np.maximum(0, [frame.min - (p - half), p + half - frame.max - 8]).sum()
-                + (abs(taken - p) < half + 2).all(axis=1).sum()
-                for p in places
-            ]
+            shifts = [np.array([side * (half[0] + 10), up]) for side, up in _PLACES]
+            places = [anchor + shift for shift in shifts for anchor in anchors]
+            beyond = [(frame.min - p + half, p + half - frame.max - 8) for p in places]
+            covered = [(abs(taken - p) < half + 2).all(axis=1).sum() for p in places]
             for row, line in enumerate(lines):
                 line.set_visible(bool(places))
                 if places:
-                    middle = places[int(np.argmin(np.round(costs, 3)))]
-                    line.set_position(np.add(middle, (-half[0], half[1] - 7.5 - 15 * row)))
-                    start = np.array(line.get_position())
-                    taken = np.concatenate(
-                        [taken, np.linspace(start, np.add(start, (2 * half[0], 0)))]
-                    )
-
-
-def _tick_name(names: Mapping[float, str], value: float, _place: object) -> str:
-    return names.get(value, tick_label(value))
-
-
-def _named(ticks: Ticks | None) -> dict[float, str]:
-    if isinstance(ticks, Mapping):
-        return dict(ticks)
-    return {} if ticks is None else {tick: tick_label(tick) for tick in ticks}
+                    costs = np.round(100 * np.maximum(0, beyond).sum(axis=(1, 2)) + covered, 3)
+                    start = places[np.argmin(costs)] + (-half[0], half[1] - 7.5 - 15 * row)
+                    line.set_position(start)
+                    taken = np.concatenate([taken, np.linspace(start, start + [2, 0] * half)])
 
 
 def _pixels(line: Any) -> Values:

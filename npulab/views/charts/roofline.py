@@ -73,17 +73,9 @@ def plot(
     right = max(*intensities, peak / slopes["HBM"][0]) * 2.5
     lowest = min(left * slopes["HBM"][0], *(each.tflops for each in points.values()))
     highest = max(peak, *(each.tflops for each in points.values()))
-    chart = Plot(
-        title,
-        f"arithmetic intensity (FLOP for each byte of {traffic.upper()} traffic)",
-        "speed (TFLOP/s)",
-        log_x=True,
-        log_y=True,
-        x_range=(left, right),
-        y_range=(lowest / 1.4, highest * 1.6),
-        width=width,
-        height=400,
-    )
+    across = f"arithmetic intensity (FLOP for each byte of {traffic.upper()} traffic)"
+    chart = Plot(title, across, "speed (TFLOP/s)", log_x=True, log_y=True, width=width, height=400)
+    chart.ax.set(xlim=(left, right), ylim=(lowest / 1.4, highest * 1.6))
     for name, (slope, colour) in slopes.items():
         label = f"{name}, {slope:.2f} TB/s"
         chart.line([left, peak / slope], [left * slope, peak], label, colour=colour, markers=False)

@@ -17,7 +17,6 @@ from npulab.views.markup import with_warnings
 from npulab.views.style import (
     BLUE,
     GREEN,
-    INK,
     MARGIN,
     MUTED,
     ORANGE,
@@ -25,13 +24,13 @@ from npulab.views.style import (
     RED,
     RULE,
     WIDTH,
-    ink_on,
 )
 from npulab.views.view import Picture
 
 _LEFT = 120
 _COLUMN_PX = (WIDTH - MARGIN - _LEFT) / banks.GROUPS
 _CHIP_PX = 15
+_COLOURS = {"src": BLUE, "src0": BLUE, "src1": GREEN, "dst": ORANGE}
 
 
 @with_warnings
@@ -47,7 +46,6 @@ def grid(run: Run, op: str, repeat: int = 0, *, title: str = "") -> Picture:
     if not 0 <= repeat < repeats:
         raise ValueError(f"{op} has {plural(repeats, 'repeat')}, so there is no repeat {repeat}")
     names = ["src"] if len(sources) == 1 else [f"src{n}" for n in range(len(sources))]
-    colours = dict(zip(names, (BLUE, GREEN), strict=False)) | {"dst": ORANGE}
     spans = dict(zip(names, sources, strict=True)) | {"dst": record.writes[0]}
     blocks = {name: _blocks(span, repeat, name != "dst") for name, span in spans.items()}
     if len(sources) == 2 and np.array_equal(blocks["src0"], blocks["src1"]):
@@ -57,12 +55,12 @@ def grid(run: Run, op: str, repeat: int = 0, *, title: str = "") -> Picture:
     cost = f"{format_number(each)} {'cycle' if each == 1 else 'cycles'} a repeat"
     canvas = Canvas(title=f"{title or op}: {cost}")
     clashes = _read_write_clashes([blocks[name] for name in names], blocks["dst"])
-    y = _banks(canvas, blocks, colours, clashes, -(-run.device.ub_bytes // banks.TIER_BYTES))
+    y = _banks(canvas, blocks, clashes, -(-run.device.ub_bytes // banks.TIER_BYTES))
     reads = [block for name in names for block in blocks[name].tolist()]
     for label, served in (("reads", reads), ("writes", blocks["dst"].tolist())):
         _queue_lengths(canvas, y, f"{label} a group", np.array(served, np.int64))
         y += 22
-    legend = {f"{name} at {span.start:#x}": colours[name] for name, span in spans.items()}
+    legend = {f"{name} at {span.start:#x}": _COLOURS[name] for name, span in spans.items()}
     if clashes:
         legend["read and written at once"] = RED
     canvas.height = canvas.legend(_LEFT, y + 4, legend) + MARGIN - 4
@@ -86,13 +84,7 @@ def _read_write_clashes(reads: list[banks.Blocks], write: banks.Blocks) -> set[i
     return set(np.intersect1d(banks.bank_of(np.hstack(rows)), banks.bank_of(write)).tolist())
 
 
-def _banks(
-    canvas: Canvas,
-    blocks: dict[str, banks.Blocks],
-    colours: dict[str, str],
-    clashes: set[int],
-    tiers: int,
-) -> float:
+def _banks(canvas: Canvas, blocks: dict[str, banks.Blocks], clashes: set[int], tiers: int) -> float:
     """The grid itself. Returns the y under it."""
     held: defaultdict[int, list[tuple[str, int]]] = defaultdict(list)
     for name, numbers in blocks.items():
@@ -107,17 +99,15 @@ def _banks(
         row = range(tier * banks.GROUPS, (tier + 1) * banks.GROUPS)
         height = 6 + _CHIP_PX * max(2, *(len(held[bank]) for bank in row))
         label = f"banks {row[0]} to {row[-1]}\nfrom {tier * banks.TIER_BYTES:#x}"
-        canvas.text(MARGIN, y + height / 2, label, size=11, colour=MUTED)
+        canvas.remark(MARGIN, y + height / 2, label)
         for group, bank in enumerate(row):
             x = _LEFT + group * _COLUMN_PX
             ground = RED if bank in clashes else PANEL
             canvas.rect(x, y, _COLUMN_PX, height, ground, stroke=RULE, tip=f"bank {bank}")
             for place, (name, block) in enumerate(held[bank]):
-                top, fill = y + 3.5 + _CHIP_PX * place, colours[name]
+                chip = (x + 3, y + 3.5 + _CHIP_PX * place, _COLUMN_PX - 6, _CHIP_PX - 1)
                 tip = f"{name}: the block at {block * BLOCK_BYTES:#x}, in bank {bank}"
-                canvas.rect(x + 3, top, _COLUMN_PX - 6, _CHIP_PX - 1, fill, radius=2, tip=tip)
-                middle = x + _COLUMN_PX / 2
-                canvas.text(middle, top + 7, name, size=10, colour=ink_on(fill), anchor="middle")
+                canvas.cell(chip, name, _COLOURS[name], 10, radius=2, tip=tip)
         y += height
     return y + 4
 
@@ -126,10 +116,5 @@ def _queue_lengths(canvas: Canvas, y: float, label: str, blocks: banks.Blocks) -
     """How many of the blocks each group has to serve; red where they have to take turns."""
     canvas.text(MARGIN, y + 10, label, colour=MUTED)
     for group, count in sorted(Counter(banks.group_of(blocks).tolist()).items()):
-        x, clash = _LEFT + group * _COLUMN_PX, count > 1
-        if clash:
-            canvas.rect(x + 3, y + 1, _COLUMN_PX - 6, 18, RED, radius=2)
-        colour = ink_on(RED) if clash else INK
-        canvas.text(
-            x + _COLUMN_PX / 2, y + 10, str(count), colour=colour, anchor="middle", bold=clash
-        )
+        box = (_LEFT + group * _COLUMN_PX + 3, y + 1, _COLUMN_PX - 6, 18)
+        canvas.cell(box, str(count), RED if count > 1 else "none", 12, radius=2)

@@ -25,7 +25,6 @@ from npulab.views.style import (
     PAPER,
     RED,
     WIDTH,
-    ink_on,
     tile_colour,
     tint,
 )
@@ -94,7 +93,7 @@ def loaded(run: Run, matrix: NDArray[Any], ub: NDArray[Any], *, title: str = "")
     gap = f", with a gap of {read.pitch_bytes - length_bytes} B" if read.pitch_bytes else ""
     canvas.text(MARGIN, canvas.top + 8, f"In GM: rows of {matrix.shape[1] * size} B{gap}")
     source_fills = [_DATA if flag else PANEL for flag in taken]
-    y = _cells(canvas, canvas.top + 20, matrix.ravel(), source_fills, matrix.shape[1], "row")
+    y = _cells(canvas, canvas.top + 20, matrix.ravel(), source_fills, matrix.shape[1])
     canvas.text(MARGIN, y + 16, f"In UB: a pitch of {pitch} elements, or {pitch * size} B")
     y = _cells(canvas, y + 28, ub, fills)
     legend = {"copied": _DATA, "padding": _PADDING, "not touched": PANEL}
@@ -103,24 +102,17 @@ def loaded(run: Run, matrix: NDArray[Any], ub: NDArray[Any], *, title: str = "")
 
 
 def _cells(
-    canvas: Canvas,
-    top: float,
-    values: NDArray[Any],
-    fills: Sequence[str],
-    per_row: int = 0,
-    row_name: str = "block",
+    canvas: Canvas, top: float, values: NDArray[Any], fills: Sequence[str], per_row: int = 0
 ) -> float:
     """Values in boxes, by default a block to a row. Returns the y under them."""
-    per_row = per_row or BLOCK_BYTES // values.itemsize
+    row_name, per_row = "row" if per_row else "block", per_row or BLOCK_BYTES // values.itemsize
     rows, width = -(-values.size // per_row), (_RIGHT - _LEFT) / per_row
     _check_rows(rows)
     for row in range(rows):
         canvas.text(MARGIN, top + 24 * row + 10, f"{row_name} {row}", colour=MUTED)
     for index, (value, fill) in enumerate(zip(values.tolist(), fills, strict=True)):
         x, y = _LEFT + index % per_row * width, top + 24 * (index // per_row)
-        canvas.rect(x, y, width - 1, 20, fill)
-        text = format_number(value)
-        canvas.text(x + width / 2, y + 10, text, size=11, colour=ink_on(fill), anchor="middle")
+        canvas.cell((x, y, width - 1, 20), format_number(value), fill)
     return top + 24 * rows
 
 
@@ -151,8 +143,7 @@ def lanes(run: Run, op: str, *, rows: int = 1, title: str = "") -> Picture:
         return _LEFT + block * block_px + lane * lane_px, top + 22 * (element // per_row)
 
     for block in range(8):
-        x = _LEFT + (block + 0.5) * block_px - 2
-        canvas.text(x, top - 10, f"+{block}", size=11, colour=MUTED, anchor="middle")
+        canvas.remark(_LEFT + (block + 0.5) * block_px - 2, top - 10, f"+{block}", "middle")
     for row in range(rows):
         canvas.text(MARGIN, top + 22 * row + 9, f"block {8 * row}", colour=MUTED)
     for first in range(0, rows * per_row, per_block):

@@ -11,8 +11,8 @@ from npulab.machine.transfers import gm_span
 from npulab.profile.formats import format_bytes
 from npulab.profile.metrics import measure, share
 from npulab.runtime import Run
-from npulab.views.axes import Scale, linear_ticks, x_axis
-from npulab.views.canvas import HATCH, Canvas, Point
+from npulab.views.axes import Scale, row_names, time_axis
+from npulab.views.canvas import HATCH, Box, Canvas, Point
 from npulab.views.markup import with_warnings
 from npulab.views.style import (
     GREY,
@@ -22,8 +22,6 @@ from npulab.views.style import (
     PAPER,
     WIDTH,
     heat,
-    ink_on,
-    text_width,
     tile_colour,
     tint,
 )
@@ -31,12 +29,7 @@ from npulab.views.view import Picture
 
 Shape = tuple[int, int]
 SIDE = 16  # of a fractal of a 16-bit type
-_HOMES = {
-    "ND": "row-major, in GM",
-    "Nz": "in L1, and C in L0C",
-    "Zz": "A in L0A",
-    "Zn": "B in L0B",
-}
+_HOMES = {"ND": "row-major, in GM", "Nz": "in L1, and C in L0C", "Zz": "A in L0A", "Zn": "B in L0B"}
 
 
 def fractal_order(layout: str, down: int, across: int) -> list[Shape]:
@@ -50,10 +43,9 @@ def fractal_order(layout: str, down: int, across: int) -> list[Shape]:
 
 def _sweep(x: float, y: float, width: float, height: float, by_rows: bool, n: int) -> list[Point]:
     """A path that reads a rectangle in n lines."""
-    shares = [(end, line / (n - 1)) for line in range(n) for end in (0, 1)]
-    return [
-        (x + width * (a if by_rows else b), y + height * (b if by_rows else a)) for a, b in shares
-    ]
+    shares: list[Point] = [(end, line / (n - 1)) for line in range(n) for end in (0, 1)]
+    shares = shares if by_rows else [(b, a) for a, b in shares]
+    return [(x + width * across, y + height * down) for across, down in shares]
 
 
 def layouts(rows: int = 32, columns: int = 48) -> Picture:
@@ -77,8 +69,7 @@ def layouts(rows: int = 32, columns: int = 48) -> Picture:
             x, y = left + column * side, top + row * side
             colour = tint(tile_colour(row * across + column), 0.65)
             canvas.rect(x, y, side, side, colour, stroke=PAPER, stroke_width=2)
-            path = _sweep(x + 8, y + 8, side - 16, side - 16, layout[1] == "z", 4)
-            canvas.arrow(path, width=1)
+            canvas.arrow(_sweep(x + 8, y + 8, side - 16, side - 16, layout[1] == "z", 4), width=1)
             middle = (x + side / 2, y + side / 2)
             canvas.circle(*middle, 9, PAPER)
             canvas.text(*middle, str(number), size=13, bold=True, anchor="middle")
@@ -105,6 +96,9 @@ class Block(NamedTuple):
     hit_bytes: int
 
 
+Look = Callable[[list[Block]], tuple[str, str]]  # the label and fill for the stores to one place
+
+
 def blocks_of(run: Run, shape: Shape, name: str = "c") -> list[Block]:
     """The blocks that the run's last launch stored in the row-major array `name` of that shape."""
     launch, found = run.launches[-1], []
@@ -129,14 +123,8 @@ def blocks_of(run: Run, shape: Shape, name: str = "c") -> list[Block]:
     return found
 
 
-def _draw_grid(
-    canvas: Canvas,
-    box: tuple[float, float, float, float],
-    shape: Shape,
-    blocks: list[Block],
-    look: Callable[[list[Block]], tuple[str, str]],
-) -> None:
-    """C in a box. `look` gives the fill and the label for the stores to one place."""
+def _draw_grid(canvas: Canvas, box: Box, shape: Shape, blocks: list[Block], look: Look) -> None:
+    """C in a box."""
     left, top, width, height = box
     across, down = width / shape[1], height / shape[0]
     places: defaultdict[Shape, list[Block]] = defaultdict(list)
@@ -145,16 +133,13 @@ def _draw_grid(
     canvas.rect(*box, HATCH)
     for (row, column), here in places.items():
         x, y = left + column * across, top + row * down
-        w, h = here[0].columns * across, here[0].rows * down
-        fill, label = look(here)
-        canvas.rect(x, y, w, h, fill, stroke=PAPER)
-        if text_width(label, 11) + 2 < w and h > 10:
-            canvas.text(x + w / 2, y + h / 2, label, size=11, colour=ink_on(fill), anchor="middle")
+        cell = (x, y, here[0].columns * across, here[0].rows * down)
+        canvas.cell(cell, *look(here), stroke=PAPER)
 
 
 def _owner(here: list[Block]) -> tuple[str, str]:
     label = str(here[0].core) if len(here) == 1 else f"{len(here)} cores"
-    return tint(tile_colour(here[0].turn), 0.45), label
+    return label, tint(tile_colour(here[0].turn), 0.45)
 
 
 @with_warnings
@@ -167,35 +152,26 @@ def owners(
     canvas = Canvas(WIDTH, 0, f"{title or 'Blocks and cores'}: {time_us:.1f} µs")
     cores = max(launch.device.cube_cores, len(launch.cores))
     top, height, lane = canvas.top + 20, 216, 216 / cores
-    canvas.text(
-        MARGIN, top - 11, f"C, {shape[0]:,} × {shape[1]:,}: each block's core", colour=MUTED
-    )
+    caption = f"C, {shape[0]:,} × {shape[1]:,}: each block's core"
+    canvas.text(MARGIN, top - 11, caption, colour=MUTED)
     _draw_grid(canvas, (MARGIN, top, 290, height), shape, blocks, _owner)
 
     x = Scale(0, max(time_us, until_us), 370, WIDTH - 24)
     canvas.text(x.first, top - 11, "Each core's blocks, until they are stored", colour=MUTED)
-    bottom = x_axis(canvas, x, top, top + height, linear_ticks(0, x.high), "time (µs)")
-    for core in range(0, cores, 4):
-        y = top + (core + 0.5) * lane
-        canvas.text(x.first - 6, y, f"core {core}", size=11, colour=MUTED, anchor="end")
+    canvas.height = time_axis(canvas, x, top, top + height) + 6
+    row_names(canvas, x.first - 6, top, lane, [f"core {core}" for core in range(cores)])
     for block in blocks:
         tip = f"core {block.core}: {block.rows} × {block.columns} at {block.row}, {block.column}"
-        box = (
-            x(block.start_us),
-            top + block.core * lane,
-            x(block.end_us) - x(block.start_us),
-            lane,
-        )
-        canvas.rect(*box, _owner([block])[0], stroke=PAPER, tip=tip)
+        box = (x(block.start_us), top + block.core * lane, x(block.end_us) - x(block.start_us))
+        canvas.rect(*box, lane, _owner([block])[1], stroke=PAPER, tip=tip)
     canvas.line([(x(time_us), top), (x(time_us), top + height)], INK, dashed=True)
     canvas.paragraph(MARGIN, top + height + 8, "The colour changes with each round.", width=290)
-    canvas.height = bottom + 6
     return canvas
 
 
 def _hits(here: list[Block]) -> tuple[str, str]:
     hit = share(sum(block.hit_bytes for block in here), sum(block.loaded_bytes for block in here))
-    return heat(1 - hit), str(here[0].turn + 1)
+    return str(here[0].turn + 1), heat(1 - hit)
 
 
 @with_warnings

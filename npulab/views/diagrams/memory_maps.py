@@ -17,10 +17,8 @@ from npulab.views.style import (
     COLOURS,
     GREY,
     MARGIN,
-    MUTED,
     PANEL,
     WIDTH,
-    ink_on,
     shorten,
     text_width,
 )
@@ -67,29 +65,28 @@ def _draw_memory(canvas: Canvas, y: float, buffers: list[Buffer]) -> float:
     for buffer in {(b.name, b.start, b.size_bytes): b for b in buffers}.values():
         owners[buffer.owner].append(buffer)
     fills = {owner: COLOURS[place % len(COLOURS)] for place, owner in enumerate(owners)}
+    colours = {buffer: fills[owner] for owner in owners for buffer in owners[owner]}
     capacity = buffers[0].space.size_bytes
     top = max(buffer.start + buffer.size_bytes for buffer in buffers) or capacity
     whole = Scale(0, max(capacity, top), MARGIN, WIDTH - MARGIN)
     if top < capacity / 2:  # too small to read at the memory's own scale, so also drawn enlarged
-        _draw_bar(canvas, whole, y, 18, owners, fills)
+        _draw_bar(canvas, whole, y, 18, colours)
         corners = [(MARGIN, y + 18), (whole(top), y + 18), (whole.last, y + 44), (MARGIN, y + 44)]
         canvas.polygon(corners, PANEL)
-        canvas.text(whole.last, y + 28, format_bytes(capacity), size=11, colour=MUTED, anchor="end")
+        canvas.remark(whole.last, y + 28, format_bytes(capacity), "end")
         y, whole = y + 44, Scale(0, top, MARGIN, WIDTH - MARGIN)
-    _draw_bar(canvas, whole, y, 38, owners, fills)
+    _draw_bar(canvas, whole, y, 38, colours)
 
     y, free_from = y + 38, 0.0
-    edges = {
-        edge for buffer in buffers for edge in (buffer.start, buffer.start + buffer.size_bytes)
-    }
+    edges = {edge for b in buffers for edge in (b.start, b.start + b.size_bytes)}
     last_label = format_bytes(whole.high)
-    canvas.text(whole.last, y + 12, last_label, size=11, colour=MUTED, anchor="end")
+    canvas.remark(whole.last, y + 12, last_label, "end")
     for edge in sorted(edges):
         label, x = format_bytes(edge), whole(edge)
         end = x + text_width(label, 11)
         if x >= free_from and end < whole.last - text_width(last_label, 11) - 8:
             canvas.line([(x, y), (x, y + 17)], GREY)
-            canvas.text(x + 3, y + 12, label, size=11, colour=MUTED)
+            canvas.remark(x + 3, y + 12, label)
             free_from = end + 10
     sizes = {
         f"{owner} ({own[0].position}): {len(own)} × {format_bytes(own[0].size_bytes)}": fills[owner]
@@ -98,21 +95,11 @@ def _draw_memory(canvas: Canvas, y: float, buffers: list[Buffer]) -> float:
     return canvas.legend(MARGIN, y + 26, sizes | {"free": HATCH})
 
 
-def _draw_bar(
-    canvas: Canvas,
-    scale: Scale,
-    y: float,
-    height: float,
-    owners: dict[str, list[Buffer]],
-    fills: dict[str, str],
-) -> None:
-    canvas.rect(scale.first, y, scale.last - scale.first, height, HATCH, stroke=GREY)
-    for owner, buffers in owners.items():
-        for buffer in buffers:
-            stop = buffer.start + buffer.size_bytes
-            left, width = scale(buffer.start), max(scale(stop) - scale(buffer.start) - 1, 1)
-            tip = f"{buffer.name}: bytes {buffer.start:,} to {stop:,}, {own_place(buffer.site)}"
-            canvas.rect(left, y, width, height, fills[owner], tip=tip)
-            if height > 20 and width > 30:
-                name, ink = shorten(buffer.name, width - 4), ink_on(fills[owner])
-                canvas.text(left + width / 2, y + height / 2, name, colour=ink, anchor="middle")
+def _draw_bar(canvas: Canvas, x: Scale, y: float, height: float, fills: dict[Buffer, str]) -> None:
+    canvas.rect(x.first, y, x.last - x.first, height, HATCH, stroke=GREY)
+    for buffer, fill in fills.items():
+        stop = buffer.start + buffer.size_bytes
+        width = max(x(stop) - x(buffer.start) - 1, 1)
+        name = shorten(buffer.name, width - 4) if height > 20 and width > 30 else ""
+        tip = f"{buffer.name}: bytes {buffer.start:,} to {stop:,}, {own_place(buffer.site)}"
+        canvas.cell((x(buffer.start), y, width, height), name, fill, 12, tip=tip)

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from npulab.machine.trace import TRANSFER, Span
 from npulab.profile.formats import plural
 from npulab.runtime import Run
+from npulab.views.axes import row_names
 from npulab.views.canvas import Canvas
 from npulab.views.markup import with_warnings
 from npulab.views.style import (
     BLUE,
     GREY,
     MARGIN,
-    MUTED,
     ORANGE,
     PANEL,
     RED,
@@ -39,16 +39,9 @@ def stores(run: Run, name: str) -> list[list[Span]]:
     arrays = [space.name for launch in run.launches[-1:] for space in launch.arrays]
     if name not in arrays:
         raise ValueError(f"the run's last launch has no array {name!r}: it has {arrays}")
-    return [
-        [
-            span
-            for record in core.records
-            if record.kind == TRANSFER
-            for span in record.writes
-            if span.space.kind == "GM" and span.space.name == name
-        ]
-        for core in run.launches[-1].cores
-    ]
+    copies = ([r for r in core.records if r.kind == TRANSFER] for core in run.launches[-1].cores)
+    written = ([span for record in own for span in record.writes] for own in copies)
+    return [[s for s in own if (s.space.kind, s.space.name) == ("GM", name)] for own in written]
 
 
 def covered(spans: list[Span], array: NDArray[Any]) -> NDArray[np.bool_]:
@@ -81,25 +74,16 @@ def split(
 
     top = _whole_tensor(canvas, name, missing, scale)
     pitch = min(24, _LANES_PX / len(cores))
-    labelled = -100.0
+    row_names(canvas, _LEFT - 8, top, pitch, [f"core {block}" for block in range(len(cores))])
+    row_names(canvas, _RIGHT + 10, top, pitch, [shorten(_as_sum(x), 170) for x in counts], "start")
     for block, (spans, lane) in enumerate(zip(cores, counts, strict=True)):
         y, height = top + block * pitch, pitch - min(4, pitch / 4)
         canvas.rect(_LEFT, y, _RIGHT - _LEFT, height, PANEL)
         for span, count in zip(spans, lane, strict=True):
             first, last = span.start // size, span.stop // size - 1
-            width = (last + 1 - first) * scale
-            canvas.rect(
-                _LEFT + first * scale,
-                y,
-                max(width - 1, 1.5),
-                height,
-                BLUE if count >= tile else ORANGE,
-                tip=f"core {block}: elements {first:,} to {last:,}",
-            )
-        if y - labelled >= 13:  # thin lanes have no room for a label each
-            labelled = y
-            canvas.text(MARGIN, y + height / 2, f"core {block}", colour=MUTED)
-            canvas.text(_RIGHT + 10, y + height / 2, shorten(_as_sum(lane), 170))
+            box = (_LEFT + first * scale, y, max((last + 1 - first) * scale - 1, 1.5), height)
+            tip = f"core {block}: elements {first:,} to {last:,}"
+            canvas.rect(*box, BLUE if count >= tile else ORANGE, tip=tip)
 
     fills = {f"full tile ({tile:,} elements)": BLUE}
     if any(count < tile for lane in counts for count in lane):
@@ -113,8 +97,8 @@ def split(
 def _whole_tensor(canvas: Canvas, name: str, missing: NDArray[np.bool_], scale: float) -> float:
     """The strip above the lanes. Returns the y under it."""
     y = canvas.top + 16
-    canvas.text(_LEFT, y - 9, "element 0", size=11, colour=MUTED)
-    canvas.text(_RIGHT, y - 9, f"{missing.size - 1:,}", size=11, colour=MUTED, anchor="end")
+    canvas.remark(_LEFT, y - 9, "element 0")
+    canvas.remark(_RIGHT, y - 9, f"{missing.size - 1:,}", "end")
     canvas.text(MARGIN, y + 10, name if text_width(name) < 56 else "all", bold=True)
     canvas.rect(_LEFT, y, _RIGHT - _LEFT, 20, GREY)
     edges = np.flatnonzero(np.diff(missing, prepend=False, append=False)).reshape(-1, 2).tolist()
@@ -141,20 +125,16 @@ def axes(shape: tuple[int, ...]) -> Canvas:
     if not 0 < size <= 32:
         raise ValueError(f"axes draws 1 to 32 elements, and the shape {shape} has {size}")
     canvas = Canvas(title=f"Reducing a tensor of shape {shape}")
-    y = canvas.paragraph(
-        MARGIN,
-        canvas.top,
-        "The elements as they lie in GM. Those with the same number go into the same result.",
-    )
+    note = "The elements as they lie in GM. Those with the same number go into the same result."
+    y = canvas.paragraph(MARGIN, canvas.top, note)
     width = (canvas.width - 2 * MARGIN) / size
     for axis, length in enumerate(shape):
         outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
         canvas.text(MARGIN, y + 18, f"axis {axis}: outer {outer}, length {length}, inner {inner}")
         for element in range(size):
             result = element // (length * inner) * inner + element % inner
-            x = MARGIN + element * width
-            canvas.rect(x, y + 28, width, 26, tint(tile_colour(result)), stroke=GREY)
-            canvas.text(x + width / 2, y + 41, str(result), anchor="middle")
+            box = (MARGIN + element * width, y + 28, width, 26)
+            canvas.cell(box, str(result), tint(tile_colour(result)), 12, stroke=GREY)
         y += 60
     canvas.height = y + 10
     return canvas

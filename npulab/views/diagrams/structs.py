@@ -5,10 +5,10 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from npulab.views.canvas import HATCH, MARGIN, Canvas, wrap
-from npulab.views.style import BLUE, GREY, MUTED, ORANGE, PANEL, tile_colour, tint
+from npulab.machine.device import BLOCK_BYTES
+from npulab.views.canvas import HATCH, Canvas
+from npulab.views.style import BLUE, GREY, MARGIN, MUTED, ORANGE, PANEL, tile_colour, tint, wrap
 
-BLOCK_BYTES = 32
 _CARD_PX, _LEFT_PX, _SHOWN_BURSTS, _SHOWN_BLOCKS = 118, 96, 3, 32
 _MOST_FIELDS = 8  # of a longer struct, the fields without a meaning are left out
 
@@ -100,9 +100,8 @@ def _bursts(canvas: Canvas, y: float, params: Any, in_blocks: bool) -> float:
         for index, (size_bytes, name, fill) in enumerate((pieces * count)[:-1]):
             width = size_bytes * scale
             if size_bytes:
-                canvas.rect(x, y, width, 26, fill, stroke=GREY)
-            if width > 60 and fill != HATCH:
-                canvas.text(x + width / 2, y + 13, f"{size_bytes:,} B", anchor="middle")
+                label = f"{size_bytes:,} B" if fill != HATCH else ""
+                canvas.cell((x, y, width, 26), label, fill, 12, stroke=GREY)
             if width > 50 and index < len(pieces):
                 canvas.text(x + width / 2, y + 36, name, colour=MUTED, anchor="middle")
             x += width

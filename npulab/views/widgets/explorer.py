@@ -34,14 +34,12 @@ class Explorer:
         self._fn = fn
         self._afresh: dict[str, object] = {}
         self._draws = 0
-        self._tallest_px = 0.0
+        self.purpose = "to get controls for: " + ", ".join(controls).replace("_", " ")
         self._keep_still = False
-        # One HTML widget whose text is replaced does not flicker, as a cleared Output does.
-        self.output = ipywidgets.HTML(layout={"width": "100%", "margin": "4px 0 0 0"})
-        self._status = ipywidgets.HTML()
-        self.panel = ipywidgets.Box(
-            [*self.controls.values(), self._status], layout={"flex_flow": "row wrap"}
-        )
+        self.output = import_whole("npulab.views.widgets.output").Output()
+        self._status = ipywidgets.Label()
+        self.panel = ipywidgets.Box([*self.controls.values(), self._status])
+        self.panel.layout.flex_flow = "row wrap"
         self.widget = ipywidgets.VBox([self.panel, self.output])
         self.widget.add_class("npulab-explore")
 
@@ -49,7 +47,7 @@ class Explorer:
         self.still = self._call()
         self._paint(self.still)
         for control in self.controls.values():
-            control.observe(self._redraw, "value")
+            control.observe(self._moved, "value")
 
     def with_still(self) -> Self:
         """Keep the first picture in the saved notebook, for readers who do not run it."""
@@ -61,25 +59,14 @@ class Explorer:
         self._afresh[name] = self.controls[name].value
         return self
 
-    def with_buttons(self, name: str) -> Self:
-        """Put Back and Next before the controls, for the slider of this name."""
-        import ipywidgets
-
-        slider = self.controls[name]
-
-        def button(label: str, change: int) -> object:
-            made = ipywidgets.Button(description=label, layout={"width": "80px"})
-            made.on_click(
-                lambda _: setattr(slider, "value", (slider.value + change) % (slider.max + 1))
-            )
-            return made
-
-        self.panel.children = (button("Back", -1), button("Next", 1), *self.panel.children)
-        return self
+    def add_button(self, label: str, action: Callable[[], object], place: int) -> None:
+        button = import_whole("ipywidgets").Button(description=label, layout={"width": "auto"})
+        button.on_click(lambda _: action())
+        self.panel.children = (*self.panel.children[:place], button, *self.panel.children[place:])
 
     def _call(self) -> View:
         printed = io.StringIO()
-        token = progress_sink.set(lambda bar: setattr(self._status, "value", bar))
+        token = progress_sink.set(lambda bar: setattr(self._status, "value", bar.strip()))
         try:
             with redirect_stdout(printed):
                 result = self._fn(**{name: c.value for name, c in self.controls.items()})
@@ -90,12 +77,15 @@ class Explorer:
         words = printed.getvalue().rstrip()
         return stack(markup.preformatted(words) if words else None, result)
 
-    def _redraw(self, change: Mapping[str, object]) -> None:
+    def _moved(self, change: Mapping[str, object]) -> None:
         for name, blank in self._afresh.items():
             answer = self.controls[name]
             if answer is not change["owner"] and answer.value != blank:
                 answer.value = blank  # which redraws
                 return
+        self.redraw()
+
+    def redraw(self) -> None:
         # JupyterLab would send an exception from here to its log console, where nobody looks.
         try:
             with hide_warnings():
@@ -106,19 +96,12 @@ class Explorer:
             self._paint(markup.note(heading, details, RED, css_class="npulab-error"))
 
     def _paint(self, view: View) -> None:
-        content = view.html(live=True)
         self._draws += 1
-        # The room never shrinks, so the page stays put when a finding replaces a picture.
-        self._tallest_px = max(self._tallest_px, view.height_px())
-        self.output.value = (
-            '<div style="line-height:normal;color:var(--jp-content-font-color1);font-size:14px">'
-            f'{WHEN_DEAD}<div class="npulab-output" data-draw="{self._draws}" '
-            f'style="min-height:{self._tallest_px:.0f}px">{content}</div></div>'
-        )
+        content = f'<div class="npulab-output" data-draw="{self._draws}">{view.html(True)}</div>'
+        self.output.value = WHEN_DEAD + content
 
     def _placeholder(self) -> View:
-        names = ", ".join(name.replace("_", " ") for name in self.controls)
-        note = run_this_cell(f"to get controls for: {names}")
+        note = run_this_cell(self.purpose)
         return stack(note, self.still) if self._keep_still else note
 
     def __repr__(self) -> str:
@@ -127,6 +110,20 @@ class Explorer:
     def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
         put_out(self.output.value)
         return live_bundle(self.widget, self._placeholder())
+
+
+def stepping(fn: Callable[..., object], step: int, steps: int, **controls: object) -> Explorer:
+    """A widget with Back and Next, and a slider for `fn`'s parameter `step`."""
+    slider = import_whole("ipywidgets").IntSlider(step % steps, 0, steps - 1)
+    slider.layout.width = "440px"
+    explorer = Explorer(fn, {"step": slider} | controls)
+
+    def move(change: int) -> None:
+        slider.value = (slider.value + change) % (slider.max + 1)
+
+    explorer.add_button("Back", lambda: move(-1), 0)
+    explorer.add_button("Next", lambda: move(1), 1)
+    return explorer
 
 
 def explore(fn: Callable[..., object], /, **controls: object) -> Explorer:
@@ -154,10 +151,8 @@ def _control(
     if isinstance(choices, str) or not isinstance(choices, Iterable):
         raise TypeError(f"the control {name} needs a range, a list, a dict or a bool: {choices!r}")
 
-    if isinstance(choices, Mapping):
-        options = [(str(key), value) for key, value in choices.items()]
-    else:
-        options = [(_option_label(value), value) for value in choices]
+    named = choices.items() if isinstance(choices, Mapping) else map(_labelled, choices)
+    options = [(str(key), value) for key, value in named]
     values = [value for _, value in options]
     if not values:
         raise ValueError(f"the control {name} has no values to choose from")
@@ -168,16 +163,13 @@ def _control(
         index = values.index(parameter.default)
     numeric = all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
     slides = numeric and not isinstance(choices, Mapping)
-    return (ipywidgets.SelectionSlider if slides else ipywidgets.Dropdown)(
-        options=options,
-        index=index,
-        description=label,
-        style={"description_width": f"{label_px:.0f}px"},
-        layout={"width": "370px"},
-    )
+    kind = ipywidgets.SelectionSlider if slides else ipywidgets.Dropdown
+    control = kind(options=options, index=index, description=label, disabled=len(values) == 1)
+    control.style.description_width, control.layout.width = f"{label_px:.0f}px", "370px"
+    return control
 
 
-def _option_label(value: object) -> str:
+def _labelled(value: object) -> tuple[str, object]:
     if isinstance(value, float):
-        return f"{value:g}"
-    return getattr(value, "__name__", None) or markup.cell_text(value)
+        return f"{value:g}", value
+    return getattr(value, "__name__", None) or markup.cell_text(value), value

@@ -10,7 +10,6 @@ from npulab.profile.moments import Moment, Place, Walk
 from npulab.profile.selection import pick_cores, pick_launch
 from npulab.profile.sources import quoted
 from npulab.runtime import Run
-from npulab.runtime.imports import import_whole
 from npulab.runtime.sites import own_line
 from npulab.views.canvas import Canvas, Point
 from npulab.views.markup import with_warnings
@@ -23,7 +22,6 @@ from npulab.views.style import (
     PAPER,
     RED,
     WIDTH,
-    ink_on,
     shorten,
     text_width,
     tile_colour,
@@ -31,7 +29,7 @@ from npulab.views.style import (
 )
 from npulab.views.timelines.still import timeline
 from npulab.views.view import Picture
-from npulab.views.widgets.explorer import Explorer
+from npulab.views.widgets.explorer import Explorer, stepping
 
 _TOP = 66
 _SLOT_HEIGHT = 34
@@ -116,7 +114,7 @@ class _Stage:
                 canvas.rect(left - 6, 40, self.column_width + 12, self.bottom - 40, radius=5)
                 canvas.text(left + self.column_width / 2, 53, heading, anchor="middle", bold=True)
         for x, y, owner in self.labels:
-            canvas.text(x, y, shorten(owner, self.column_width, 11), size=11, colour=MUTED)
+            canvas.remark(x, y, shorten(owner, self.column_width, 11))
         for key, box in self.boxes.items():
             if isinstance(key, Buffer):
                 self._draw_buffer(canvas, box, key, moment)
@@ -128,11 +126,8 @@ class _Stage:
 
         y = self._write_pipes(canvas, moment, self.bottom + 16) - 14
         canvas.place(self.timeline, 0, y)
-        x, top, bottom = (
-            self.timeline.scale(now_us),
-            y + self.timeline.top,
-            y + self.timeline.bottom,
-        )
+        x = self.timeline.scale(now_us)
+        top, bottom = y + self.timeline.top, y + self.timeline.bottom
         canvas.line([(x, top + 14), (x, bottom)], RED, width=2)
         canvas.polygon([(x - 5, bottom + 6), (x + 5, bottom + 6), (x, bottom - 2)], RED)
         canvas.height = y + self.timeline.height
@@ -163,13 +158,8 @@ class _Stage:
             tile = self.walk.tiles[record.index]
             still_there = (first + place >= begun) == load or record in moment.running
             fill = tile_colour(tile) if still_there else tint(tile_colour(tile)) if load else PANEL
-            x = box.x + 5 + place * width
-            canvas.rect(x, box.y + 24, width - 1, 20, fill)
-            if tile is not None and text_width(str(tile), 10) + 2 < width:
-                ink = ink_on(fill) if still_there else MUTED
-                canvas.text(
-                    x + width / 2, box.y + 34, str(tile), size=10, colour=ink, anchor="middle"
-                )
+            cell = (box.x + 5 + place * width, box.y + 24, width - 1, 20)
+            canvas.cell(cell, "" if tile is None else str(tile), fill, 10)
 
     def _draw_unit(self, canvas: Canvas, moment: Moment) -> None:
         x, _, width, _ = self.unit
@@ -188,9 +178,8 @@ class _Stage:
         sources = self._boxes(self.walk.places(record.reads), True)
         targets = self._boxes(self.walk.places(record.writes), False)
         if record.pipe in (V, M):
-            pairs = [
-                (box, self.unit) for box in sources if box not in targets or box.x < self.unit.x
-            ]
+            inputs = [box for box in sources if box not in targets or box.x < self.unit.x]
+            pairs = [(box, self.unit) for box in inputs]
             pairs += [(self.unit, box) for box in targets]
         else:
             pairs = [(source, target) for source in sources for target in targets]
@@ -199,9 +188,8 @@ class _Stage:
             canvas.arrow(points, INK, width=2)
             if record.pipe not in (V, M, S):
                 x, y = (points[0][0] + points[-1][0]) / 2, min(points[0][1], points[-1][1]) - 11
-                canvas.text(
-                    x, y, PIPES[record.pipe], size=11, anchor="middle", bold=True, halo=True
-                )
+                pipe = PIPES[record.pipe]
+                canvas.text(x, y, pipe, size=11, anchor="middle", bold=True, halo=True)
 
     def _write_pipes(self, canvas: Canvas, moment: Moment, y: float) -> float:
         running = {PIPES[record.pipe]: record for record in moment.running}
@@ -239,9 +227,6 @@ def step_picture(run: Run | Launch, step: int, *, core: int | str = 0, launch: i
 
 def stepper(run: Run | Launch, step: int = 0, *, core: int | str = 0, launch: int = 0) -> Explorer:
     """A widget that walks one core through a launch, a step for each instruction that starts."""
-    ipywidgets = import_whole("ipywidgets")
     stage = _Stage(run, core, launch)
     stage.walk.moment(step)  # refuses a step that the slider would silently move
-    steps = len(stage.walk.cycles)
-    slider = ipywidgets.IntSlider(step % steps, 0, steps - 1, layout={"width": "480px"})
-    return Explorer(stage.draw, {"step": slider}).with_buttons("step")
+    return stepping(stage.draw, step, len(stage.walk.cycles))

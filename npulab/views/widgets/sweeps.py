@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from itertools import product
+from types import SimpleNamespace
 from typing import Any
+
+from tqdm import tqdm
 
 from npulab.runtime import KernelError
 
 QUIET_SECONDS = 2.0
-Report = Callable[[str], None]  # takes the bar's markup, or "" to take it away
+Sink = Callable[[str], object]  # takes the bar's text, or a blank to take it away
 
 # A widget puts its own status line here, as it has no cell to write to.
-progress_sink: ContextVar[Report | None] = ContextVar("progress_sink", default=None)
+progress_sink: ContextVar[Sink | None] = ContextVar("progress_sink", default=None)
 
 
 def sweep(
@@ -31,54 +32,35 @@ def sweep(
     which charts draw as a gap.
     """
     axes = [list(values)] if columns is None else [list(values), list(columns)]
-    cases = list(product(*axes))
-    results: list[Any] = []
-    began = time.monotonic()
-    with _progress() as report:
-        next_report = began + QUIET_SECONDS
-        for case in cases:
-            if time.monotonic() >= next_report:
-                next_report = time.monotonic() + 0.2
-                bar = f'<progress value="{len(results)}" max="{len(cases)}"></progress>'
-                report(f"{bar} {len(results)} of {len(cases)} runs")
-            try:
-                results.append(fn(*case))
-            except KernelError as error:
-                if error.kind != skip:
-                    raise
-                results.append(None)
+    cases, status = list(product(*axes)), SimpleNamespace(write=progress_sink.get() or _cell_sink())
+    token = progress_sink.set(lambda bar: None)  # a sweep inside this one stays quiet
+    try:
+        with tqdm(cases, file=status, delay=QUIET_SECONDS, leave=False, ascii=False) as progress:
+            results = [_attempt(fn, case, skip) for case in progress]
+    finally:
+        progress_sink.reset(token)
     if columns is None:
         return results
     width = len(axes[1])
     return [results[row * width : (row + 1) * width] for row in range(len(axes[0]))]
 
 
-@contextmanager
-def _progress() -> Iterator[Report]:
-    report = progress_sink.get() or _cell_report()
-    shown = False
-
-    def remember(bar: str) -> None:
-        nonlocal shown
-        shown = True
-        report(bar)
-
-    token = progress_sink.set(lambda bar: None)  # a sweep inside this one stays quiet
+def _attempt(fn: Callable[..., Any], case: tuple[Any, ...], skip: str | None) -> Any:
     try:
-        yield remember
-    finally:
-        progress_sink.reset(token)
-        if shown:
-            report("")
+        return fn(*case)
+    except KernelError as error:
+        if error.kind != skip:
+            raise
+        return None
 
 
-def _cell_report() -> Report:
+def _cell_sink() -> Sink:
     from IPython import get_ipython
     from IPython.display import display
 
     if getattr(get_ipython(), "kernel", None) is None:
         return lambda bar: None
     # The output is made every time, starts empty and ends empty, so that a saved notebook does
-    # not depend on how fast the machine was.
+    # not depend on how fast the machine was. tqdm's own widget would stay in it.
     handle = display({}, raw=True, display_id=True)
-    return lambda bar: handle.update({"text/html": bar} if bar else {}, raw=True)
+    return lambda bar: handle.update({"text/plain": bar.strip()} if bar.strip() else {}, raw=True)

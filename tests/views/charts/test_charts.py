@@ -4,7 +4,7 @@ import re
 
 import matplotlib
 import numpy as np
-from views.kernels import run_in_turn, run_stream
+from views.reading import texts
 
 from npulab import views
 from npulab.views import style
@@ -50,12 +50,23 @@ def test_a_dark_theme_turns_paper_and_ink_and_keeps_colours_that_mean_something(
     assert not {views.BLUE, style.ink_on(views.BLUE), style.heat(0.3)} & rules.keys()
 
 
-def test_a_timeline_drops_labels_that_do_not_fit():
-    for run in (run_stream(n=65536, buffers=1), run_in_turn()):
-        assert not re.search(r">(:\d+|for \w+)<", views.timeline(run).svg())
+def test_many_points_make_a_small_picture():
+    x = np.linspace(-20, 20, 63488)
+    plot = views.Plot("T", "x", "y").scatter(x, np.sin(977 * x)).line(x, np.cos(x))
+    assert len(plot.html()) < 60_000
 
 
-def test_too_many_tiles_are_coloured_by_job_until_one_zooms_in():
-    run = run_stream(n=128 * 1024, tile=1024)
-    assert views.GREEN not in views.timeline(run).svg()
-    assert views.GREEN in views.timeline(run, tiles=range(4)).svg()
+def test_ticks_are_round_unless_they_are_given_or_swept():
+    def ticks(x, **options):
+        return texts(views.Plot("", "", "", y_ticks=[], **options).line(x, np.ones(len(x))))
+
+    assert ticks([0, 0.95])[:3] == ["0", "0.1", "0.2"]
+    assert ticks([1, 90], log_x=True) == ["1", "2", "5", "10", "20", "50", "100"]
+    assert ticks([512, 2048, 8192], log_x=True) == ["512", "2,048", "8,192"]
+    assert ticks([0, 3], x_ticks={1: "一", 2: "two"}) == ["一", "two"]
+
+
+def test_tick_labels_that_would_touch_are_dropped():
+    names = {n: f"a long name, {n}" for n in range(40)}
+    shown = set(texts(views.Plot("T", "x", "y", x_ticks=names).line([0, 39], [0, 1])))
+    assert 4 < len(shown & set(names.values())) < 10

@@ -1,87 +1,17 @@
-"""What a learner is told about a run: the right line, no idle verdict, and a step that fits."""
+"""The step that a diagnosis or a check advises fits the kernel, and makes it faster."""
 
 from itertools import pairwise
 
 import numpy as np
 import pytest
-from views.kernels import run_stream, stream
+from views.kernels import run_stream
 
 import npulab
-from npulab import KernelError, asc, views
+from npulab import KernelError, views
 from npulab.course.catalog import get_baseline, get_exercise
 from npulab.course.checker import case_rng, try_case
 from npulab.course.report import shape_remark
 from npulab.course.testing import assert_fails, load_answer
-from npulab.views import blocks, splits
-
-GM = asc.GlobalAddress
-
-
-@asc.jit
-def fetch(local, source, count: int):
-    asc.data_copy(local, source, count)
-
-
-@asc.jit
-def twice(x: GM, z: GM, count: int, hang: asc.ConstExpr[bool]):
-    x_gm, z_gm = asc.GlobalTensor(), asc.GlobalTensor()
-    x_gm.set_global_buffer(x)
-    z_gm.set_global_buffer(z)
-    pipe, queue = asc.TPipe(), asc.TQue(asc.TPosition.VECIN, 1)
-    pipe.init_buffer(queue, 1, 8192)
-    local = queue.alloc_tensor(asc.half)
-    fetch(local, x_gm, count)
-    asc.pipe_barrier(asc.PipeID.PIPE_ALL)
-    asc.data_copy(z_gm, local, count)
-    if hang:
-        asc.wait_flag(asc.HardEvent.V_MTE3, 3)
-    queue.free_tensor(local)
-
-
-def run_twice(n=4096, count=4096, hang=False):
-    with npulab.simulate(strict=False) as run:
-        twice[1](np.ones(4096, np.float16), np.zeros(n, np.float16), count, hang)
-    return run
-
-
-def test_pictures_and_tables_give_the_call_that_led_into_a_helper():
-    run = run_twice()
-    load = next(r for r in run.launches[0].records() if r.op == "data_copy")
-    place, call = load.site.place, "asc.data_copy(local, source, count) ← fetch(local, x_gm, "
-    for shown in (views.timeline(run).svg(), views.line_table(run).plain()):
-        assert place in shown and call in shown
-    assert f"{place}: {call}" in views.timeline(run).html(live=True)
-
-
-def test_a_kernel_that_hangs_gets_no_time_and_no_verdict():
-    run = run_twice(hang=True)
-    assert views.diagnose(run).bottleneck == "error"
-    shown = views.summary(run).plain()
-    assert "Error: deadlock" in shown
-    assert "µs" not in shown and "overhead" not in shown
-    assert "µs" not in views.difference(run_twice(), run).plain()
-
-
-def test_a_wrong_answer_can_be_shown_without_its_speed():
-    assert "overhead" in views.summary(run_twice()).plain()
-    assert "overhead" not in views.summary(run_twice(), verdict=False).plain()
-
-
-def test_pictures_show_their_run_s_warnings_once():
-    run, z = run_twice(n=65, count=80), np.zeros(65, np.float16)
-    pictures = [blocks.stored(run, "z", z), splits.split(run, "z", z), views.timeline(run)]
-    for shown in (*pictures, views.compare({"a": run, "b": run}), views.summary(run)):
-        assert shown.html().count("Warning: tail-overrun") == 1
-    assert "Warning" not in views.timeline(run_twice()).html()
-    assert "Warning" not in views.timeline(run).without_warnings().html()
-
-
-def test_launches_with_different_bottlenecks_each_get_a_verdict():
-    with npulab.simulate(timing_only=True) as run:
-        run_stream(n=16384, tile=64)
-        run_stream(n=65536, tile=8192, steps=200)
-    assert "in launch 2 of 2" in views.diagnose(run).verdict
-    assert "tiny transfers" in views.summary(run).plain()
 
 
 def test_no_second_buffer_is_advised_where_it_does_not_fit():
@@ -124,10 +54,19 @@ HOIST = [
     ("    for i in", "    limit = [limits_gm.get_value(i) for i in (0, 1, 2)]\n    for i in"),
     *((f"limits_gm.get_value({i})", f"limit[{i}]") for i in range(3)),
 ]
+
+
 NO_BARRIER = [("asc.pipe_barrier(asc.PipeID.PIPE_ALL)", "")]
+
+
 NO_LOOP = [("range(0, tile, 256)", "range(1)"), (", 256)", ", tile)")]
+
+
 ADAM = "tile or 4096, cores or 48, buffers or 2"
+
+
 SOLVED = None
+
 
 # An exercise, whether the edits are to its starter, and a chain of answers. Each comes with words
 # of the advice that it gets, and the next one does as that says.
@@ -158,6 +97,8 @@ CHAINS = [
         ([(ADAM, "1024, 8, 1")], "larger tiles"), ([(ADAM, "4096, 8, 1")], "48"), SOLVED,
     ]),
 ]
+
+
 # fmt: on
 
 
@@ -179,27 +120,3 @@ def test_a_conflict_of_a_quarter_of_the_run_is_named():
     earlier = f"pipe.init_buffer(asc.TBuf(asc.TPosition.VECCALC), 256)\n    {first}"
     answer = load_answer("05.3", (spacer, "pass"), (first, earlier))
     assert_fails("05.3", answer, "fast", "Bank conflicts")
-
-
-def test_an_error_or_an_interrupt_shows_once_as_a_box_with_a_one_line_traceback(capsys):
-    @asc.jit
-    def stopped(n: int):
-        raise KeyboardInterrupt
-
-    x = np.zeros(65536, np.float16)
-    for launch, words in (
-        (lambda: stream[1](x, x.copy(), 65536, 65536, 2, 1, 0, "plain"), "Error: capacity\n"),
-        (lambda: stopped[1](1), ": raise KeyboardInterrupt\n"),
-    ):
-        with pytest.raises((KernelError, KeyboardInterrupt)) as caught:
-            launch()
-        assert len(caught.value._render_traceback_()) == len(caught.value._render_traceback_()) == 1
-        assert capsys.readouterr().out.count(words) == 1
-
-
-def test_a_quiz_asks_afresh():
-    quiz = views.explore(lambda case, guess: case + guess, case=["A", "B"], guess=["?", "!"])
-    quiz.asks_afresh("guess").controls["guess"].value = "!"
-    assert "A!" in quiz.output.value
-    quiz.controls["case"].value = "B"
-    assert "B?" in quiz.output.value

@@ -1,3 +1,5 @@
+"""A question whose answer stays folded."""
+
 import re
 
 import pytest

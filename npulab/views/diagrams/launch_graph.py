@@ -1,84 +1,17 @@
-"""A run seen whole: its launches as a graph, its cores side by side, and where its time went."""
+"""A run's launches as a graph, with the bytes that pass between them through GM."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
-from npulab.machine.trace import Launch
 from npulab.profile.dataflow import Edge, Node, dataflow
 from npulab.profile.formats import format_bytes, format_number, plural
-from npulab.profile.metrics import MSPROF_PIPES, PIPE_JOBS, Shares, measure
-from npulab.profile.selection import pick_launch
-from npulab.profile.usage import blocks_by_core, core_usage
 from npulab.runtime import Run
-from npulab.views.axes import Scale, linear_ticks, x_axis
 from npulab.views.canvas import Canvas
-from npulab.views.charts.bars import bars
 from npulab.views.markup import with_warnings
 from npulab.views.style import BLUE, GREY, INK, MARGIN, ORANGE, WIDTH, shorten, tint
 from npulab.views.view import Picture
 
-_SHARE_COLOURS = (BLUE, ORANGE, GREY)
 _BETWEEN = tint(ORANGE, 0.45)
 _MOST_NODES = 24
-
-
-def _percent(value: float) -> str:
-    return f"{value:.0f}%"
-
-
-@with_warnings
-def share_bars(runs: Mapping[str, Run], title: str = "Where the cores' time goes") -> Picture:
-    """The active, memory and stall shares of each named run."""
-    shares = [measure(run).shares for run in runs.values()]
-    names = ("active: computing", "memory: only copying", "stall: neither")
-    series = {name: [100 * parts[place] for parts in shares] for place, name in enumerate(names)}
-    label = "share of the cores' time (%)"
-    return bars(title, runs, series, label, stacked=True, colours=_SHARE_COLOURS, write=_percent)
-
-
-@with_warnings
-def pipe_bars(runs: Run | Mapping[str, Run], title: str = "How busy each pipe is") -> Picture:
-    """Each pipe's busy share, for one run or for several named ones."""
-    named = runs if isinstance(runs, Mapping) else {"": runs}
-    metrics = {name: measure(run) for name, run in named.items()}
-    pipes = [pipe for pipe in MSPROF_PIPES if any(m.ratio(pipe) for m in metrics.values())] or ["S"]
-    series = {name: [100 * m.ratio(pipe) for pipe in pipes] for name, m in metrics.items()}
-    labels = [f"{pipe} ({PIPE_JOBS[pipe]})" for pipe in pipes]
-    axis = "share of the cores' time (%)"
-    return bars(title, labels, series, axis, limit=(100, "always busy"), write=_percent)
-
-
-@with_warnings
-def core_chart(run: Run | Launch, *, launch: int = 0, width: float = WIDTH) -> Picture:
-    """When each core starts and ends, with its time split into active, memory and stall."""
-    chosen = pick_launch(run, launch)
-    cores, blocks, clock_mhz = core_usage(chosen), blocks_by_core(chosen), chosen.device.clock_mhz
-    title = f"{chosen.name}: the slowest core takes {measure(chosen).imbalance:.2f}× the mean"
-    canvas = Canvas(width, 0, title)
-    top = (
-        canvas.legend(
-            MARGIN, canvas.top - 2, dict(zip(Shares._fields, _SHARE_COLOURS, strict=True))
-        )
-        + 6
-    )
-    pitch = min(max(320 // len(cores), 5), 22)
-    scale = Scale(0, chosen.time_us or 1, 104, width - 28)
-    ticks = linear_ticks(0, scale.high, width / 80)
-    canvas.height = x_axis(canvas, scale, top, top + pitch * len(cores), ticks, "time (µs)")
-    note = "A bar runs from a core's start to its end. Its colours show shares, not their order."
-    canvas.height = canvas.paragraph(MARGIN, canvas.height + 2, note) + 10
-    every = 1 if pitch >= 13 else 4
-    for row, core in enumerate(cores):
-        y, cycle = top + row * pitch, blocks[core.kind, core.number][0].start
-        if core.number % every == 0:
-            canvas.text(scale.first - 6, y + pitch / 2, core.name, size=11, anchor="end")
-        parts = (core.active_cycles, core.memory_cycles, core.stall_cycles)
-        tip = f"{core.name}: {format_number(core.cycles / clock_mhz)} µs"
-        for cycles, fill in zip(parts, _SHARE_COLOURS, strict=True):
-            left, cycle = scale(cycle / clock_mhz), cycle + cycles
-            canvas.rect(left, y, scale(cycle / clock_mhz) - left, pitch * 0.8, fill, tip=tip)
-    return canvas
 
 
 @with_warnings
@@ -89,13 +22,10 @@ def operator_graph(run: Run, title: str = "", *, width: float = WIDTH) -> Pictur
     """
     nodes = dataflow(run)
     moved = sum(edge.size_bytes for node in nodes for edge in node.reads + node.writes)
-    totals = (
-        f"{plural(len(nodes), 'launch')}, {format_bytes(moved)}, {format_number(run.time_us)} µs"
-    )
-    canvas = Canvas(width, 0, f"{title}: {totals}" if title else totals)
-    canvas.alt = (
-        f"Operator graph. {canvas.alt}: {', '.join(n.launch.name for n in nodes[:_MOST_NODES])}"
-    )
+    totals = [plural(len(nodes), "launch"), format_bytes(moved), f"{format_number(run.time_us)} µs"]
+    heading = f"{title}: " * bool(title) + ", ".join(totals)
+    names = ", ".join(node.launch.name for node in nodes[:_MOST_NODES])
+    canvas = Canvas(width, 0, heading, alt=f"Operator graph. {heading}: {names}")
     y = canvas.top + 4
     passed_in: Edge | None = None
     for place, node in enumerate(nodes[:_MOST_NODES]):

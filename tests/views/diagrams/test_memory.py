@@ -1,9 +1,11 @@
-"""The pictures of splits, blocks, lanes and banks show what the run did."""
+"""The pictures of splits, blocks, lanes, banks and buffers show what the run did."""
 
 import re
 
 import numpy as np
 import pytest
+from views.kernels import run_stream
+from views.reading import texts
 
 from npulab import asc, views
 from npulab.views import bank_grid, blocks, splits
@@ -44,10 +46,6 @@ def add_kernel(src1_at: int, block_stride: int, mask: int):
     asc.add(c, a, b, mask, 16, asc.BinaryRepeatParams(block_stride, 1, 1, repeat_stride, 8, 8))
 
 
-def words(picture):
-    return re.findall(r">([^<]+)</text>", picture.svg())
-
-
 def count_of(picture, fill):
     """The rectangles of one colour, without its swatch in the legend."""
     return len(re.findall(rf'<rect [^>]*fill="{fill}"', picture.svg())) - 1
@@ -56,7 +54,7 @@ def count_of(picture, fill):
 def test_a_split_shows_tiles_tails_and_what_is_missing():
     z = np.zeros(170, np.float16)
     picture = splits.split(fill_kernel[2](z, 80, 32), "z", z)
-    assert words(picture).count("80 = 2 × 32 + 16") == 2 and "10 never stored" in words(picture)
+    assert texts(picture).count("80 = 2 × 32 + 16") == 2 and "10 never stored" in texts(picture)
     assert (count_of(picture, views.BLUE), count_of(picture, views.ORANGE)) == (4, 2)
 
 
@@ -70,7 +68,7 @@ def test_stored_blocks_mark_lost_and_overwritten_elements():
 def test_a_load_shows_its_real_padding():
     x, seen = np.arange(10, dtype=np.float32).reshape(2, 5), np.zeros(16, np.float32)
     picture = blocks.loaded(pad_kernel[1](x, seen), x, seen)
-    assert "2 bursts of 12 B" in words(picture) and words(picture).count("−1") == 10
+    assert "2 bursts of 12 B" in texts(picture) and texts(picture).count("−1") == 10
     assert count_of(picture, views.tint(views.ORANGE, 0.35)) == 10
 
 
@@ -89,7 +87,7 @@ def test_the_bank_grid_marks_the_groups_that_cost_cycles(src1_at, block_stride, 
     picture = bank_grid.grid(add_kernel[1](src1_at, block_stride, 128), "add", repeat=3)
     assert picture.alt == f"add: {cost} a repeat"
     assert picture.svg().count(f'fill="{views.RED}"') == clashes
-    assert [words(picture).count(name) for name in ("src0", "src1", "dst")] == [8, 8, 8]
+    assert [texts(picture).count(name) for name in ("src0", "src1", "dst")] == [8, 8, 8]
 
 
 @pytest.mark.parametrize(("src1_at", "banks"), [(0x14100, 0), (0x14000, 0), (0x14020, 7)])
@@ -111,3 +109,7 @@ def test_bad_requests_name_their_cause():
         blocks.lanes(run, "add")
     with pytest.raises(ValueError, match="no repeat 1"):
         bank_grid.grid(run, "duplicate", repeat=1)
+
+
+def test_the_ub_map_adds_up_the_buffers():
+    assert "UB: 32 KiB of 192 KiB in use (17%)" in texts(views.ub_map(run_stream()))
