@@ -127,7 +127,7 @@ class TimelinePicture(Canvas):
             f"Each core's lanes: {', '.join(pipes)}.": self.compact,
             "Strong colours mark the critical path.": painter.fade,
             "Where bars are too many to draw, height shows how busy the pipe is.": painter.dense,
-            f"To tell the tiles apart, {zoom}.": not painter.by_tile,
+            f"To tell the tiles apart, {zoom}.": not painter.by_tile and not painter.lines,
         }
         return " ".join(note for note, applies in notes.items() if applies)
 
