@@ -13,7 +13,10 @@ from npulab.views.view import View
 
 
 def stack(*things: object) -> View:
-    """One view of pictures, tables, runs, findings, text and lists of them, top to bottom."""
+    """One view of pictures, tables, runs, findings, text and lists of them, top to bottom.
+
+    Of a widget it takes the still picture.
+    """
     return markup.Stack(_as_view(thing) for thing in things if thing is not None)
 
 

@@ -146,7 +146,10 @@ def _owner(here: list[Block]) -> tuple[str, str]:
 def owners(
     run: Run, shape: Shape, title: str = "", *, name: str = "c", until_us: float = 0
 ) -> Picture:
-    """Which core computes which block of C, and for how long. The axis reaches `until_us`."""
+    """Which core computes which block of C, and for how long. The axis reaches `until_us`.
+
+    `name` is the kernel's parameter for C.
+    """
     blocks, launch = blocks_of(run, shape, name), run.launches[-1]
     time_us = launch.time_us
     canvas = Canvas(WIDTH, 0, f"{title or 'Blocks and cores'}: {time_us:.1f} µs")

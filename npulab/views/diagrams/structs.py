@@ -33,7 +33,10 @@ MEANINGS = {
 
 
 def fields(params: Any, **meanings: str) -> Canvas:
-    """Each field's name, value and meaning. Bursts (of a load) and strides are drawn below."""
+    """Each field's name, value and meaning. Bursts (of a load) and strides are drawn below.
+
+    The keywords give meanings. Past eight fields, only those with one are then shown.
+    """
     struct = type(params).__name__
     names = getattr(type(params), "struct_fields", None)  # an asc.Struct's
     if names is None and not dataclasses.is_dataclass(type(params)):

@@ -35,9 +35,9 @@ def timeline(
     """What each pipe did and waited for, coloured by tile.
 
     `cores` is a number, a list of numbers or of names such as "cube core 0", or "all". By default
-    one core of each kind is drawn. `window_us` zooms to a stretch of time, and `tiles` to the
-    life of those tiles; `skip_launch` starts the axis where the cores start. `sources` lists the
-    lines that take each pipe's time.
+    one core of each kind is drawn, and over four get thin lanes. `window_us` zooms to a stretch of
+    time, and `tiles` to the life of those tiles; `skip_launch` starts the axis where the cores
+    start. `sources` lists the lines that take each pipe's time.
     """
     panel = Panel(run, cores, critical_path)
     last_drawn[:] = [run]

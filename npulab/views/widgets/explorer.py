@@ -131,7 +131,8 @@ def explore(fn: Callable[..., object], /, **controls: object) -> Explorer:
 
     A range or a list of numbers makes a slider; a list of other things, or a dict from label to
     value, a dropdown; a bool a checkbox. An ipywidgets control is used as it is. Each starts at
-    the default of `fn`'s parameter, if it has one. A KernelError shows as its finding.
+    the default of `fn`'s parameter, if it has one. A KernelError shows as its finding. Another
+    exception is raised at the starting values, and shown in the widget later.
     """
     return Explorer(fn, controls)
 
