@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from npulab.views.axes import tick_label
 from npulab.views.charts.chart import Chart, styled
-from npulab.views.style import COLOURS, INK, MUTED, ORANGE, PAPER, WIDTH, text_width, tint
+from npulab.views.style import COLOURS, GREY, INK, MUTED, ORANGE, PAPER, WIDTH, text_width, tint
 
 Values = NDArray[np.float64]
 Range = tuple[float, float]
@@ -92,7 +92,7 @@ class Plot(Chart):
         xs, ys = (np.asarray(values, dtype=np.float64).ravel() for values in (x, y))
         if len(xs) != len(ys):
             raise ValueError(f"x has {len(xs)} values and y has {len(ys)}: they must match")
-        colour = colour or COLOURS[len(self._series) % len(COLOURS)]
+        colour = colour or (*COLOURS, GREY)[len(self._series) % (len(COLOURS) + 1)]
         look |= {"color": colour, "lw": 2, "ms": 8 if len(xs) <= _FEW_POINTS else 5, "mec": PAPER}
         self._series += self.ax.plot(*self._usable(xs, ys), label=label, **look)
         return self

@@ -66,6 +66,13 @@ def test_ticks_are_round_unless_they_are_given_or_swept():
     assert ticks([0, 3], x_ticks={1: "一", 2: "two"}) == ["一", "two"]
 
 
+def test_eight_series_have_eight_colours():
+    chart = views.Plot("T", "x", "y")
+    for number in range(8):
+        chart.scatter([number], [number])
+    assert len({line.get_color() for line in chart.ax.lines}) == 8
+
+
 def test_tick_labels_that_would_touch_are_dropped():
     names = {n: f"a long name, {n}" for n in range(40)}
     shown = set(texts(views.Plot("T", "x", "y", x_ticks=names).line([0, 39], [0, 1])))
