@@ -80,10 +80,10 @@ def _unary(op: str, formula: str, body: _Function) -> _Function:
     ) -> None:
         apply(op, body, dst, [src], count, temp_buffer)
 
-    return named(function, op, f"dst = {formula}, for float16 and float32.")
+    return named(function, op, f"dst = {formula}.")
 
 
-def _binary(op: str, formula: str, body: _Function) -> _Function:
+def _binary(op: str, formula: str, body: _Function, run: _Function = apply) -> _Function:
     def function(
         dst: Tensor,
         src0: Tensor | Number,
@@ -92,9 +92,9 @@ def _binary(op: str, formula: str, body: _Function) -> _Function:
         temp_buffer: Tensor | None = None,
         is_reuse_source: bool = False,
     ) -> None:
-        apply(op, body, dst, [src0, src1], count, temp_buffer)
+        run(op, body, dst, [src0, src1], count, temp_buffer)
 
-    return named(function, op, f"dst = {formula}, for float16 and float32.")
+    return named(function, op, f"dst = {formula}.")
 
 
 # Steps that several bodies share
@@ -338,22 +338,21 @@ def axpy(
 
 
 @one_call
-def xor(
-    dst: Tensor,
-    src0: Tensor,
-    src1: Tensor,
-    count: Int | None = None,
-    temp_buffer: Tensor | None = None,
-    is_reuse_source: bool = False,
-) -> None:
-    """dst = src0 ^ src1, for int16 and uint16."""
-    check_types("xor", (dst, src0, src1), (ops.int16, ops.uint16))
-    for start, n, t in _pieces("xor", src0, count, temp_buffer, dst.dtype):
-        y, a, b = dst[start:], src0[start:], src1[start:]
-        ops.bitwise_and(t, a, b, n)
-        ops.bitwise_not(t, t, n)
-        ops.bitwise_or(y, a, b, n)
-        ops.bitwise_and(y, y, t, n)
+def _on_bits(op: str, body: _Function, dst: Tensor, sources: Any, count: Any, temp: Any) -> None:
+    """As `apply`, for 16-bit integers and a body with one temporary."""
+    check_types(op, (dst, *sources), (ops.int16, ops.uint16))
+    for start, n, t in _pieces(op, sources[0], count, temp, dst.dtype):
+        body(n, *(each[start:] for each in (dst, *sources)), t)
+
+
+def _xor(n: int, y: Tensor, a: Tensor, b: Tensor, t: Tensor) -> None:
+    ops.bitwise_and(t, a, b, n)
+    ops.bitwise_not(t, t, n)
+    ops.bitwise_or(y, a, b, n)
+    ops.bitwise_and(y, y, t, n)
+
+
+xor = _binary("xor", "src0 ^ src1, for int16 and uint16", _xor, _on_bits)
 
 
 def _pieces(

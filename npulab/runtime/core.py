@@ -204,7 +204,8 @@ class Core:
         # A library, which pins its caller's line, brings its own barriers in any case.
         if self.insert_sync or (pipe == S if self.auto_sync else self.pinned_site):
             self._synchronise(pipe, reads, writes)
-        record = self._append(kind, pipe, op, (), None, "", cycles, reads, writes, detail)
+        record = self._append(kind, pipe, op)
+        record.cycles, record.reads, record.writes, record.detail = cycles, reads, writes, detail
         clock, writing = self.clocks.of[pipe], False
         for spans in (reads, writes):
             for span in spans:
@@ -230,14 +231,16 @@ class Core:
 
     def set(self, pipe: int, op: str, name: str = "", buffer: Buffer | None = None) -> Flag:
         """Raise a flag that has a name, or that hands a queue's buffer over."""
-        return self._append(SET, pipe, op, (), buffer, name), self.clocks.of[pipe]
+        return self._append(SET, pipe, op, buffer, name), self.clocks.of[pipe]
 
     def wait(
         self, pipe: int, op: str, flag: Flag | None, name: str = "", buffer: Buffer | None = None
     ) -> Record:
+        record = self._append(WAIT, pipe, op, buffer, name)
         if flag is not None:
             self.clocks.wait(pipe, flag)
-        return self._append(WAIT, pipe, op, flag[:1] if flag else (), buffer, name)
+            record.after = (flag[0],)
+        return record
 
     def order(self, source: int, target: int, op: str) -> None:
         """Make the target pipe wait for all that the source pipe has been given so far."""
@@ -259,20 +262,20 @@ class Core:
 
     def receive(self, op: str, signals: Sequence[Signal], name: str) -> Record:
         """Hold back all later instructions until these signals are up."""
-        record = self._append(WAIT, S, op, tuple(signal.record for signal in signals), None, name)
+        record = self._append(WAIT, S, op, None, name)
+        record.after = tuple(signal.record for signal in signals)
         sources = [signal.known for signal in signals]
         self._known = np.maximum.reduce(sources if self._known is None else [*sources, self._known])
         self.clocks.learn(self._known[self.number].tolist())
         return record
 
-    def _append(self, kind: int, pipe: int, op: str, *fields: Any) -> Record:
-        """`fields` are those of a Record, from `after` on."""
+    def _append(self, kind: int, pipe: int, op: str, buffer: Any = None, flag: str = "") -> Record:
         trace, site = self.trace, self.pinned_site or self.chip.sites.here(3)
         count = len(trace.records)
         if count >= self.max_records:
             limit = f"the core has reached the limit of {count:,} records, flags included."
             self.give_up(limit, site)
-        record = Record(trace, count, kind, pipe, op, site, self.scalar_ops, *fields)
+        record = Record(trace, count, kind, pipe, op, site, self.scalar_ops, (), buffer, flag)
         self.scalar_ops = 0
         trace.records.append(record)
         return record

@@ -77,3 +77,9 @@ def test_quant_saturates_and_dequant_scales_columns():
     assert (got == np.rint(x * 1.5 + 0.25).clip(-128, 127)).all()
     whole, scale = np.arange(96, dtype=np.int32).reshape(3, 32), uniform(0, 1, 32)
     assert_close(run(adv.dequant, [whole, scale], [((3, 32), np.float16)]), whole * scale)
+
+
+def test_xor_in_several_pieces():
+    a, b = np.random.default_rng(0).integers(-(2**15), 2**15, (2, 320), np.int16)
+    result = run(lambda z, a, b, t: adv.xor(z, a, b, 320, t), [a, b], [(320, np.int16)], 256)
+    assert (result == a ^ b).all()

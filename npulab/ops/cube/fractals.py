@@ -48,12 +48,12 @@ Rearrange = Callable[[Bytes, Bytes, int], None]
 
 def require(op: str, name: str, tensor: Any, *memories: str) -> str:
     """The memory that an operand lies in, which has to be one of these."""
-    core = current_core()
-    core.expect(op, name, tensor, LocalTensor, GlobalTensor)
+    if type(tensor) is not LocalTensor:
+        current_core().expect(op, name, tensor, LocalTensor, GlobalTensor)
     memory = tensor.where
     if memory not in memories:
         wanted = " or ".join(f"{m} (TPosition.{_POSITIONS.get(m, m)})" for m in memories)
-        core.refuse(
+        current_core().refuse(
             f"{op} needs {name} in {wanted}, but it is in {memory}. Operands go from GM to L1 to "
             "L0A and L0B, and results from L0C to GM."
         )

@@ -174,7 +174,7 @@ class TQueBind:
                 region.flag, region.event_bit = None, 0
 
     def has_idle_buffer(self) -> bool:
-        return any(region.state == "free" for region in self.regions)
+        return "free" in [region.state for region in self.regions]
 
     def has_tensor_in_que(self) -> bool:
         return bool(self._waiting)

@@ -399,8 +399,9 @@ Tensor = LocalTensor | GlobalTensor
 def check_operands(op: str, dst: Tensor, src: Tensor) -> None:
     core = current_core()
     core.given(op, dst, src)
-    core.expect(op, "dst", dst, LocalTensor, GlobalTensor)
-    core.expect(op, "src", src, LocalTensor, GlobalTensor)
+    if not (isinstance(dst, BaseTensor) and isinstance(src, BaseTensor)):
+        core.expect(op, "dst", dst, LocalTensor, GlobalTensor)
+        core.expect(op, "src", src, LocalTensor, GlobalTensor)
     if dst.dtype is not src.dtype and dst.where != "BT":  # which can convert
         core.refuse(
             f"{op} from {src.dtype} to {dst.dtype}: a copy converts nothing. Copy into a tensor "

@@ -32,8 +32,9 @@ class Pool:
         return bit
 
     def take(self, core: Core, op: str, holder: str) -> int:
-        bit = self.lowest_free(core, op)
-        if bit in self.by_hand:
+        bit = ~self.taken & (self.taken + 1)
+        if bit >> EVENT_IDS or bit in self.by_hand:
+            self.lowest_free(core, op)
             self.clash(core, bit, f"{op} of {holder}", "set_flag", self.by_hand[bit])
         self.taken |= bit
         self.holders[bit] = holder

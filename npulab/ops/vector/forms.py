@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from npulab.machine.device import REPEAT_BYTES
+from npulab.machine.trace import WORK, V
 from npulab.ops import numerics
 from npulab.ops.decoding import decoded
 from npulab.ops.dtypes import (
@@ -125,7 +126,8 @@ def _run_plain(
 ) -> None:
     core, memory = unit.core, unit.tensors[0].region.memory
     core.given(unit.op, *unit.tensors)
-    if not unit.issue(*price):
+    unit.record = core.record(WORK, V, unit.op, *price)
+    if not core.compute:
         return
     for span in price[1]:
         if not memory.is_written(span.start, span.stop):

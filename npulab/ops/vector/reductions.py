@@ -40,6 +40,7 @@ class _Reduction(VectorOp):
         super().__init__(op, tensors, FLOATS)
         self.kind, self.dtype = op.rpartition("_")[2], tensors[1].dtype
         self.width = REPEAT_BYTES // self.dtype.size_bytes
+        self.modes = numerics.has_modes(self.core.device)
 
     def source(self, block: Int, repeat: Int, mask: Any, repeats: Int, sets: bool = True) -> bool:
         """Lay out the source. `sets` is is_set_mask. False if no lane is on."""
@@ -63,7 +64,7 @@ class _Reduction(VectorOp):
         return values, rows.reshape(-1, length), tainted
 
     def rounded(self, values: Values) -> Values:
-        return numerics.apply_modes(self.core.device, values, self.dtype)
+        return numerics.apply_modes(self.core.device, values, self.dtype) if self.modes else values
 
     def reduce(self, rows: Values) -> Values:
         """One result for each row, whose length is a power of two."""
@@ -223,13 +224,14 @@ def _reduce_all(unit: _Reduction, serial: bool, results: int) -> None:
         leaves = 2 ** (len(partial) - 1).bit_length()
         padding = np.full(leaves - len(partial), _NEUTRAL[unit.kind], partial.dtype)
         result = unit.reduce(np.concatenate([partial, padding])[None])
-    elif numerics.has_modes(core.device):
+    elif unit.modes:
         result = reduce(lambda total, value: unit.rounded(total + value), partial[1:], partial[:1])
     else:
         result = np.add.accumulate(partial)[-1:]
     if results == 2:
         result = np.concatenate([result, unit.index_bits(rows.reshape(1, -1), result.dtype)])
-    core.memory("UB").taint[scratch.start : scratch.stop] = NEVER_WRITTEN
+    if repeats:
+        core.memory("UB").taint[scratch.start : scratch.stop] = NEVER_WRITTEN
     unit.finish(result, values, None if tainted is None else tainted.any().repeat(results))
 
 
