@@ -2,22 +2,10 @@
 
 import numpy as np
 import pytest
-from ops.kit import gm, launch, load, store
+from ops.kit import gm, increment, launch, ones
 
 import npulab
 from npulab import asc
-
-
-@asc.jit
-def increment(x, z, count):
-    start = asc.get_block_idx() * count
-    tile = load(x + start, count)
-    asc.adds(tile, tile, 1, count)
-    store(z + start, tile, count)
-
-
-def ones(size=16):
-    return np.ones(size, np.float32)
 
 
 def read_only(array):

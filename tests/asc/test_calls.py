@@ -6,15 +6,7 @@ import traceback
 import numpy as np
 import pytest
 from ops.calls import labels, with_calls
-from ops.kit import (
-    f32,
-    full,
-    gm,
-    launch,
-    load,
-    refused,
-    ub,
-)
+from ops.kit import f32, full, gm, launch, load, refused, ub
 
 import npulab
 from npulab import asc

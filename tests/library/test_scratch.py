@@ -3,14 +3,7 @@
 import numpy as np
 import pytest
 from library.in_ub import run
-from ops.kit import (
-    f32,
-    full,
-    launch,
-    load,
-    store,
-    ub,
-)
+from ops.kit import f32, full, launch, load, store, ub
 
 import npulab
 from npulab import asc

@@ -2,19 +2,7 @@
 
 import numpy as np
 import pytest
-from ops.kit import (
-    E,
-    both,
-    f16,
-    f32,
-    gm,
-    kinds,
-    launch,
-    load,
-    order,
-    says,
-    ub,
-)
+from ops.kit import E, both, f16, f32, gm, kinds, launch, load, order, says, ub
 
 from npulab import asc
 from npulab.machine import banks

@@ -2,16 +2,7 @@
 
 import numpy as np
 import pytest
-from ops.kit import (
-    JOINED,
-    both,
-    full,
-    gm,
-    launch,
-    load,
-    says,
-    store,
-)
+from ops.kit import JOINED, both, full, gm, launch, load, says, store
 
 from npulab import asc
 

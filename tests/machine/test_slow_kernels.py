@@ -1,16 +1,7 @@
 """Kernels that break no rule and are slow, which only the timeline can show."""
 
 import numpy as np
-from ops.kit import (
-    P,
-    f16,
-    full,
-    gm,
-    launch,
-    load,
-    queue,
-    store,
-)
+from ops.kit import P, f16, full, gm, launch, load, queue, store
 
 from npulab import asc, views
 from npulab.machine import timeline

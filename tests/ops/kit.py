@@ -140,3 +140,15 @@ def queue(pipe, position, buffers, size_bytes):
     made = asc.TQue(position, 1)
     pipe.init_buffer(made, buffers, size_bytes)
     return made
+
+
+def ones(size=16):
+    return np.ones(size, np.float32)
+
+
+@asc.jit
+def increment(x, z, count):
+    start = asc.get_block_idx() * count
+    tile = load(x + start, count)
+    asc.adds(tile, tile, 1, count)
+    store(z + start, tile, count)

@@ -1,13 +1,8 @@
 """Printing from a kernel."""
 
-import numpy as np
-from ops.kit import f32, gm, launch, ub
+from ops.kit import f32, gm, launch, ones, ub
 
 from npulab import asc
-
-
-def ones(size=16):
-    return np.ones(size, np.float32)
 
 
 def test_print_printf_and_dump_tensor(capsys):

@@ -4,12 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from ops.kit import (
-    ROUND,
-    in_ub,
-    same_bits,
-    ub,
-)
+from ops.kit import ROUND, in_ub, same_bits, ub
 
 import npulab
 from npulab import asc

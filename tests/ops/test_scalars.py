@@ -7,19 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from ops.kit import (
-    f32,
-    full,
-    gm,
-    i32,
-    kinds,
-    launch,
-    load,
-    refused,
-    says,
-    seeded,
-    store,
-)
+from ops.kit import f32, full, gm, i32, kinds, launch, load, refused, says, seeded, store
 
 from npulab import asc
 

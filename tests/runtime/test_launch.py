@@ -9,22 +9,24 @@ import traceback
 
 import numpy as np
 import pytest
-from ops.kit import JOINED, drain, f32, gm, kinds, launch, line_of, load, refused, store, ub
+from ops.kit import (
+    JOINED,
+    drain,
+    f32,
+    gm,
+    increment,
+    kinds,
+    launch,
+    line_of,
+    load,
+    ones,
+    refused,
+    store,
+    ub,
+)
 
 import npulab
 from npulab import asc
-
-
-@asc.jit
-def increment(x, z, count):
-    start = asc.get_block_idx() * count
-    tile = load(x + start, count)
-    asc.adds(tile, tile, 1, count)
-    store(z + start, tile, count)
-
-
-def ones(size=16):
-    return np.ones(size, np.float32)
 
 
 def interrupt():

@@ -6,15 +6,11 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from ops.kit import JOINED, drain, f32, gm, launch, line_of, refused
+from ops.kit import JOINED, drain, f32, gm, launch, line_of, ones, refused
 
 import npulab
 from npulab import asc
 from npulab.runtime import watchdog
-
-
-def ones(size=16):
-    return np.ones(size, np.float32)
 
 
 @pytest.mark.parametrize("strict", [True, False])

@@ -2,22 +2,10 @@
 
 import numpy as np
 import pytest
-from ops.kit import f32, gm, launch, load, store, ub
+from ops.kit import f32, gm, increment, launch, ones, ub
 
 import npulab
 from npulab import asc
-
-
-@asc.jit
-def increment(x, z, count):
-    start = asc.get_block_idx() * count
-    tile = load(x + start, count)
-    asc.adds(tile, tile, 1, count)
-    store(z + start, tile, count)
-
-
-def ones(size=16):
-    return np.ones(size, np.float32)
 
 
 def test_timing_only_gives_the_same_cycles_and_leaves_the_arrays():

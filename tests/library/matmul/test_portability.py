@@ -3,14 +3,7 @@
 import numpy as np
 import pytest
 from library.matmul.kernels import tensor, tiling
-from ops.kit import (
-    P,
-    f16,
-    f32,
-    full,
-    kinds,
-    launch,
-)
+from ops.kit import P, f16, f32, full, kinds, launch
 
 from npulab import asc
 

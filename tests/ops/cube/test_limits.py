@@ -2,19 +2,7 @@
 
 import numpy as np
 import pytest
-from ops.kit import (
-    P,
-    drain,
-    errors,
-    f16,
-    f32,
-    full,
-    gm,
-    kinds,
-    launch,
-    refused,
-    ub,
-)
+from ops.kit import P, drain, errors, f16, f32, full, gm, kinds, launch, refused, ub
 
 from npulab import asc
 

@@ -2,22 +2,7 @@
 
 import numpy as np
 import pytest
-from ops.kit import (
-    JOINED,
-    E,
-    both,
-    f16,
-    f32,
-    full,
-    gm,
-    i32,
-    launch,
-    load,
-    order,
-    says,
-    store,
-    ub,
-)
+from ops.kit import JOINED, E, both, f16, f32, full, gm, i32, launch, load, order, says, store, ub
 
 import npulab
 from npulab import asc

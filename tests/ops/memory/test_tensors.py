@@ -2,20 +2,7 @@
 
 import numpy as np
 import pytest
-from ops.kit import (
-    P,
-    both,
-    drain,
-    f32,
-    full,
-    gm,
-    kinds,
-    launch,
-    load,
-    says,
-    store,
-    ub,
-)
+from ops.kit import P, both, drain, f32, full, gm, kinds, launch, load, says, store, ub
 
 from npulab import asc
 

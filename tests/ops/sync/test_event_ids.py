@@ -1,17 +1,7 @@
 """The eight ids of an event, which queues and hand-set flags share."""
 
 import pytest
-from ops.kit import (
-    E,
-    P,
-    both,
-    f32,
-    full,
-    gm,
-    launch,
-    queue,
-    says,
-)
+from ops.kit import E, P, both, f32, full, gm, launch, queue, says
 
 from npulab import asc
 

@@ -2,14 +2,7 @@
 
 import numpy as np
 import pytest
-from ops.kit import (
-    f16,
-    f32,
-    full,
-    in_ub,
-    kinds,
-    ub,
-)
+from ops.kit import f16, f32, full, in_ub, kinds, ub
 
 import npulab
 from npulab import asc

@@ -2,18 +2,7 @@
 
 import numpy as np
 import pytest
-from ops.kit import (
-    ROUND,
-    both,
-    f32,
-    full,
-    i32,
-    in_ub,
-    kinds,
-    load,
-    says,
-    store,
-)
+from ops.kit import ROUND, both, f32, full, i32, in_ub, kinds, load, says, store
 
 import npulab
 from npulab import asc
