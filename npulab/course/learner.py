@@ -102,11 +102,11 @@ def debug(
             f"With {case.name}, the answer must raise `{case.expected.__name__}`",
             "The fault is in the host code, which has to refuse this input before any kernel runs.",
         )
-    chip, judge = get_device(case.device), case.judge or exercise.judge
+    chip, judges = get_device(case.device), case.judge or exercise.judge
     given = [each.new(chip) if isinstance(each, Output) else each for each in case.args]
     for oracle in [None] if callable(case.expected) else [case.expected, None]:
         try:
-            found = Debugger(args[0], given, dict(case.kwargs), oracle, judge, chip)
+            found = Debugger(args[0], given, dict(case.kwargs), oracle, judges, chip)
         except WrongShape as error:
             lead = views.note(f"With {case.name}, {error}", "The host code makes the outputs.")
         except Exception:  # the report tells of a call that fails
