@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from npulab.machine.trace import TRANSFER
+from npulab.profile.metrics import measure
 from npulab.runtime import Run
 from npulab.runtime.findings import WARNING_KINDS
 from npulab.verify.cases import Case, Rule
@@ -23,14 +23,7 @@ Sizes = Sequence[Any]
 
 def gm_bytes(run: Run) -> int:
     """The bytes that a run's copies read from GM and write to it, whether or not L2 has them."""
-    return sum(
-        span.size_bytes
-        for launch in run.launches
-        for record in launch.records()
-        if record.kind == TRANSFER
-        for span in record.reads + record.writes
-        if span.space.kind == "GM"
-    )
+    return measure(run).gm_bytes
 
 
 @dataclass(frozen=True)

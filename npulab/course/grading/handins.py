@@ -16,7 +16,6 @@ from npulab.course.grading.files import (
     read_files,
 )
 from npulab.course.install.copying import fingerprint, released
-from npulab.course.material import Course
 from npulab.course.saved import CHECK_CALL, HEADING, Saved, Unreadable, digest, read_saved
 
 EXERCISES_LINK = re.compile(r"\]\(\.\./exercises/(\d\d(?:_\d)?)_")
@@ -92,30 +91,22 @@ def _lessons_in(saved: Saved) -> frozenset[str]:
     return frozenset(key for key, names in answers.items() if len(names) > 1 and names <= functions)
 
 
-def course_for(lesson: str) -> Course:
-    return catalog.course_of(catalog.exercises_of(lesson)[0])
-
-
-def _baselines(lesson: str) -> list[catalog.Baseline]:
-    return list(filter(None, map(catalog.get_baseline, catalog.exercises_of(lesson))))
-
-
 def _is_untouched(notebook: Notebook, lesson: str) -> bool:
     """Whether its code is, letter for letter, what was handed out. Anything else is run."""
     code = f"{digest(list(notebook.cells))}-"
-    course = course_for(lesson)
+    exercises = catalog.exercises_of(lesson)
+    course = catalog.course_of(exercises[0])
     for helper in course.helpers("exercises"):
         name = helper.relative_to(course.root).as_posix()
         known = [fingerprint(helper, helper.read_bytes()), *released().get(name, ())]
         own = notebook.scripts.get(name.removeprefix("exercises/"))
         if own is not None and fingerprint(helper, own) not in known:
             return False
-    blanks = (
-        each for name in released() if name.startswith("exercises/") for each in released()[name]
-    )
-    if any(blank.startswith(code) for blank in blanks):
+    blanks = (versions for name, versions in released().items() if name.startswith("exercises/"))
+    if any(blank.startswith(code) for versions in blanks for blank in versions):
         return True
-    handed = {cell.strip() for baseline in _baselines(lesson) for cell in baseline.cells}
+    baselines = filter(None, map(catalog.get_baseline, exercises))
+    handed = {cell.strip() for baseline in baselines for cell in baseline.cells}
     cells = {cell.strip() for cell in notebook.cells}
     lines = (line for cell in cells - handed for line in cell.split("\n"))
     return bool(handed) and handed <= cells and all(map(IDLE_LINE.fullmatch, lines))
