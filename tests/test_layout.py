@@ -5,6 +5,7 @@ import graphlib
 import re
 import subprocess
 import sys
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
@@ -55,6 +56,15 @@ def modules_used(module):
     return {name if name in MODULES else name.rpartition(".")[0] for name in names} & MODULES.keys()
 
 
+@cache
+def modules_reached(module):
+    return {module}.union(*map(modules_reached, modules_used(module)))
+
+
+def folders_of(module):
+    return MODULES[module].relative_to(PACKAGE).parents[:-1]
+
+
 def test_the_page_lists_every_part():
     listed = "".join(row.split("|")[1] for row in LAYOUT.splitlines() if row.startswith("| `"))
     parts = {module.split(".")[1] for module in MODULES if "." in module}
@@ -76,6 +86,18 @@ def test_imports_point_down():
 
 def test_no_import_runs_in_a_circle():
     graphlib.TopologicalSorter({module: modules_used(module) for module in MODULES}).prepare()
+
+
+def test_no_folders_import_each_other_in_a_circle():
+    """Among the folders of one package, also by way of the files that lie beside them."""
+    graph = graphlib.TopologicalSorter()
+    for module in MODULES:
+        reached = {folder for each in modules_reached(module) for folder in folders_of(each)}
+        for folder in folders_of(module):
+            graph.add(
+                folder, *(each for each in reached - {folder} if each.parent == folder.parent)
+            )
+    graph.prepare()
 
 
 @pytest.mark.parametrize("layer", ["machine", "runtime", "ops", "library", "asc"])

@@ -5,6 +5,7 @@ is the Python caller's, or `core.pinned_site`. A family's file has its checks, b
 """
 
 # ruff: noqa: F403
+from npulab.ops.copies import data_copy, data_copy_pad, set_pad_value
 from npulab.ops.cube.fractals import init_const_value, load_data, load_data_with_transpose
 from npulab.ops.cube.instructions import fixpipe, mmad
 from npulab.ops.cube.params import (
@@ -61,7 +62,6 @@ from npulab.ops.memory.atomics import (
     set_atomic_none,
 )
 from npulab.ops.memory.buffers import GlobalAddress
-from npulab.ops.memory.copies import data_copy, data_copy_pad, set_pad_value
 from npulab.ops.memory.pools import TBufPool
 from npulab.ops.memory.queues import TBuf, TPipe, TQue, TQueBind, get_tpipe_ptr
 from npulab.ops.memory.shapes import DataFormat, ShapeInfo, array, get_shape_size

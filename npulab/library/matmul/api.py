@@ -14,9 +14,9 @@ from npulab.library.matmul.tiling import TCubeTiling
 from npulab.library.scratch import one_call
 from npulab.machine.device import BLOCK_BYTES
 from npulab.machine.trace import MTE2, MTE3, V
+from npulab.ops.copies import data_copy_pad
 from npulab.ops.enums import TPosition
 from npulab.ops.memory.buffers import GlobalAddress
-from npulab.ops.memory.copies import data_copy_pad
 from npulab.ops.memory.queues import TPipe
 from npulab.ops.memory.tensors import GlobalTensor, LocalTensor, Tensor
 from npulab.ops.params import DataCopyExtParams, DataCopyPadExtParams

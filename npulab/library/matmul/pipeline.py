@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from npulab.library.matmul.tiling import Plan, Side
 from npulab.machine.device import BLOCK_BYTES
+from npulab.ops.copies import data_copy
 from npulab.ops.cube.fractals import SIDE, load_data, load_data_with_transpose
 from npulab.ops.cube.instructions import MMAD_TYPES, fixpipe, mmad, needs_barrier
 from npulab.ops.cube.params import (
@@ -29,7 +30,6 @@ from npulab.ops.cube.quantising import BY_COLUMN, CONVERSIONS
 from npulab.ops.enums import PipeID, TPosition
 from npulab.ops.memory import atomics
 from npulab.ops.memory.buffers import MEMORY_AT, round_up
-from npulab.ops.memory.copies import data_copy
 from npulab.ops.memory.queues import TPipe, TQue
 from npulab.ops.memory.tensors import GlobalTensor, LocalTensor
 from npulab.ops.params import DataCopyParams

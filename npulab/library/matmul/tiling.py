@@ -13,7 +13,7 @@ from npulab.ops.cube.instructions import MMAD_TYPES
 from npulab.ops.dtypes import DataType, int32
 from npulab.ops.enums import CubeFormat, TPosition
 from npulab.ops.memory.buffers import round_up
-from npulab.ops.sync.events import EVENT_IDS
+from npulab.ops.memory.events import EVENT_IDS
 from npulab.runtime.findings import Severity
 
 MAX_BASE = 4080  # the largest multiple of 16 that mmad's fields hold

@@ -1,1 +1,1 @@
-"""Memory: buffers, the tensors and queues on them, and the copies between them."""
+"""Memory: buffers, the tensors and queues on them, and the event ids that queues take."""

@@ -11,8 +11,8 @@ from npulab.machine.races import Flag
 from npulab.machine.trace import Buffer, Site, Span
 from npulab.ops.dtypes import DataType, of_numpy
 from npulab.ops.enums import TPosition
+from npulab.ops.memory.events import Pool
 from npulab.ops.scalars import Int, integer
-from npulab.ops.sync.events import Pool
 from npulab.runtime import messages
 from npulab.runtime.core import current_core
 

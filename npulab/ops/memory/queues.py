@@ -9,11 +9,10 @@ from npulab.machine.trace import FIX, MTE1, MTE2, MTE3, M, S, V
 from npulab.ops.dtypes import DataType, as_dtype
 from npulab.ops.enums import HardEvent, TPosition
 from npulab.ops.memory.buffers import Region, memory_at
+from npulab.ops.memory.events import Pools, pool_of
 from npulab.ops.memory.pools import TBufPool
 from npulab.ops.memory.tensors import LocalTensor, tensor_in
 from npulab.ops.scalars import Int, integer
-from npulab.ops.sync.events import Pools
-from npulab.ops.sync.flags import pool_of
 from npulab.runtime.buffer_names import name_of
 from npulab.runtime.core import Core, current_core
 from npulab.runtime.sites import own_place

@@ -10,16 +10,15 @@ from npulab.machine.data_cache import line_of
 from npulab.machine.races import Flag
 from npulab.machine.trace import PIPES, Record, S
 from npulab.ops.enums import CacheLine, DcciDst, HardEvent, PipeID
+from npulab.ops.memory.events import EVENT_IDS, EVENT_PIPES, Pool, pool_of
 from npulab.ops.memory.tensors import GlobalTensor, LocalTensor
 from npulab.ops.scalars import Int
-from npulab.ops.sync.events import EVENT_IDS, Pool, Pools
 from npulab.runtime.chip import Chip
 from npulab.runtime.core import Core, Signal, current_core
 from npulab.runtime.sites import own_place
 
 MOST_POLLS = 2000
 CROSS_CORE_COUNT = 15  # the sets that one cross-core flag can count
-_EVENT_PIPES = {event: tuple(map(PIPES.index, event.name.split("_"))) for event in HardEvent}
 _NAMES = {event: [f"{event.name} {n}" for n in range(EVENT_IDS)] for event in HardEvent}
 
 
@@ -34,11 +33,6 @@ class _Raised(dict[str, Flag]):
                 "kernel through. Give every set_flag a wait_flag, after the loop if need be.",
                 record.site,
             )
-
-
-def pool_of(core: Core, op: str, event: HardEvent) -> Pool:
-    core.expect(op, "event", event, HardEvent)
-    return core.state[Pools][_EVENT_PIPES[event]]
 
 
 def _flag(core: Core, op: str, event: HardEvent, event_id: Int) -> tuple[str, Pool, int]:
@@ -62,7 +56,7 @@ def set_flag(event: HardEvent, event_id: Int = 0) -> None:
             "A flag is one bit, so one set is lost. Wait for it first, or use another id.",
             other=raised[name][0].site,
         )
-    raised[name] = core.set(_EVENT_PIPES[event][0], "set_flag", name)
+    raised[name] = core.set(EVENT_PIPES[event][0], "set_flag", name)
     pool.by_hand[bit] = raised[name][0].site
 
 
@@ -79,7 +73,7 @@ def wait_flag(event: HardEvent, event_id: Int = 0) -> None:
             "event and the id; if the set comes later in a loop, set the flag once before the "
             "loop.",
         )
-    core.wait(_EVENT_PIPES[event][1], "wait_flag", flag, name)
+    core.wait(EVENT_PIPES[event][1], "wait_flag", flag, name)
 
 
 def _pipe(core: Core, op: str, pipe: PipeID) -> int:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from npulab.machine.trace import PIPES, Site
+from npulab.ops.enums import HardEvent
 from npulab.runtime.core import Core
 
 EVENT_IDS = 8
+EVENT_PIPES = {event: tuple(map(PIPES.index, event.name.split("_"))) for event in HardEvent}
 
 
 class Pool:
@@ -56,3 +58,8 @@ class Pools(dict[tuple[int, ...], Pool]):
 
     def __missing__(self, pipes: tuple[int, ...]) -> Pool:
         return self.setdefault(pipes, Pool(f"{PIPES[pipes[0]]}_{PIPES[pipes[1]]}"))
+
+
+def pool_of(core: Core, op: str, event: HardEvent) -> Pool:
+    core.expect(op, "event", event, HardEvent)
+    return core.state[Pools][EVENT_PIPES[event]]
