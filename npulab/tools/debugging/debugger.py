@@ -21,7 +21,7 @@ from npulab.runtime import Run, Session
 from npulab.runtime.imports import import_whole
 from npulab.runtime.sites import one_line
 from npulab.tools.debugging import pictures
-from npulab.tools.debugging.lineage import MOST_LINKS, Lineage
+from npulab.tools.debugging.lineage import MOST_LINKS, Lineage, last_writers
 from npulab.tools.debugging.watching import Call, Key, Values, Watch
 from npulab.verify.device_arrays import garbage_in_new_arrays
 from npulab.verify.mismatches import element, first
@@ -57,9 +57,9 @@ class Debugger(views.View):
         if not self.run.launches:
             raise ValueError("the operator launches no kernel")
         self._outcome = _outcome(self.run, outputs)
-        self._calls, self._lineage = watch.calls, Lineage(watch.calls)
+        self._lineage = Lineage(watch.calls)
         self._cores: dict[str, list[Call]] = defaultdict(list)
-        for call in self._calls.values():
+        for call in watch.calls.values():
             launch = f"launch {call.key[0]}, " * (len(self.run.launches) > 1)
             self._cores[launch + call.record.core.name].append(call)
         self._choose_output(outputs, expected, judge)
@@ -96,11 +96,6 @@ class Debugger(views.View):
             if n == 0 or (wrong.any() and not self.wrong.any()):
                 self.result, self._address, self.expected, self.wrong = got, address, oracle, wrong
 
-    def _values(self, calls: Sequence[Call]) -> list[Values]:
-        if any(call.key not in self._kept for call in calls):
-            self._keep(calls)
-        return [self._kept[call.key] for call in calls]
-
     def _keep(self, calls: Sequence[Call]) -> None:
         self._kept.clear()
         watch, run, outputs = self._repeat({call.key for call in calls})
@@ -124,19 +119,15 @@ class Debugger(views.View):
         addresses = self._addresses(np.arange(self.result.size))
         order = np.argsort(addresses)
         addresses, wrong = addresses[order], self.wrong.reshape(-1)[order]
-        unclaimed = np.ones(addresses.size, bool)
+        unclaimed = addresses.size
         counts: dict[str, dict[int, Any]] = defaultdict(lambda: defaultdict(lambda: np.zeros(2)))
-        for store in reversed(self._lineage.stores):
-            span = store.writes[0].span
-            near = np.arange(*np.searchsorted(addresses - span.space.base, [span.start, span.stop]))
-            own = near[span.touches(addresses[near] - span.space.base) & unclaimed[near]]
-            if own.size:
-                unclaimed[own] = False
-                tile = views.tile_of(store.record) or 0
-                counts[store.record.core.name][tile] += wrong[own].sum(), own.size
+        for store, own in last_writers(reversed(self._lineage.stores), "GM", addresses):
+            unclaimed -= own.size
+            tile = views.tile_of(store.record) or 0
+            counts[store.record.core.name][tile] += wrong[own].sum(), own.size
         verb = "is" if wrong.sum() == 1 else "are"
         title = f"{wrong.sum():,} of {plural(wrong.size, 'element')} {verb} wrong"
-        title += f", and no core stores {unclaimed.sum():,}" * bool(unclaimed.any())
+        title += f", and no core stores {unclaimed:,}" * bool(unclaimed)
         names = sorted(counts, key=lambda name: (len(name), name))
         shares = {n: {tile: bad / size for tile, (bad, size) in counts[n].items()} for n in names}
         return pictures.wrong_map(shares, title)
@@ -155,9 +146,10 @@ class Debugger(views.View):
         links, whole = self._lineage.of(self._addresses(flat) + np.arange(self.result.itemsize))
         if not links:
             return views.text(f"{title}. No core stores it, unless the host copied it afterwards.")
-        table = pictures.history(links, self._values([link.call for link in links]), title)
+        if any(link.call.key not in self._kept for link in links):
+            self._keep([link.call for link in links])
         more = None if whole else views.text(f"Only the last {MOST_LINKS} instructions are listed.")
-        return views.stack(table, more)
+        return views.stack(pictures.history(links, self._kept, title), more)
 
     # Stepping
 

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 import re
-from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby, islice, takewhile
 
 import numpy as np
 from numpy.typing import NDArray
 
-from npulab.machine.trace import Span
-from npulab.tools.debugging.watching import Call, Key, Operand
+from npulab.machine.trace import Space
+from npulab.tools.debugging.watching import Call, Key
 
 Offsets = NDArray[np.intp]
 MOST_LINKS = 40
@@ -70,10 +71,22 @@ def _sources(call: Call, written: Offsets) -> list[Offsets]:
     return found
 
 
-def _inside(span: Span, offsets: Offsets) -> NDArray[np.bool_]:
-    inside = (offsets >= span.start) & (offsets < span.stop)
-    inside[inside] = span.touches(offsets[inside])
-    return inside
+def last_writers(
+    calls: Iterable[Call], memory: str, addresses: Offsets
+) -> Iterator[tuple[Call, Offsets]]:
+    """Of calls given latest first, each with the places in `addresses` that it wrote last.
+
+    The addresses rise. What an instruction leaves in its scratch has no meaning, and no writer.
+    """
+    unclaimed = np.ones(addresses.size, bool)
+    for call in takewhile(lambda _: unclaimed.any(), calls):
+        for span in (each for each in call.record.writes if each.space.kind == memory):
+            base = span.space.base
+            near = np.arange(*np.searchsorted(addresses, [base + span.start, base + span.stop]))
+            own = near[span.touches(addresses[near] - base) & unclaimed[near]]
+            unclaimed[own] = False
+            if own.size and span is call.record.writes[0]:
+                yield call, own
 
 
 def _is_literal(call: Call) -> bool:
@@ -83,16 +96,14 @@ def _is_literal(call: Call) -> bool:
 
 class Lineage:
     def __init__(self, calls: Mapping[Key, Call]) -> None:
-        self._by_core: dict[tuple[int, int], list[Call]] = defaultdict(list)
-        for call in calls.values():
-            self._by_core[call.key[:2]].append(call)
+        self._calls = calls
         stores = (c for c in calls.values() if c.writes and c.writes[0].span.space.kind == "GM")
         self.stores = sorted(stores, key=lambda call: (call.key[0], call.record.end))
 
     def of(self, addresses: Offsets) -> tuple[list[Link], bool]:
         """The links behind these bytes of GM, as they ran, and whether all are here."""
         links: dict[Key, Link] = {}
-        queue = deque(self._stored(addresses, None))
+        queue = deque(self._writers(Space("GM", "all of GM", 0), addresses))
         while queue and len(links) < MOST_LINKS:
             call, written = queue.popleft()
             if call.key in links:
@@ -103,9 +114,9 @@ class Lineage:
             read = _sources(call, written) if call.writes else everything
             links[call.key] = Link(call, written, read)
             for operand, offsets in zip(call.reads, read, strict=True):
-                queue += self._writers(call, operand, offsets)
+                queue += self._writers(operand.span.space, offsets, call)
             if call.record.detail.atomic:
-                queue += self._writers(call, call.writes[0], written)
+                queue += self._writers(call.writes[0].span.space, written, call)
             queue += ((each, written[:0]) for each in self._scalar_reads(call))
         ordered = sorted(
             links.values(), key=lambda k: (k.call.key[0], k.call.record.start, k.call.key)
@@ -113,43 +124,23 @@ class Lineage:
         return ordered, not queue
 
     def _earlier(self, call: Call) -> Iterator[Call]:
-        calls = self._by_core[call.key[:2]]
-        return (each for each in reversed(calls) if each.key < call.key)
+        """The calls of the same core before this one, latest first."""
+        keys = ((*call.key[:2], index) for index in reversed(range(call.record.index)))
+        return (self._calls[key] for key in keys if key in self._calls)
 
     def _writers(
-        self, call: Call, operand: Operand, offsets: Offsets
+        self, space: Space, offsets: Offsets, reader: Call | None = None
     ) -> Iterator[tuple[Call, Offsets]]:
-        space = operand.span.space
-        if space.kind == "GM":
-            yield from self._stored(space.base + offsets, call)
-            return
-        for earlier in self._earlier(call):
-            if not offsets.size:
-                return
-            for n, span in enumerate(earlier.record.writes):
-                if span.space is space and (inside := _inside(span, offsets)).any():
-                    if n == 0:  # what an instruction leaves in its scratch has no meaning
-                        yield earlier, offsets[inside]
-                    offsets = offsets[~inside]
-
-    def _stored(self, addresses: Offsets, reader: Call | None) -> Iterator[tuple[Call, Offsets]]:
+        """Who wrote these bytes last, before `reader` or at all, and which of its own they are."""
         now = (reader.key[0], reader.record.end) if reader else (math.inf, 0)
-        for store in reversed(self.stores):
-            span = store.writes[0].span
-            if addresses.size and (store.key[0], store.record.end) < now:
-                inside = _inside(span, addresses - span.space.base)
-                if inside.any():
-                    yield store, addresses[inside] - span.space.base
-                    addresses = addresses[~inside]
+        stores = (each for each in reversed(self.stores) if (each.key[0], each.record.end) < now)
+        calls = self._earlier(reader) if reader and space.kind != "GM" else stores
+        for call, own in last_writers(calls, space.kind, space.base + offsets):
+            yield call, space.base + offsets[own] - call.writes[0].span.space.base
 
     def _scalar_reads(self, call: Call) -> list[Call]:
         """A scalar carries no history, so the latest get_values stand in for it."""
         if call.scalar is None or _is_literal(call):
             return []
-        found: list[Call] = []
-        for earlier in self._earlier(call):
-            if earlier.record.op == "get_value" and len(found) < 4:
-                found.append(earlier)
-            elif found:
-                break
-        return found
+        runs = groupby(self._earlier(call), key=lambda each: each.record.op)
+        return next((list(islice(calls, 4)) for op, calls in runs if op == "get_value"), [])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
@@ -14,7 +14,7 @@ from npulab import views
 from npulab.machine.trace import PIPES
 from npulab.runtime.sites import own_line, own_place
 from npulab.tools.debugging.lineage import Link, Offsets, padding
-from npulab.tools.debugging.watching import Call, Operand, Snapshot, Values
+from npulab.tools.debugging.watching import Call, Key, Operand, Snapshot, Values
 from npulab.views import markup
 from npulab.views.axes import row_names
 from npulab.views.listings import excerpt
@@ -84,10 +84,11 @@ def _name(operand: Operand) -> str:
     return operand.name.replace("[", "#").replace("]", "")  # a queue's buffer, not an element
 
 
-def history(links: Sequence[Link], values: Sequence[Values], title: str) -> views.View:
+def history(links: Sequence[Link], values: Mapping[Key, Values], title: str) -> views.View:
     rows = []
-    for link, seen in zip(links, values, strict=True):
+    for link in links:
         call, site = link.call, own_line(link.call.record.site)
+        seen = values[call.key]
         takes = list(map(_part, call.reads, seen.reads, link.read))
         takes += [f"the scalar **{_scalar(call.scalar)}**"] if call.scalar is not None else []
         gives = _part(call.writes[0], seen.after[0], link.written) if call.writes else "a scalar"
