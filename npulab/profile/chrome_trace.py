@@ -11,6 +11,7 @@ from typing import Any
 
 from npulab.machine import timeline
 from npulab.machine.trace import PIPES, WAIT, CoreKind, CoreTrace, Launch, Record
+from npulab.profile.metrics import PIPE_NAMES
 from npulab.profile.selection import launches_of
 from npulab.profile.tiles import tile_of
 from npulab.profile.usage import blocks_by_core
@@ -18,9 +19,8 @@ from npulab.runtime import Run
 
 Event = dict[str, Any]
 
-# The order of the lanes in msprof's own trace, and the names that it has for some.
+# The order of the lanes in msprof's own trace.
 _THREADS = ("S", "MTE1", "M", "FIX", "MTE2", "V", "MTE3")
-_LANES = {pipe: pipe for pipe in PIPES} | {"S": "SCALAR", "M": "CUBE", "FIX": "FIXP", "V": "VECTOR"}
 
 
 def write_chrome_trace(run: Run, path: str | os.PathLike[str]) -> Path:
@@ -49,7 +49,7 @@ def _events(launches: list[Launch]) -> Iterator[Event]:
     for (kind, number), pid in pids.items():
         yield from _heading("process", f"{kind} core {number}", pid, pid=pid)
         for tid, pipe in enumerate(_THREADS):
-            yield from _heading("thread", _LANES[pipe], tid, pid=pid, tid=tid)
+            yield from _heading("thread", PIPE_NAMES[pipe].lane, tid, pid=pid, tid=tid)
 
 
 def _heading(what: str, name: str, rank: int, **ids: int) -> Iterator[Event]:
@@ -82,7 +82,7 @@ def _launch_events(
             yield {**wait, "cname": "grey", "args": wait["args"] | {"why": stall.text}}
             if stall.record.kind == WAIT and stall.cause:
                 source = PIPES[stall.cause.pipe]
-                category = f"{_LANES[source]}To{_LANES[stall.pipe]}"
+                category = f"{PIPE_NAMES[source].lane}To{PIPE_NAMES[stall.pipe].lane}"
                 flow = {"name": "flow", "id": next(arrows), "cat": category}
                 # An arrow's ends attach to the slices around them, so each is put just inside one.
                 inside = clock_mhz / 1000

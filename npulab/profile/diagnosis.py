@@ -15,7 +15,7 @@ from npulab.machine.trace import MTE2, Launch
 from npulab.profile.advice import barrier_advice, copy_advice, larger_tiles, overlap_advice
 from npulab.profile.facts import OVERLAPPED, LaunchFacts
 from npulab.profile.formats import format_bytes, format_number, plural
-from npulab.profile.metrics import MSPROF_PIPES, measure, share
+from npulab.profile.metrics import PIPE_NAMES, measure, share
 from npulab.profile.selection import findings_of, launches_of
 from npulab.runtime import Run
 
@@ -155,7 +155,7 @@ def _no_overlap(facts: LaunchFacts) -> Diagnosis | None:
         why = f"the pipes wait for each other, and even {busiest}"
     elif latency > LATENCY_SHARE:
         why = f"loads do not queue up, so MTE2 spends {latency:.0%} of its busy time on latency"
-        others = [facts.core.busy[pipe] for pipe in MSPROF_PIPES if pipe != "MTE2"]
+        others = [facts.core.busy[pipe] for pipe in PIPE_NAMES if pipe != "MTE2"]
         floor_cycles = max(floor_cycles * (1 - latency), *others)
     else:
         return None

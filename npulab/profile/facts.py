@@ -9,7 +9,7 @@ from collections.abc import Collection
 from npulab.machine.timeline import union_length
 from npulab.machine.trace import BARRIER, MTE2, TRANSFER, WORK, Launch, Record, S, Space, V
 from npulab.profile.formats import format_bytes, format_number
-from npulab.profile.metrics import MSPROF_PIPES, PIPE_JOBS, measure, share
+from npulab.profile.metrics import PIPE_NAMES, measure, pipe_label, share
 from npulab.profile.sources import located
 from npulab.profile.tiles import tiles_of
 from npulab.profile.usage import blocks_by_core, core_usage
@@ -28,7 +28,7 @@ class LaunchFacts:
         self.launch, self.device, self.metrics = launch, launch.device, measure(launch)
         cores = core_usage(launch)
         self.core, self.pipe = max(
-            ((core, pipe) for core in cores for pipe in MSPROF_PIPES),
+            ((core, pipe) for core in cores for pipe in PIPE_NAMES),
             key=lambda pair: pair[0].busy[pair[1]],
         )
         # A copy's busy time includes its latency, so another pipe that is nearly as busy binds.
@@ -49,7 +49,7 @@ class LaunchFacts:
         self.l2_use = share(self.metrics.gm_bytes, running * self.device.l2_bytes_per_cycle)
         self.saturated = self.pipe in GM_PIPES and max(self.hbm_use, self.l2_use) >= SATURATED
         self.block = blocks_by_core(launch)[self.core.kind, self.core.number][0]
-        self.busy = f"{self.pipe} ({PIPE_JOBS[self.pipe]}) is busy {self.ratio:.0%} of the time"
+        self.busy = f"{pipe_label(self.pipe)} is busy {self.ratio:.0%} of the time"
 
     def in_us(self, cycles: float) -> str:
         return format_number(cycles / self.device.clock_mhz)
@@ -140,7 +140,7 @@ class LaunchFacts:
         lines = {site: c for (site, on), c in self.core.line_cycles.items() if on == pipe and c}
         if not lines:
             return ()
-        shares = ", ".join(f"{p} {busy[p] / self.cycles:.0%}" for p in MSPROF_PIPES if busy[p])
+        shares = ", ".join(f"{p} {busy[p] / self.cycles:.0%}" for p in PIPE_NAMES if busy[p])
         site = max(lines, key=lambda site: lines[site])
         where = "goes on the work that leads up to" if pipe == "S" else "is on"
         return (

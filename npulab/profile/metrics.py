@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,26 +12,24 @@ from npulab.profile.selection import launches_of
 from npulab.profile.usage import CoreUsage, core_usage
 from npulab.runtime import Run
 
-# In the order in which data flows through them, with msprof's word for each.
-MSPROF_PIPES = {
-    "S": "scalar",
-    "MTE2": "mte2",
-    "MTE1": "mte1",
-    "M": "cube",
-    "V": "vec",
-    "FIX": "fixpipe",
-    "MTE3": "mte3",
+
+class PipeName(NamedTuple):
+    job: str  # in our pictures and verdicts
+    column: str  # in msprof's tables
+    lane: str  # in msprof's trace
+
+
+# In the order in which data flows through them.
+PIPE_NAMES = {
+    "S": PipeName("scalar", "scalar", "SCALAR"),
+    "MTE2": PipeName("load", "mte2", "MTE2"),
+    "MTE1": PipeName("L1 to L0", "mte1", "MTE1"),
+    "M": PipeName("cube", "cube", "CUBE"),
+    "V": PipeName("vector", "vec", "VECTOR"),
+    "FIX": PipeName("L0C out", "fixpipe", "FIXP"),
+    "MTE3": PipeName("store", "mte3", "MTE3"),
 }
 MSPROF_PREFIXES: dict[CoreKind, str] = {"cube": "aic", "vector": "aiv"}
-PIPE_JOBS = {
-    "S": "scalar",
-    "MTE2": "load",
-    "MTE1": "L1 to L0",
-    "M": "cube",
-    "V": "vector",
-    "FIX": "L0C out",
-    "MTE3": "store",
-}
 
 
 class PipeUse(NamedTuple):
@@ -42,12 +39,11 @@ class PipeUse(NamedTuple):
     pipe: str
     time_us: float  # busy time, as a mean over those cores
     ratio: float  # its share of their time
-    instructions: int  # of all those cores
 
     @property
     def column(self) -> str:
         """What msprof's column names for it begin with, such as "aiv_mte2"."""
-        return f"{MSPROF_PREFIXES[self.kind]}_{MSPROF_PIPES[self.pipe]}"
+        return f"{MSPROF_PREFIXES[self.kind]}_{PIPE_NAMES[self.pipe].column}"
 
 
 class PathUse(NamedTuple):
@@ -97,10 +93,14 @@ class Metrics:
 
     def ratio(self, pipe: str, kind: CoreKind | None = None) -> float:
         """A pipe's busy share of the cores' time; the larger, if both kinds of core have it."""
-        if pipe not in MSPROF_PIPES:
-            raise ValueError(f"unknown pipe {pipe!r}: give one of {', '.join(MSPROF_PIPES)}")
+        if pipe not in PIPE_NAMES:
+            raise ValueError(f"unknown pipe {pipe!r}: give one of {', '.join(PIPE_NAMES)}")
         uses = [use for use in self.pipes if use.pipe == pipe and kind in (None, use.kind)]
         return max((use.ratio for use in uses), default=0.0)
+
+
+def pipe_label(pipe: str) -> str:
+    return f"{pipe} ({PIPE_NAMES[pipe].job})"
 
 
 def share(part: float, whole: float) -> float:
@@ -131,9 +131,9 @@ def measure(run: Run | Launch) -> Metrics:
     return Metrics(
         time_us=total_us,
         launch_us=total_us - slowest_us,
-        pipes=_pipes(launches),
+        pipes=_pipes(cores),
         paths=paths,
-        lines=_lines(launches),
+        lines=_lines(cores),
         shares=Shares(*(share_of_time(f"{name}_cycles", cores) for name in Shares._fields)),
         gm_read_bytes=gm_bytes["read"],
         gm_write_bytes=gm_bytes["write"],
@@ -145,34 +145,23 @@ def measure(run: Run | Launch) -> Metrics:
     )
 
 
-def _weighted(launches: Sequence[Launch]) -> list[tuple[CoreUsage, float]]:
-    """Each core, with the factor that makes its cycles its part of a mean in microseconds."""
-    weighted = []
-    for launch in launches:
-        counts = Counter(core.kind for core in core_usage(launch))
-        clock_mhz = launch.device.clock_mhz
-        weighted += [(core, 1 / counts[core.kind] / clock_mhz) for core in core_usage(launch)]
-    return weighted
-
-
-def _pipes(launches: Sequence[Launch]) -> list[PipeUse]:
-    uses, weighted = [], _weighted(launches)
+def _pipes(cores: list[CoreUsage]) -> list[PipeUse]:
+    uses = []
     for kind in MSPROF_PREFIXES:
-        cores = [(core, weight) for core, weight in weighted if core.kind == kind]
-        core_us = math.fsum(core.cycles * weight for core, weight in cores)
-        for pipe in MSPROF_PIPES:
-            if busy_us := math.fsum(core.busy[pipe] * weight for core, weight in cores):
-                count = sum(core.instructions[pipe] for core, _ in cores)
-                uses.append(PipeUse(kind, pipe, busy_us, busy_us / core_us, count))
+        peers = [core for core in cores if core.kind == kind]
+        core_us = math.fsum(core.cycles * core.weight for core in peers)
+        for pipe in PIPE_NAMES:
+            if busy_us := math.fsum(core.busy[pipe] * core.weight for core in peers):
+                uses.append(PipeUse(kind, pipe, busy_us, busy_us / core_us))
     return uses
 
 
-def _lines(launches: Sequence[Launch]) -> list[LineUse]:
+def _lines(cores: list[CoreUsage]) -> list[LineUse]:
     times_us: defaultdict[tuple[Site, str], float] = defaultdict(float)
     calls: Counter[tuple[Site, str]] = Counter()
-    for core, weight in _weighted(launches):
+    for core in cores:
         for key, cycles in core.line_cycles.items():
-            times_us[key] += cycles * weight
+            times_us[key] += cycles * core.weight
         calls.update(core.line_calls)
     lines = [LineUse(*key, busy_us, calls[key]) for key, busy_us in times_us.items()]
     return sorted(lines, key=lambda line: -line.time_us)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
 
 from npulab.machine.timeline import WORKING
 from npulab.machine.trace import MTE2, TRANSFER, Buffer, CoreTrace, Record, S, Space, Span
 from npulab.machine.transfers import gm_span
 from npulab.profile.tiles import tiles_of
 
-Place = Buffer | Space  # a buffer, or an array in GM
 _AFTER_CALL = {"alloc_tensor": "allocated", "enque": "queued", "deque": "dequeued"}
 
 
@@ -25,7 +25,6 @@ class Moment:
     cycle: float
     running: list[Record]
     buffers: dict[Buffer, Contents]
-    begun: dict[tuple[Space, bool], int]  # how many of `Walk.copies` have started
 
 
 class Walk:
@@ -33,7 +32,7 @@ class Walk:
 
     def __init__(self, core: CoreTrace) -> None:
         self.core, self.tiles = core, tiles_of(core)
-        self._places: dict[tuple[Space, int], Buffer | None] = {}
+        self.buffer_at = cache(self._buffer_at)
         # A tensor at a fixed address may be declared anew in each round of a loop.
         distinct = {(b.space, b.start, b.size_bytes, b.name): b for b in core.buffers}
         self.buffers = list(distinct.values())
@@ -45,20 +44,12 @@ class Walk:
             if record.kind == TRANSFER and record.reads and record.writes:
                 self.copies[gm_span(record).space, record.pipe == MTE2].append(record)
 
-    def places(self, spans: tuple[Span, ...]) -> list[Place]:
-        found = (span.space if span.space.kind == "GM" else self._buffer(span) for span in spans)
-        return [place for place in dict.fromkeys(found) if place]
+    def _buffer_at(self, space: Space, start: int) -> Buffer | None:
+        there = (buffer for buffer in self.buffers if buffer.space is space)
+        return next((each for each in there if 0 <= start - each.start < each.size_bytes), None)
 
-    def _buffer(self, span: Span) -> Buffer | None:
-        key = (span.space, span.start)
-        if key not in self._places:
-            holders = (
-                buffer
-                for buffer in self.buffers
-                if buffer.space is span.space and 0 <= span.start - buffer.start < buffer.size_bytes
-            )
-            self._places[key] = next(holders, None)
-        return self._places[key]
+    def buffers_of(self, spans: tuple[Span, ...]) -> list[Buffer]:
+        return [buffer for span in spans if (buffer := self.buffer_at(span.space, span.start))]
 
     def moment(self, step: int) -> Moment:
         if not -len(self.cycles) <= step < len(self.cycles):
@@ -76,16 +67,10 @@ class Walk:
             elif record.start <= now:
                 if now < record.end:
                     running.append(record)
-                for place in self.places(record.writes):
-                    if isinstance(place, Buffer):
-                        buffers[place].tile = self.tiles[record.index]
+                for buffer in self.buffers_of(record.writes):
+                    buffers[buffer].tile = self.tiles[record.index]
         for record in running:
             for spans, state in ((record.reads, "being read"), (record.writes, "being written")):
-                for place in self.places(spans):
-                    if isinstance(place, Buffer):
-                        buffers[place].state = state
-        begun = {
-            key: sum(record.start <= now for record in records)
-            for key, records in self.copies.items()
-        }
-        return Moment(now, sorted(running, key=lambda r: (r.pipe == S, -r.start)), buffers, begun)
+                for buffer in self.buffers_of(spans):
+                    buffers[buffer].state = state
+        return Moment(now, sorted(running, key=lambda r: (r.pipe == S, -r.start)), buffers)

@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 from npulab.machine.trace import CoreKind, Launch
-from npulab.profile.metrics import MSPROF_PIPES, MSPROF_PREFIXES, share
+from npulab.profile.metrics import MSPROF_PREFIXES, PIPE_NAMES, share
 from npulab.profile.selection import launches_of
 from npulab.profile.usage import CoreUsage, core_usage
 from npulab.runtime import Run
@@ -60,7 +60,8 @@ def _task_rows(launch: Launch, task: int, start_us: float) -> tuple[Row, Row]:
         summary[f"{name}_time(us)"] = share(cycles / clock_mhz, len(cores))
         summary[f"{prefix}_total_cycles"] = round(cycles)
         for pipe in _PIPES[core_kind]:
-            word = "mac" if pipe == "M" else MSPROF_PIPES[pipe]  # this one file calls the cube so
+            # This one file calls the cube "mac".
+            word = "mac" if pipe == "M" else PIPE_NAMES[pipe].column
             busy = math.fsum(core.busy[pipe] for core in cores)
             summary[f"{prefix}_{word}_time(us)"] = share(busy / clock_mhz, len(cores))
             summary[f"{prefix}_{word}_ratio"] = share(busy, cycles)
@@ -80,7 +81,7 @@ def _core_rows(core: CoreUsage, clock_mhz: float) -> dict[str, Row]:
         for way in ("read", "write")
     }
     for pipe in _PIPES[core.kind]:
-        word, ratio = MSPROF_PIPES[pipe], share(core.busy[pipe], core.cycles)
+        word, ratio = PIPE_NAMES[pipe].column, share(core.busy[pipe], core.cycles)
         pipes[f"{prefix}_{word}_time(us)"] = core.busy[pipe] / clock_mhz
         pipes[f"{prefix}_{word}_ratio"] = ratio
         if pipe == "FIX" or (core.kind == "vector" and word.startswith("mte")):

@@ -26,11 +26,10 @@ def pick_launch(run: Run | Launch, launch: int) -> Launch:
     return launches[launch]
 
 
-def pick_cores(launch: Launch, core: int | str) -> list[CoreTrace]:
-    """The core of that name, or the core of each kind with that number."""
-    found = [block for block in launch.cores if core in (block.block, block.name)]
-    if not found:
-        raise ValueError(
-            f"{launch.name} has no core {core!r}: its last is {launch.cores[-1].name!r}"
-        )
-    return found
+def pick_cores(run: Run | Launch, core: int | str) -> list[CoreTrace]:
+    """In each launch, the core of that name, or the core of each kind with that number."""
+    blocks = [block for launch in launches_of(run) for block in launch.cores]
+    if found := [block for block in blocks if core in (block.block, block.name)]:
+        return found
+    last = max(blocks, key=lambda block: (block.kind, block.block))
+    raise ValueError(f"this run has no core {core!r}: its last is {last.name!r}")

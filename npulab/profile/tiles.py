@@ -6,9 +6,9 @@ array starts tile n, and other work belongs to the newest tile among the bytes t
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass
+from functools import cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -18,23 +18,6 @@ from npulab.runtime import Run
 
 _NO_TILE = -1
 _known: WeakKeyDictionary[CoreTrace, list[int | None]] = WeakKeyDictionary()
-
-
-class TileMap:
-    """The tile that each byte of one memory holds: `tiles[i]` from `edges[i]` to the next edge."""
-
-    def __init__(self) -> None:
-        self.edges = [0]
-        self.tiles = [_NO_TILE]
-
-    def write(self, start: int, stop: int, tile: int) -> None:
-        first, last = bisect_left(self.edges, start), bisect_right(self.edges, stop)
-        self.tiles[first:last] = tile, self.tiles[last - 1]
-        self.edges[first:last] = start, stop
-
-    def newest(self, start: int, stop: int) -> int:
-        first, last = bisect_right(self.edges, start) - 1, bisect_left(self.edges, stop)
-        return max(self.tiles[first:last], default=_NO_TILE)
 
 
 def tiles_of(core: CoreTrace) -> list[int | None]:
@@ -49,7 +32,12 @@ def tile_of(record: Record) -> int | None:
 
 
 def _follow(core: CoreTrace) -> list[int | None]:
-    memories: defaultdict[Space, TileMap] = defaultdict(TileMap)
+    # For each memory, the tile that each of its bytes holds.
+    held = cache(lambda space: np.full(space.size_bytes, _NO_TILE, np.int32))
+
+    def newest(space: Space, start: int, stop: int) -> int:
+        return int(held(space)[start:stop].max(initial=_NO_TILE))
+
     loads: Counter[Space] = Counter()
     in_scalar = _NO_TILE  # set_value reads no memory: it stores what get_value last brought
     tiles: list[int | None] = []
@@ -58,7 +46,7 @@ def _follow(core: CoreTrace) -> list[int | None]:
         if record.kind in (WORK, TRANSFER):
             for span in record.reads:
                 if span.space.kind != "GM":
-                    tile = max(tile, memories[span.space].newest(span.start, span.stop))
+                    tile = max(tile, newest(span.space, span.start, span.stop))
                 elif record.pipe != S and record.writes and record.writes[0].space.kind != "GM":
                     tile = max(tile, loads[span.space])
                     loads[span.space] += 1
@@ -66,10 +54,10 @@ def _follow(core: CoreTrace) -> list[int | None]:
                 tile = in_scalar = tile if record.reads else in_scalar
             for span in record.writes:
                 if span.space.kind != "GM":
-                    memories[span.space].write(span.start, span.stop, tile)
+                    held(span.space)[span.start : span.stop] = tile
         elif record.buffer and (record.kind == SET or record.op == "deque"):
             buffer = record.buffer
-            tile = memories[buffer.space].newest(buffer.start, buffer.start + buffer.size_bytes)
+            tile = newest(buffer.space, buffer.start, buffer.start + buffer.size_bytes)
         tiles.append(None if tile == _NO_TILE else tile)
     return tiles
 

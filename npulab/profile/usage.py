@@ -35,6 +35,7 @@ class CoreUsage:
 
     kind: CoreKind
     number: int
+    weight: float  # makes its cycles its part of a mean over the cores of its kind, in µs
     cycles: float = 0  # from its start to its end
     busy: defaultdict[str, float] = field(default_factory=_times)
     instructions: Counter[str] = field(default_factory=Counter)  # by pipe, without flags
@@ -75,9 +76,10 @@ def blocks_by_core(launch: Launch) -> dict[tuple[CoreKind, int], list[CoreTrace]
 def core_usage(launch: Launch) -> list[CoreUsage]:
     """Each core's totals, cube cores first."""
     if launch not in _known:
-        usages = []
-        for (kind, number), blocks in blocks_by_core(launch).items():
-            usages.append(CoreUsage(kind, number))
+        usages, cores = [], blocks_by_core(launch)
+        peers = Counter(kind for kind, _ in cores)
+        for (kind, number), blocks in cores.items():
+            usages.append(CoreUsage(kind, number, 1 / peers[kind] / launch.device.clock_mhz))
             for block in blocks:
                 _add_block(usages[-1], block)
         _known[launch] = usages
@@ -87,9 +89,8 @@ def core_usage(launch: Launch) -> list[CoreUsage]:
 @collector_paused()
 def _add_block(usage: CoreUsage, block: CoreTrace) -> None:
     usage.cycles += block.end - block.start
-    working: list[tuple[float, float]] = []
-    computing = 0.0
-    for pipe, intervals in timeline.busy(block).items():
+    busy = timeline.busy(block)
+    for pipe, intervals in busy.items():
         for start, end, record in intervals:
             usage.busy[pipe] += end - start
             usage.line_cycles[record.site, pipe] += end - start
@@ -103,14 +104,11 @@ def _add_block(usage: CoreUsage, block: CoreTrace) -> None:
             usage.instructions[PIPES[record.pipe]] += 1
         usage.conflict_cycles += record.detail.conflict_cycles
         usage.multiply_adds += record.detail.multiply_adds
-        if record.pipe == S:
-            continue
-        working.append((record.start, record.end))
-        if record.pipe in (V, M):
-            computing += record.end - record.start
-        elif record.reads and record.writes:
+        if record.pipe not in (S, V, M) and record.reads and record.writes:
             _add_copy(usage, record)
-    usage.memory_cycles += max(timeline.union_length(working) - computing, 0.0)
+    working = timeline.union_length(work[:2] for pipe in busy if pipe != "S" for work in busy[pipe])
+    computing = timeline.union_length(work[:2] for work in busy["V"] + busy["M"])
+    usage.memory_cycles += max(working - computing, 0.0)
 
 
 def _add_copy(usage: CoreUsage, record: Record) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from npulab.profile.critical_path import LAUNCH, critical_times_us
 from npulab.profile.diagnosis import diagnose
 from npulab.profile.formats import format_number
-from npulab.profile.metrics import MSPROF_PIPES, PIPE_JOBS, share
+from npulab.profile.metrics import PIPE_NAMES, pipe_label, share
 from npulab.profile.selection import findings_of
 from npulab.profile.sources import quoted
 from npulab.runtime import Run
@@ -17,16 +17,15 @@ from npulab.views import markup
 from npulab.views.charts.bars import bars
 from npulab.views.view import View
 
-_LABELS = {LAUNCH: LAUNCH} | {pipe: f"{pipe} ({PIPE_JOBS[pipe]})" for pipe in MSPROF_PIPES}
+_MOST_LINES = 6
+_LABELS = {LAUNCH: LAUNCH} | {pipe: pipe_label(pipe) for pipe in PIPE_NAMES}
 
 
 def _signed(change_us: float) -> str:
     return f"{round(change_us, 2) or 0:+.2f}".replace("-", "−")
 
 
-def difference(
-    before: Run | Mapping[str, Run], after: Run | None = None, *, lines: int = 6
-) -> View:
+def difference(before: Run | Mapping[str, Run], after: Run | None = None) -> View:
     """Where the time went between two runs, given in turn or as a dict of two named ones.
 
     Lines are matched by their text, so the runs may be of different cells or kernels.
@@ -41,8 +40,7 @@ def difference(
     by_pipe: defaultdict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
     by_line: defaultdict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0, 0.0])
     # Lines that read the same are one row, which names the line that took longest.
-    places: defaultdict[tuple[str, str], defaultdict[str, float]]
-    places = defaultdict(lambda: defaultdict(float))
+    places: dict[tuple[str, str], dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for side, run in enumerate(named.values()):
         for (pipe, site), time_us in critical_times_us(run).items():
             by_pipe[pipe][side] += time_us
@@ -61,7 +59,7 @@ def difference(
     where = {line: max(times, key=times.__getitem__) for line, times in places.items()}
     line_rows = [
         (where[pipe, code], pipe, f"{a:.2f}", f"{b:.2f}", _signed(b - a), f"`{code}`")
-        for (pipe, code), (a, b) in changed[:lines]
+        for (pipe, code), (a, b) in changed[:_MOST_LINES]
         if abs(b - a) >= 0.005
     ]
     series = {name: [by_pipe[pipe][side] for pipe in pipes] for side, name in enumerate(named)}

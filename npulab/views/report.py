@@ -7,7 +7,7 @@ from typing import Any
 
 from npulab.profile.diagnosis import diagnose
 from npulab.profile.formats import format_bytes, format_number, plural
-from npulab.profile.metrics import PIPE_JOBS, Metrics, measure, share
+from npulab.profile.metrics import Metrics, measure, pipe_label, share
 from npulab.profile.selection import findings_of, launches_of
 from npulab.profile.sources import quoted
 from npulab.runtime import Run
@@ -79,7 +79,7 @@ def pipe_table(run: Run) -> View:
     pipes = measure(run).pipes
     rows = []
     for use in pipes:
-        name, bar = f"{use.pipe} ({PIPE_JOBS[use.pipe]})", "━" * round(20 * use.ratio) or "·"
+        name, bar = pipe_label(use.pipe), "━" * round(20 * use.ratio) or "·"
         rows.append((name, f"`{use.column}`", f"{use.time_us:.2f}", f"{use.ratio:.3f}", bar))
     blamed = diagnose(run).pipe
     own = [row for row, use in enumerate(pipes) if use.pipe == blamed] or range(len(pipes))

@@ -56,7 +56,8 @@ def test_a_walk_starts_with_one_load_and_ends_with_free_buffers():
     assert states["in_queue[0]"] == (0, "being written")
     assert states["out_queue[0]"] == (None, "free")
     assert {held.state for held in last.buffers.values()} == {"free"}
-    assert (last.running, list(last.begun.values())) == ([], [3, 3])
+    assert last.running == []
+    assert [len(copies) for copies in walk.copies.values()] == [3, 3]
 
 
 @pytest.mark.parametrize("make", [run_stream, run_in_turn, lambda: run_chain(3)])

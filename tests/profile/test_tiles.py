@@ -1,9 +1,9 @@
 """Which tile an instruction works on, and which store wrote a byte."""
 
+import numpy as np
 from views.kernels import run_stream
 
-from npulab import views
-from npulab.profile.tiles import TileMap
+from npulab import asc, views
 
 
 def test_a_tile_keeps_its_number_from_load_to_store():
@@ -18,11 +18,22 @@ def test_a_tile_passes_through_the_scalar_unit():
 
 
 def test_a_partial_write_leaves_the_rest_of_a_buffer_alone():
-    memory = TileMap()
-    memory.write(0, 100, 5)
-    memory.write(20, 40, 1)
-    ranges = [(0, 20), (20, 40), (39, 41), (100, 200)]
-    assert [memory.newest(*each) for each in ranges] == [5, 1, 5, -1]
+    @asc.jit
+    def patch(x: asc.GlobalAddress):
+        x_gm, buffer = asc.GlobalTensor(), asc.TBuf(asc.TPosition.VECCALC)
+        x_gm.set_global_buffer(x)
+        asc.TPipe().init_buffer(buffer, 256)
+        local = buffer.get(asc.half)
+        asc.data_copy(local, x_gm, 48)
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+        asc.data_copy(local[16:], x_gm, 16)
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+        for first, count in ((0, 16), (16, 16), (32, 16), (0, 32)):
+            asc.adds(local[64:], local[first:], 1, count)
+            asc.pipe_barrier(asc.PipeID.PIPE_V)
+
+    records = patch[1](np.zeros(48, np.float16)).launches[0].records()
+    assert [views.tile_of(r) for r in records if r.op == "adds"] == [0, 1, 0, 1]
 
 
 def test_find_store_names_the_core_and_the_tile():

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from npulab.machine.trace import Launch
 from npulab.profile.formats import format_number
-from npulab.profile.metrics import MSPROF_PIPES, PIPE_JOBS, Shares, measure
+from npulab.profile.metrics import PIPE_NAMES, Shares, measure, pipe_label
 from npulab.profile.selection import pick_launch
 from npulab.profile.usage import blocks_by_core, core_usage
 from npulab.runtime import Run
@@ -39,9 +39,9 @@ def pipe_bars(runs: Run | Mapping[str, Run], title: str = "How busy each pipe is
     """Each pipe's busy share, for one run or for several named ones."""
     named = runs if isinstance(runs, Mapping) else {"": runs}
     metrics = {name: measure(run) for name, run in named.items()}
-    pipes = [pipe for pipe in MSPROF_PIPES if any(m.ratio(pipe) for m in metrics.values())] or ["S"]
+    pipes = [pipe for pipe in PIPE_NAMES if any(m.ratio(pipe) for m in metrics.values())] or ["S"]
     series = {name: [100 * m.ratio(pipe) for pipe in pipes] for name, m in metrics.items()}
-    labels = [f"{pipe} ({PIPE_JOBS[pipe]})" for pipe in pipes]
+    labels = map(pipe_label, pipes)
     axis = "share of the cores' time (%)"
     return bars(title, labels, series, axis, limit=(100, "always busy"), write=_percent)
 

@@ -14,15 +14,9 @@ from npulab.views.timelines.lanes import Bar, Wait, period
 from npulab.views.view import View
 
 
-def record_of(item: Bar | Wait) -> Record:
-    record = item.record if isinstance(item, Bar) else item.stall.record
-    assert record is not None
-    return record
-
-
 def explain(item: Bar | Wait) -> tuple[View, Record | None]:
     """A note on the item, and the work that it waited for."""
-    record, when = record_of(item), period(item.start, item.end)
+    record, when = item.record, period(item.start, item.end)
     source = [own_place(record.site), excerpt(record.site, 2)]
     if isinstance(item, Bar) and item.lead_up:  # which waits for nothing
         return markup.note(f"Scalar work before {record.op}: {when}", stack(source)), None

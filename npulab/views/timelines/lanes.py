@@ -33,6 +33,7 @@ class Bar(NamedTuple):
 class Wait(NamedTuple):
     start: float
     end: float
+    record: Record  # that was held up
     stall: Stall
     reason: str
 
@@ -87,9 +88,10 @@ def add_block(
             lead_up = pipe == "S" and end <= record.prepared
             bars.append(Bar(*times_us, record, record.site, tile, critical, lead_up))
     for stall in timeline.stalls(block):
-        if stall.reason != "done" and stall.pipe in lanes:
+        if stall.record and stall.pipe in lanes:
             times_us = from_us + stall.start / mhz, from_us + stall.end / mhz
-            lanes[stall.pipe].waits.items.append(Wait(*times_us, stall, _awaited(stall)))
+            wait = Wait(*times_us, stall.record, stall, _awaited(stall))
+            lanes[stall.pipe].waits.items.append(wait)
 
 
 def _awaited(stall: Stall) -> str:

@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple
 
 from npulab.machine.timeline import critical_path
 from npulab.machine.trace import CoreKind, Launch, Site
-from npulab.profile.metrics import MSPROF_PIPES
-from npulab.profile.selection import launches_of
+from npulab.profile.metrics import PIPE_NAMES
+from npulab.profile.selection import launches_of, pick_cores
 from npulab.profile.usage import blocks_by_core
 from npulab.runtime import Run
 from npulab.runtime.gc_pause import collector_paused
@@ -47,7 +47,7 @@ class Panel:
         *starts_us, self.time_us = accumulate((x.time_us for x in self.launches), initial=0.0)
         self.starts_us = dict(zip(self.launches, starts_us, strict=True))
         self._path = {record for x in self.launches if critical for record in critical_path(x)}
-        self.cores = [self._lanes(key) for key in self._chosen(cores) or self._telling_cores()]
+        self.cores = [self._lanes(key) for key in self._chosen(run, cores) or self._telling_cores()]
         self.lanes = [lane for core in self.cores for lane in core.lanes]
 
     def _lanes(self, key: CoreKey) -> CoreLanes:
@@ -58,19 +58,17 @@ class Panel:
                 add_block(lanes, block, start_us, launch.device.clock_mhz, self._path)
                 running_us += (block.end - block.start) / launch.device.clock_mhz
                 end_us = start_us + block.end / launch.device.clock_mhz
-        ordered = [lanes[pipe] for pipe in MSPROF_PIPES if pipe in lanes]
+        ordered = [lanes[pipe] for pipe in PIPE_NAMES if pipe in lanes]
         return CoreLanes(core_name(key), ordered, running_us, end_us)
 
-    def _chosen(self, cores: Cores) -> list[CoreKey]:
+    def _chosen(self, run: Run | Launch, cores: Cores) -> list[CoreKey]:
         if cores is None or cores == "all":
             return self.all_cores if cores else []
         wanted = [cores] if isinstance(cores, int | Integral | str) else list(cores)
-        names = {key: (key[1], core_name(key)) for key in self.all_cores}
-        for each in wanted:
-            if not any(each in own for own in names.values()):
-                last = core_name(self.all_cores[-1])
-                raise ValueError(f"this run has no core {each!r}: its last is {last!r}")
-        return [key for key, own in names.items() if any(each in own for each in wanted)]
+        blocks = (block for each in wanted for block in pick_cores(run, each))
+        # Blocks beyond the chip's cores are drawn in the lanes of the core that they share.
+        on_chip = self.launches[0].device.cores_of
+        return sorted({(block.kind, block.block % on_chip(block.kind)) for block in blocks})
 
     def _telling_cores(self) -> list[CoreKey]:
         """The first core of each kind, or the last to end where that one tells more."""

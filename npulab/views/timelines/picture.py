@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 from npulab.machine.trace import Site
-from npulab.profile.metrics import PIPE_JOBS, share
+from npulab.profile.metrics import PIPE_NAMES, share
 from npulab.profile.sources import quoted
 from npulab.runtime.sites import own_place
 from npulab.views.axes import Scale, time_axis
@@ -77,7 +77,7 @@ class TimelinePicture(Canvas):
 
     def _name_lane(self, core: CoreLanes, lane: Lane, y: float) -> None:
         self.text(MARGIN, y, lane.pipe, bold=True)
-        self.remark(_LEFT - 8, y, PIPE_JOBS[lane.pipe], "end")
+        self.remark(_LEFT - 8, y, PIPE_NAMES[lane.pipe].job, "end")
         busy_us = (lane.bars.column("end") - lane.bars.column("start")).sum()
         self.text(self.width - MARGIN, y, f"{share(busy_us, core.time_us):.0%}", anchor="end")
 
@@ -154,6 +154,6 @@ def _longest(lane: Lane, total_us: float) -> Iterator[tuple[tuple[str, Site], fl
     for bar in lane.bars.items:
         work["works up to" if lane.pipe == "S" else "works at", bar.site] += bar.end - bar.start
     for wait in lane.waits.items:
-        if wait.stall.record and wait.stall.reason != "queue-full":
-            waits[f"waits for {wait.reason} at", wait.stall.record.site] += wait.end - wait.start
+        if wait.stall.reason != "queue-full":
+            waits[f"waits for {wait.reason} at", wait.record.site] += wait.end - wait.start
     return (row for row in work.most_common(2) + waits.most_common(1) if row[1] > 0.05 * total_us)

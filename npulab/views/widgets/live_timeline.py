@@ -11,7 +11,7 @@ from npulab.machine.trace import Launch, Record
 from npulab.profile.usage import blocks_by_core
 from npulab.runtime import Run
 from npulab.views.style import INK, MARGIN, WIDTH
-from npulab.views.timelines.explanation import explain, record_of
+from npulab.views.timelines.explanation import explain
 from npulab.views.timelines.lanes import Bar, Wait
 from npulab.views.timelines.panel import Cores, Panel, core_name
 from npulab.views.timelines.picture import LANE_PX, TimelinePicture
@@ -96,7 +96,7 @@ class LiveTimeline(Explorer):
 
     def _select(self, item: Bar | Wait, top: float) -> object:
         """Outline the item, and with dashes what it waited for. Returns the note on it."""
-        self.record, (note, cause) = record_of(item), explain(item)
+        self.record, (note, cause) = item.record, explain(item)
         self._outline(item, top, dashed=False)
         for y, lane in self._picture.rows.items():
             for place in np.flatnonzero(lane.bars.column("record") == cause):

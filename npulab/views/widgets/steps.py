@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import NamedTuple
 
-from npulab.machine.trace import MTE2, MTE3, PIPES, Buffer, Launch, M, Record, S, Space, V
-from npulab.profile.moments import Moment, Place, Walk
+from npulab.machine.trace import MTE2, MTE3, PIPES, Buffer, Launch, M, Record, S, Space, Span, V
+from npulab.profile.moments import Moment, Walk
 from npulab.profile.selection import pick_cores, pick_launch
 from npulab.profile.sources import quoted
 from npulab.runtime import Run
@@ -69,10 +69,8 @@ class _Stage:
         self._place_buffers()
         self.bottom = max(self._ends) + 2
         self.pipes = [PIPES[pipe] for pipe in dict.fromkeys(r.pipe for r in self.walk.work)]
-        number = self.core.block % self.launch.device.cores_of(self.core.kind)
-        name = f"{self.core.kind} core {number}"
         self.timeline = timeline(
-            self.launch, cores=[name], skip_launch=True, sources=False, title=""
+            self.launch, cores=self.core.name, skip_launch=True, sources=False, title=""
         )
 
     def _left(self, column: int) -> float:
@@ -88,9 +86,8 @@ class _Stage:
         for record in self.walk.work:
             if record.pipe in (MTE2, MTE3):
                 load = record.pipe == MTE2
-                for place in self.walk.places(record.writes if load else record.reads):
-                    if isinstance(place, Buffer):
-                        columns.setdefault(place.owner, 1 if load else 3)
+                for buffer in self.walk.buffers_of(record.writes if load else record.reads):
+                    columns.setdefault(buffer.owner, 1 if load else 3)
         owners = defaultdict(list)
         for buffer in self.walk.buffers:
             owners[buffer.owner, buffer.space.kind].append(buffer)
@@ -146,7 +143,8 @@ class _Stage:
         self, canvas: Canvas, box: _Box, key: tuple[Space, bool], moment: Moment
     ) -> None:
         """An array as a row of the tiles that this core loads from it, or stores to it."""
-        (space, load), copies, begun = key, self.walk.copies[key], moment.begun[key]
+        (space, load), copies = key, self.walk.copies[key]
+        begun = sum(record.start <= moment.cycle for record in copies)
         canvas.rect(*box, PAPER, stroke=GREY, radius=4)
         count = f"{begun} of {len(copies)}"
         name = shorten(space.name, box.width - 18 - text_width(count, 10))
@@ -170,13 +168,14 @@ class _Stage:
         label += "" if tile is None else f"\ntile {tile}"
         canvas.box(*self.unit, label, tile_colour(tile) if record else PAPER, stroke=INK, size=13)
 
-    def _boxes(self, places: list[Place], load: bool) -> list[_Box]:
-        keys = [place if isinstance(place, Buffer) else (place, load) for place in places]
-        return [self.boxes[key] for key in keys if key in self.boxes]
+    def _boxes(self, spans: tuple[Span, ...], load: bool) -> list[_Box]:
+        """Of the buffers that the spans lie in, or else of their arrays."""
+        keys = (self.walk.buffer_at(each.space, each.start) or (each.space, load) for each in spans)
+        return [self.boxes[key] for key in dict.fromkeys(keys) if key in self.boxes]
 
     def _draw_arrows(self, canvas: Canvas, record: Record) -> None:
-        sources = self._boxes(self.walk.places(record.reads), True)
-        targets = self._boxes(self.walk.places(record.writes), False)
+        sources = self._boxes(record.reads, True)
+        targets = self._boxes(record.writes, False)
         if record.pipe in (V, M):
             inputs = [box for box in sources if box not in targets or box.x < self.unit.x]
             pairs = [(box, self.unit) for box in inputs]

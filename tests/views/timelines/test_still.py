@@ -43,3 +43,9 @@ def test_too_many_tiles_are_coloured_by_job_until_one_zooms_in():
 def test_the_legend_gives_each_colour_s_tiles():
     words = texts(views.timeline(run_stream(n=7 * 4096)))
     assert "tile 0, 6, …" in words and "tile 1, 7, …" not in words
+
+
+def test_a_block_beyond_the_chip_is_drawn_on_the_core_that_ran_it():
+    run = run_stream(cores=50, n=4096)
+    assert views.timeline(run, cores=49).svg() == views.timeline(run, cores=1).svg()
+    assert "vector core 49" in views.step_picture(run, 0, core=49).alt
