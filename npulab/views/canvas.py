@@ -204,12 +204,10 @@ class Canvas(Picture):
         """Small grey text, such as a tick's."""
         self.text(x, y, text, size=11, colour=MUTED, anchor=anchor)
 
-    def paragraph(
-        self, x: float, y: float, text: str, *, width: float = 0, colour: str = MUTED
-    ) -> float:
+    def paragraph(self, x: float, y: float, text: str, *, width: float = 0) -> float:
         """Wrapped text from its top left corner. Returns the y under it."""
         lines = wrap(text, width or self.width - MARGIN - x) if text else []
-        self.text(x, y + 7.5 * len(lines), "\n".join(lines), colour=colour)
+        self.text(x, y + 7.5 * len(lines), "\n".join(lines), colour=MUTED)
         return y + 15 * len(lines)
 
     def legend(self, x: float, y: float, fills: Mapping[str, str]) -> float:

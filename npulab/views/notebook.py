@@ -5,7 +5,6 @@ This module is also an extension of the Jupyter server, which `server.json` swit
 
 from __future__ import annotations
 
-import linecache
 import sysconfig
 import traceback
 from collections.abc import Iterable, Iterator
@@ -74,11 +73,9 @@ def show_failure(error: BaseException) -> list[str]:
 
 
 def _interrupted(error: BaseException) -> View:
-    frames = traceback.walk_tb(error.__traceback__)
+    frames = traceback.extract_tb(error.__traceback__)
     foreign = (*SIMULATOR_DIRS, sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
-    own = [frame for frame in frames if not frame[0].f_code.co_filename.startswith(foreign)]
-    sites = [(frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in own[-3:]]
-    quotes = [Site(*site, linecache.getline(*site[:2]).strip()) for site in sites]
+    quotes = [Site(*frame) for frame in frames if not frame.filename.startswith(foreign)][-3:]
     where = "\n".join(f"{site.place}: {site.text}" for site in reversed(quotes))
     words = "The launch was stopped here, and its arrays are as they were before it."
     body = markup.Stack([markup.text(words), markup.preformatted(where)], gap_px=0)
@@ -89,12 +86,6 @@ def run_this_cell(purpose: str) -> View:
     """What stands in for a widget where no kernel is behind it."""
     words = f"Run this cell, after those above it, {purpose}."
     return markup.note("Interactive", words, css_class=f"npulab-note {_STAND_IN}")
-
-
-def live_bundle(widget: Any, still: View) -> dict[str, Any]:
-    """A cell's output that is the widget where it can be, and `still` elsewhere."""
-    live = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
-    return {**still._repr_mimebundle_(), WIDGET_MIME: live}
 
 
 def drop_widgets(model: dict[str, Any], **_: object) -> None:

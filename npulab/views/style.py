@@ -120,10 +120,8 @@ def ink_on(fill: str) -> str:
     return dark if 0.299 * red + 0.587 * green + 0.114 * blue > 125 else light
 
 
-def in_the_dark(colour: str) -> str:
+def _in_the_dark(colour: str) -> str:
     """The colour for a dark theme: its hue, with its lightness turned over."""
-    if colour in _STEADY:
-        return colour
     channels = _channels(colour)
     shift = 255 - max(channels) - min(channels)
     return "#" + "".join(f"{round(24 + 0.9 * (channel + shift)):02x}" for channel in channels)
@@ -133,7 +131,7 @@ def dark_rules(svg: str, scope: str = "") -> str:
     """CSS that gives the elements of `svg` under the selector `scope` their dark colours."""
     used = sorted(set(re.findall(r' (fill|stroke)="(#[0-9a-f]{6})"', svg)))
     return "".join(
-        f"{scope}[{part}='{colour}']{{{part}:{in_the_dark(colour)}}}"
+        f"{scope}[{part}='{colour}']{{{part}:{_in_the_dark(colour)}}}"
         for part, colour in used
         if colour not in _STEADY
     )

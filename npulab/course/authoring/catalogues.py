@@ -60,8 +60,7 @@ def _english(course: Course) -> Iterator[tuple[str, str, str]]:
         for exercise in catalog.exercises_of(lesson):
             for text in (exercise.title, *exercise.hints):
                 yield text, lesson, f"lesson_{lesson}.py"
-    for text in predictions.WORDS:
-        yield text, SHARED, "predictions.py"
+    yield predictions.RESULT, SHARED, "predictions.py"
     for file, _line, sentence, *_rest in extract_from_dir(PACKAGE, keywords={"_": None}):
         yield str(sentence), SHARED, Path(file).name
 

@@ -43,9 +43,8 @@ class Plot(Chart):
         y_ticks: Ticks | None = None,
         width: float = WIDTH,
         height: float = 340,
-        alt: str = "",
     ) -> None:
-        alt = alt or f"{title}: {y_label} against {x_label}"
+        alt = f"{title}: {y_label} against {x_label}"
         super().__init__(width, height, alt, title=title, xlabel=x_label, ylabel=y_label)
         self._series: list[Any] = []
         self._labels: list[tuple[Any, list[tuple[float, float]], Any]] = []

@@ -45,9 +45,7 @@ def vector_records(run: Run, op: str) -> list[Record]:
 
 
 @with_warnings
-def stored(
-    run: Run, name: str, array: NDArray[Any], count: int | None = None, *, title: str = ""
-) -> Picture:
+def stored(run: Run, name: str, array: NDArray[Any], count: int | None = None) -> Picture:
     """An output array's values after the run, a block to a row, marked by whether a core
     stored them. `name` is the kernel's parameter, and the first `count` elements are its job."""
     count = array.size if count is None else count
@@ -55,7 +53,7 @@ def stored(
     wanted = np.arange(array.size) < count
     fills = {"stored": _DATA, "never stored": RED, "overwritten": ORANGE, "other data": PANEL}
     kinds = np.select([wanted & written, wanted, written], list(fills)[:3], "other data")
-    canvas = Canvas(title=title or f"{name} in GM, one 32 B block to a row")
+    canvas = Canvas(title=f"{name} in GM, one 32 B block to a row")
     y = _cells(canvas, canvas.top, array.ravel(), [fills[kind] for kind in kinds])
     used = {kind: fill for kind, fill in fills.items() if kind in kinds}
     canvas.height = canvas.legend(_LEFT, y + 6, used) + MARGIN - 4
@@ -63,7 +61,7 @@ def stored(
 
 
 @with_warnings
-def loaded(run: Run, matrix: NDArray[Any], ub: NDArray[Any], *, title: str = "") -> Picture:
+def loaded(run: Run, matrix: NDArray[Any], ub: NDArray[Any]) -> Picture:
     """The run's first load: its bursts in `matrix`, and the blocks that they became.
 
     `ub` holds the values of the load's destination, which the kernel has copied out whole.
@@ -89,7 +87,7 @@ def loaded(run: Run, matrix: NDArray[Any], ub: NDArray[Any], *, title: str = "")
         fills[start + left : start + left + burst.size] = [_DATA] * burst.size
 
     length_bytes = bursts.shape[1] * size
-    canvas = Canvas(title=title or f"{plural(read.bursts, 'burst')} of {length_bytes} B")
+    canvas = Canvas(title=f"{plural(read.bursts, 'burst')} of {length_bytes} B")
     gap = f", with a gap of {read.pitch_bytes - length_bytes} B" if read.pitch_bytes else ""
     canvas.text(MARGIN, canvas.top + 8, f"In GM: rows of {matrix.shape[1] * size} B{gap}")
     source_fills = [_DATA if flag else PANEL for flag in taken]
@@ -122,7 +120,7 @@ def _check_rows(rows: int) -> None:
 
 
 @with_warnings
-def lanes(run: Run, op: str, *, rows: int = 1, title: str = "") -> Picture:
+def lanes(run: Run, op: str, *, rows: int = 1) -> Picture:
     """The elements that the run's last vector instruction `op` writes, coloured by repeat.
 
     A row is 256 B of UB from the destination's address on. At least `rows` are drawn.
@@ -133,8 +131,7 @@ def lanes(run: Run, op: str, *, rows: int = 1, title: str = "") -> Picture:
     rows = max(rows, int(layout.grid.max()) // per_row + 1)
     _check_rows(rows)
     repeats, active = len(layout.grid), int((layout.grid[0] >= 0).sum())
-    title = title or f"{op}: {plural(repeats, 'repeat')} of {plural(active, 'lane')}"
-    canvas = Canvas(title=title)
+    canvas = Canvas(title=f"{op}: {plural(repeats, 'repeat')} of {plural(active, 'lane')}")
     block_px, top = (_RIGHT - _LEFT) / 8, canvas.top + 18
     lane_px = (block_px - 4) / per_block
 

@@ -34,8 +34,6 @@ _HOMES = {"ND": "row-major, in GM", "Nz": "in L1, and C in L0C", "Zz": "A in L0A
 
 def fractal_order(layout: str, down: int, across: int) -> list[Shape]:
     """The row and column of each fractal, in the order in which they lie in memory."""
-    if layout not in ("Nz", "Zz", "Zn"):
-        raise ValueError(f'a fractal layout is "Nz", "Zz" or "Zn", not {layout!r}')
     if layout[0] == "Z":
         return [(row, column) for row in range(down) for column in range(across)]
     return [(row, column) for column in range(across) for row in range(down)]

@@ -55,9 +55,7 @@ def covered(spans: list[Span], array: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 @with_warnings
-def split(
-    run: Run, name: str, array: NDArray[Any], *, tile: int | None = None, title: str = ""
-) -> Picture:
+def split(run: Run, name: str, array: NDArray[Any], *, tile: int | None = None) -> Picture:
     """A lane for each core with the pieces of `array` that it stores, and what no core stores.
 
     `name` is the kernel's parameter for the array. A piece shorter than `tile` elements is a
@@ -67,7 +65,7 @@ def split(
     counts = [[span.size_bytes // size for span in spans] for spans in cores]
     tile = tile or max((count for lane in counts for count in lane), default=1)
     missing = ~covered([span for spans in cores for span in spans], array)
-    title = title or f"{plural(array.size, 'element')} on {plural(len(cores), 'core')}"
+    title = f"{plural(array.size, 'element')} on {plural(len(cores), 'core')}"
     fate = f"No core stores {int(missing.sum()):,} of them" if missing.any() else "All are stored"
     canvas = Canvas(title=title, alt=f"{title}. {fate}.")
     scale = (_RIGHT - _LEFT) / max(array.size, 1)

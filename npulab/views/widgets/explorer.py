@@ -14,7 +14,7 @@ from npulab.runtime import KernelError
 from npulab.runtime.imports import import_whole
 from npulab.views import markup
 from npulab.views.display import stack
-from npulab.views.notebook import WHEN_DEAD, hide_warnings, live_bundle, run_this_cell
+from npulab.views.notebook import WHEN_DEAD, hide_warnings, run_this_cell
 from npulab.views.style import RED, text_width
 from npulab.views.view import View, put_out
 from npulab.views.widgets.sweeps import progress_sink
@@ -109,7 +109,8 @@ class Explorer:
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
         put_out(self.output.value)
-        return live_bundle(self.widget, self._placeholder())
+        # The widget where a kernel is behind it, and the placeholder elsewhere.
+        return {**self.widget._repr_mimebundle_(), **self._placeholder()._repr_mimebundle_()}
 
 
 def stepping(fn: Callable[..., object], step: int, steps: int, **controls: object) -> Explorer:

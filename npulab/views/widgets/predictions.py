@@ -10,12 +10,7 @@ from npulab.views.display import stack
 from npulab.views.style import GREEN, ORANGE, PURPLE
 from npulab.views.view import View
 
-HEADING = "Predict: {question}"
-INVITATION = "Choose an answer before you go on."
-RIGHT = "Yes."
-WRONG = "No."
-RESULT = "What happens"
-WORDS = (HEADING, INVITATION, RIGHT, WRONG, RESULT)  # for the translators
+RESULT = "What happens"  # a translated notebook leaves what follows these words as it is
 
 
 def predict(
@@ -31,11 +26,11 @@ def predict(
         raise ValueError("give predict two choices or more, as a dict from each to its reason")
     if answer not in choices:
         raise ValueError(f"the answer {answer!r} is not among the choices {list(choices)}")
-    parts = [markup.text(_(INVITATION))]
+    parts = [markup.text(_("Choose an answer before you go on."))]
     for choice, reason in choices.items():
-        verdict, colour = (RIGHT, GREEN) if choice == answer else (WRONG, ORANGE)
-        parts.append(markup.folded(_(str(choice)), markup.note(_(verdict), _(reason), colour)))
+        verdict, colour = (_("Yes."), GREEN) if choice == answer else (_("No."), ORANGE)
+        parts.append(markup.folded(_(str(choice)), markup.note(verdict, _(reason), colour)))
     body = markup.Stack(parts, gap_px=4)
-    heading = _(HEADING).format(question=_(question))
+    heading = _("Predict: {question}").format(question=_(question))
     box = markup.note(heading, body, PURPLE, css_class="npulab-predict")
     return box if result is None else stack(box, markup.folded(_(RESULT), stack(result)))
