@@ -81,7 +81,7 @@ def link(words: str, path: str) -> View:
 
 def preformatted(words: str) -> View:
     """Text in a fixed-width font, with its spaces kept."""
-    style = "margin:0;line-height:17px;white-space:pre-wrap;background-color:transparent"
+    style = "margin:0;line-height:17px;white-space:pre-wrap;word-break:normal;background:none"
     return Html(f'<pre style="{style}">{escape(words, quote=False)}</pre>', words)
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import ast
 import re
+import symtable
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -16,14 +16,10 @@ MISSING = re.compile(r"(no header|No module named|No such file or directory:|den
 
 
 def _functions_and_imports(cell: str) -> set[str]:
-    names = set()
     with suppress(SyntaxError, ValueError, RecursionError):
-        for node in ast.parse(python_of(cell)).body:
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                names |= {alias.asname or alias.name for alias in node.names}
-            elif isinstance(node, ast.FunctionDef | ast.ClassDef):
-                names.add(node.name)
-    return names
+        names = symtable.symtable(python_of(cell), "cell", "exec").get_symbols()
+        return {name.get_name() for name in names if name.is_namespace() or name.is_imported()}
+    return set()
 
 
 def _code_as_prose(notebook: Notebook) -> Iterator[str]:

@@ -147,6 +147,10 @@ def _walk(folder: Path, problems: list[str]) -> Iterator[Path]:
         yield from (Path(parent, name) for name in sorted(names) if not _is_clutter(name))
 
 
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
+
+
 def _beside(notebook: Path, content: bytes) -> Iterator[tuple[str, Path]]:
     """The sources next to a lone notebook, and in the folders there that its text names."""
     words = set(re.findall(r"[\w-]+", content.decode("latin-1"))) - COURSE_FOLDERS
@@ -165,9 +169,9 @@ def read_files(source: Source) -> Files:
             if not path.is_file() or (path.is_symlink() and path != part):
                 files.problems.append(f"{inside} is a link or a special file, and was not read")
             else:
-                files.add(inside, partial(path.open, "rb"))
+                files.add(inside, partial(_open, path))
     lone = PurePosixPath(text_of(source.path.name))
     if is_notebook(lone.name) and list(files.contents) == [lone]:
         for name, path in _beside(source.path, files.contents[lone]):
-            files.add(PurePosixPath(name), partial(path.open, "rb"))
+            files.add(PurePosixPath(name), partial(_open, path))
     return files
