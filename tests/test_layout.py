@@ -5,7 +5,6 @@ import graphlib
 import re
 import subprocess
 import sys
-from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
@@ -56,9 +55,12 @@ def modules_used(module):
     return {name if name in MODULES else name.rpartition(".")[0] for name in names} & MODULES.keys()
 
 
-@cache
-def modules_reached(module):
-    return {module}.union(*map(modules_reached, modules_used(module)))
+def modules_reached():
+    """For each module, itself and all that it imports, directly or not."""
+    used, reached = {module: modules_used(module) for module in MODULES}, {}
+    for module in graphlib.TopologicalSorter(used).static_order():
+        reached[module] = {module}.union(*map(reached.get, used[module]))
+    return reached
 
 
 def folders_of(module):
@@ -91,8 +93,8 @@ def test_no_import_runs_in_a_circle():
 def test_no_folders_import_each_other_in_a_circle():
     """Among the folders of one package, also by way of the files that lie beside them."""
     graph = graphlib.TopologicalSorter()
-    for module in MODULES:
-        reached = {folder for each in modules_reached(module) for folder in folders_of(each)}
+    for module, others in modules_reached().items():
+        reached = {folder for each in others for folder in folders_of(each)}
         for folder in folders_of(module):
             graph.add(
                 folder, *(each for each in reached - {folder} if each.parent == folder.parent)

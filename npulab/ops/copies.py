@@ -20,7 +20,7 @@ from npulab.ops.params import (
     DataCopyParams,
 )
 from npulab.ops.registers import Registers
-from npulab.ops.scalars import Number, number
+from npulab.ops.scalars import Number, Scalar, number
 from npulab.runtime.core import Core, current_core
 
 _PATHS = {("GM", "UB"), ("GM", "L1"), ("UB", "GM"), ("L1", "GM"), ("UB", "UB")}
@@ -42,7 +42,7 @@ def data_copy(
 ) -> None:
     """Copy `count` elements, which must fill whole 32 B blocks, or a DataCopyParams' bursts."""
     core, op = current_core(), "data_copy"
-    check_operands(op, dst, src)
+    check_operands(core, op, dst, src)
     how = count if count is not None else intri_params if repeat_params is None else repeat_params
     if type(how) is Nd2NzParams:
         fractals.nd_to_nz(core, dst, src, how)
@@ -54,17 +54,18 @@ def data_copy(
         bursts, blocks = core.fields(op, how, block_count=12, block_len=16)
         gaps = core.fields(op, how, wide, src_stride=16, dst_stride=16)
         src_pitch, dst_pitch = ((blocks + gap) * BLOCK_BYTES for gap in gaps)
-        _move(op, dst, src, bursts, blocks * BLOCK_BYTES, dst_pitch, src_pitch)
+        _move(core, op, dst, src, bursts, blocks * BLOCK_BYTES, dst_pitch, src_pitch)
     elif type(how) is DataCopyExtParams:
         core.refuse("DataCopyExtParams is for data_copy_pad; data_copy takes a count.")
     else:
         length = _whole_blocks(core, src.dtype, how)
-        _move(op, dst, src, 1, length, length, length)
+        _move(core, op, dst, src, 1, length, length, length)
 
 
 def _whole_blocks(core: Core, dtype: DataType, count: Any) -> int:
     """The bytes that a data_copy of `count` elements moves."""
     size = dtype.size_bytes
+    count = count.value if type(count) is Scalar else count
     length = core.field("data_copy", "count", count, 32) * size
     if lost := length % BLOCK_BYTES:
         core.report(
@@ -84,7 +85,7 @@ def data_copy_pad(
 ) -> None:
     """Copy bursts of any length in bytes between GM and UB, where each takes whole blocks."""
     core, op, params = current_core(), "data_copy_pad", data_copy_params
-    check_operands(op, dst, src)
+    check_operands(core, op, dst, src)
     core.expect(op, "data_copy_params", params, DataCopyExtParams, DataCopyParams)
     if {dst.where, src.where} != {"GM", "UB"}:
         core.refuse(f"{op} goes between GM and UB, not from {src.where} to {dst.where}.")
@@ -101,7 +102,7 @@ def data_copy_pad(
         )
     if isinstance(dst, GlobalTensor):
         src_pitch = round_up(length, BLOCK_BYTES) + src_gap * BLOCK_BYTES
-        _move(op, dst, src, bursts, length, length + dst_gap, src_pitch)
+        _move(core, op, dst, src, bursts, length, length + dst_gap, src_pitch)
         return
     assert isinstance(src, GlobalTensor)
     core.expect(op, "pad_params", pad_params, DataCopyPadExtParams, DataCopyPadParams)
@@ -151,12 +152,18 @@ def _padding(core: Core, dtype: DataType, params: Any, side: str) -> int:
 
 
 def _move(
-    op: str, dst: Any, src: Any, bursts: int, length: int, dst_pitch: int, src_pitch: int
+    core: Core,
+    op: str,
+    dst: Any,
+    src: Any,
+    bursts: int,
+    length: int,
+    dst_pitch: int,
+    src_pitch: int,
 ) -> None:
     """Check, record and move equal bursts: a load, a store, or a copy within UB."""
     if not bursts or not length:
         return
-    core = current_core()
     source, target = path = src.where, dst.where
     if path == ("UB", "L1"):
         core.refuse(
@@ -170,7 +177,7 @@ def _move(
     if source == "GM":
         written = dst.bursts(op, bursts, length, dst_pitch)
         read = src.span(op, bursts, length, src_pitch)
-        core.record(TRANSFER, MTE2, op, 0, (read,), (written,), src.detail(False))
+        core.record(TRANSFER, MTE2, op, 0, (read,), (written,), src.detail(False), skip=1)
         memory = dst.region.memory
         if core.compute and bursts == 1 and read.stop <= src.argument.stop:  # most loads
             data = src.argument.memory.data
@@ -184,7 +191,7 @@ def _move(
     elif target == "GM":
         read = src.bursts(op, bursts, length, src_pitch)
         written = dst.span(op, bursts, length, dst_pitch, True)
-        core.record(TRANSFER, MTE3, op, 0, (read,), (written,), dst.detail(True))
+        core.record(TRANSFER, MTE3, op, 0, (read,), (written,), dst.detail(True), skip=1)
         if core.compute:
             memory, array = src.region.memory, dst.argument
             if not memory.is_written(read.start, read.stop):
@@ -200,6 +207,6 @@ def _move(
             core.report("overlap", message)
         record = core.record(WORK, V, op, bursts * -(-length // REPEAT_BYTES), (read,), (written,))
         if core.compute:
-            core.note_taint(record, read)
+            core.note_taint(record, record.reads)
             data, taint = dst.rows(bursts, length, dst_pitch)
             data[...], taint[...] = src.rows(bursts, length, src_pitch)

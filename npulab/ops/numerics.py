@@ -128,9 +128,6 @@ def check_overflow(op: str, result: Values, sources: Sequence[Values], clean: An
 
 def convert(values: Values, source: DataType, target: DataType, mode: RoundMode) -> Values:
     """Round to another type, or from float32 to float32's whole numbers. Integers saturate."""
-    if target.is_int() and source.is_int():
-        limits = np.iinfo(target.numpy)
-        return values.astype(np.int64).clip(limits.min, limits.max).astype(target.numpy)
     if target.is_int() or target is source:
         whole = _TO_WHOLE.get(mode, np.rint)(values.astype(np.float64))
         if target is source:

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from npulab.ops.dtypes import BY_NAME, DataType, as_dtype, float32, float64, int32, int64
+from npulab.ops.dtypes import BY_NAME, DataType, as_dtype, float32, int32, int64
 from npulab.runtime.core import active, current_core
 from npulab.runtime.sites import own_place
 
@@ -20,13 +20,14 @@ _LIMITS = {
     for dtype in BY_NAME.values()
     if dtype.is_int()
 }
+_NUMPY = (np.generic, np.ndarray)
 _FLOAT32 = struct.Struct("f")
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Scalar):
         return value.value
-    return value.item() if isinstance(value, np.generic | np.ndarray) and not value.ndim else value
+    return value.item() if isinstance(value, _NUMPY) and not value.ndim else value
 
 
 def _arithmetic(
@@ -38,7 +39,7 @@ def _arithmetic(
         def method(self: Scalar, other: Any) -> Scalar:
             if type(other) is Scalar:
                 other = other.value
-            elif type(other) is not int:
+            elif type(other) not in (int, float):
                 other = _plain(other)
                 if not isinstance(other, int | float):
                     return NotImplemented
@@ -246,8 +247,6 @@ def number(value: Number, dtype: DataType) -> Scalar:
     if as_dtype(dtype) in _LIMITS:
         whole = int(value) if math.isfinite(value) else 0
         return Scalar(whole if fits(whole, dtype) else _wrap(whole, dtype), dtype)
-    if dtype is float64:
-        return Scalar(float(value), dtype)
     if dtype is float32 and abs(value) < 3e38:  # the common case, without a NumPy scalar
         return Scalar(_FLOAT32.unpack(_FLOAT32.pack(value))[0], dtype)
     with np.errstate(over="ignore"):

@@ -177,13 +177,17 @@ class Core:
             given = "nothing" if value is None else type(value).__name__
             self.refuse(f"{op} needs a {wanted} for {name}, but got {given}.")
 
-    def note_taint(self, record: Record, read: Span) -> None:
-        """If the instruction read never-written bytes, remember where, to trace them back later."""
-        taint = self.memories[read.space.kind].taint[read.start : read.stop]
-        offsets = read.start + np.flatnonzero(taint)
-        offsets = offsets[read.touches(offsets)]
-        if offsets.size:
-            self.tainted.append((record, read.space, int(offsets[0])))
+    def note_taint(self, record: Record, reads: Sequence[Span]) -> bool:
+        """Whether these ranges hold never-written bytes. Notes where, to trace them back later."""
+        dirty = False
+        for read in reads:
+            memory = self.memories[read.space.kind]
+            if not memory.is_written(read.start, read.stop):
+                dirty = True
+                offsets = read.start + np.flatnonzero(memory.taint[read.start : read.stop])
+                for first in offsets[read.touches(offsets)][:1].tolist():
+                    self.tainted.append((record, read.space, first))
+        return dirty
 
     # Instructions
 
@@ -199,12 +203,16 @@ class Core:
         reads: tuple[Span, ...],
         writes: tuple[Span, ...],
         detail: Detail = NO_DETAIL,
+        skip: int = 0,
     ) -> Record:
-        """Record an instruction that touches memory, and check it for races."""
+        """Record an instruction that touches memory, and check it for races.
+
+        `skip` frames above the caller's are known to be the simulator's. Looking at one is slow.
+        """
         # A library, which pins its caller's line, brings its own barriers in any case.
         if self.insert_sync or (pipe == S if self.auto_sync else self.pinned_site):
             self._synchronise(pipe, reads, writes)
-        record = self._append(kind, pipe, op)
+        record = self._append(kind, pipe, op, None, "", skip)
         record.cycles, record.reads, record.writes, record.detail = cycles, reads, writes, detail
         clock, writing = self.clocks.of[pipe], False
         for spans in (reads, writes):
@@ -269,8 +277,10 @@ class Core:
         self.clocks.learn(self._known[self.number].tolist())
         return record
 
-    def _append(self, kind: int, pipe: int, op: str, buffer: Any = None, flag: str = "") -> Record:
-        trace, site = self.trace, self.pinned_site or self.chip.sites.here(3)
+    def _append(
+        self, kind: int, pipe: int, op: str, buffer: Any = None, flag: str = "", skip: int = 0
+    ) -> Record:
+        trace, site = self.trace, self.pinned_site or self.chip.sites.here(3 + skip)
         count = len(trace.records)
         if count >= self.max_records:
             limit = f"the core has reached the limit of {count:,} records, flags included."

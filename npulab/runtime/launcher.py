@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from enum import IntEnum
 from functools import partial
 from itertools import count
@@ -54,7 +54,7 @@ def checked_blocks(blocks: Any) -> int:
 @without_our_frames
 def launch(
     name: str,
-    kinds: KernelType | Sequence[CoreKind],
+    kernel_type: KernelType,
     blocks: int,
     arrays: Mapping[str, Any],
     kernel: Kernel,
@@ -66,15 +66,13 @@ def launch(
 ) -> Run:
     """Place the arrays in GM, call `kernel(core, placed)` on every core, and time the result.
 
-    Each block has one core for each of `kinds`. If anything is raised, the arrays are as they were.
+    If anything is raised, the arrays are as they were.
     `wording` may put the words of each finding in the front end's own terms.
     """
     if active.core is not None:
         raise RuntimeError(f"a kernel cannot launch another: call {name}(...) without [cores]")
-    cores_apart = kinds in (KernelType.AIV_ONLY, KernelType.AIC_ONLY)
-    kinds = _CORES[kinds] if isinstance(kinds, KernelType) else kinds
     session = current_session()
-    chip = Chip(name, session, kinds, checked_blocks(blocks), _run_core.__code__)
+    chip = Chip(name, session, _CORES[kernel_type], checked_blocks(blocks), _run_core.__code__)
     if chip.mixed and blocks > chip.resident_blocks:
         most = chip.resident_blocks
         raise ValueError(f"a mixed launch has at most {most} blocks on this chip, not {blocks}")
@@ -82,7 +80,8 @@ def launch(
     memories = {each.memory.space: each.memory for each in placed.values()}
     chip.memories.update(memories)
     chip.matmul_cube_only, chip.wording = matmul_cube_only, wording
-    chip.auto_sync, chip.cores_apart = auto_sync or insert_sync, cores_apart
+    chip.auto_sync = auto_sync or insert_sync
+    chip.cores_apart = kernel_type in (KernelType.AIV_ONLY, KernelType.AIC_ONLY)
     usual_hook = sys.breakpointhook
     if notebook.is_active():  # where debugpy has taken `breakpoint()` over, and ignores it
         sys.breakpointhook = sys.__breakpointhook__

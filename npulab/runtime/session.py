@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextvars import ContextVar, Token
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,19 +44,17 @@ class Session:
         self.l2 = L2(self.device)
         self.stale: list[Space] = []  # with timing_only: arrays that launches would have changed
         self._parent: Session | None = None
-        self._token: Token[Session | None] | None = None
         # Holding each array keeps the host from reusing its address for another.
         self._allocations: dict[tuple[int, int], tuple[int, NDArray[Any]]] = {}
         self._next_address = 0
 
     def __enter__(self) -> Run:
         self._parent = _innermost.get()
-        self._token = _innermost.set(self)
+        _innermost.set(self)
         return self.run
 
     def __exit__(self, *_: object) -> None:
-        if self._token is not None:
-            _innermost.reset(self._token)
+        _innermost.set(self._parent)
         self._allocations.clear()
 
     def enclosing(self) -> list[Session]:

@@ -93,7 +93,7 @@ class Stream:
     ) -> None:
         """`needs` has the matrix, and the start on its outer axis, for each block of C."""
         self.core, self.plan, self.queue = engine.core, engine.plan, engine.queues[at]
-        self.tile_k = side.step_k * self.plan.base_k
+        self.tile_k, self.grain = side.step_k * self.plan.base_k, self.plan.grain
 
         def stay(index: int) -> object:
             """Blocks in a row that give the same answer share their tiles."""
@@ -116,15 +116,9 @@ class Stream:
             for s in self.last_use
             for k in range(0, s.k, self.tile_k)
         )
-        self.fetched: deque[Tile] = deque()
-        self.held: dict[tuple[Tile, int], tuple[Tile, LocalTensor]] = {}
+        self.fetched: deque[tuple[Tile, int]] = deque()  # with the rows that each takes in L1
+        self.held: dict[tuple[Tile, int], tuple[Tile, int, LocalTensor]] = {}
         self.spent: LocalTensor | None = None
-
-    def height(self, tile: Tile) -> int:
-        """The rows that a tile takes in L1."""
-        if tile.matrix.k_down:
-            return round_up(tile.k, self.plan.grain)
-        return round_up(tile.outer, SIDE)
 
     def fetch(self) -> bool:
         """Start the next transfer from GM, if there is one and a buffer for it."""
@@ -137,7 +131,7 @@ class Stream:
         if matrix.k_down:
             top, rows, left, columns = left, columns, top, rows
         c0 = BLOCK_BYTES // self.plan.dtype.size_bytes
-        height, pitch = self.height(tile), matrix.pitch
+        height, pitch = round_up(rows, self.grain if matrix.k_down else SIDE), matrix.pitch
         if matrix.nz:  # already in columns of fractals, so each column is one long burst
             bursts = DataCopyParams(-(-columns // c0), rows, pitch - rows, height - rows)
             data_copy(local, matrix.tensor[left * pitch + top * c0], bursts)
@@ -149,7 +143,7 @@ class Stream:
                 params = Nd2NzParams(1, 1, columns, 0, columns, height, 1, 0)
                 data_copy(local[row * c0], matrix.tensor[(top + row) * pitch + left], params)
         self.queue.enque(local)
-        self.fetched.append(tile)
+        self.fetched.append((tile, height))
         return True
 
     def split(
@@ -159,11 +153,11 @@ class Stream:
         strip = self.strips[block]
         key = strip, k_start // self.tile_k
         if key not in self.held:
-            self.held[key] = self.fetched.popleft(), self.queue.deque(self.plan.dtype)
-        tile, l1 = self.held[key]
-        self._load(l0, l1, tile, (start - tile.start, outer, k_start - tile.k_start, k))
+            self.held[key] = *self.fetched.popleft(), self.queue.deque(self.plan.dtype)
+        tile, height, l1 = self.held[key]
+        self._load(l0, l1, tile, (height, start - tile.start, outer, k_start - tile.k_start, k))
         if k_start + k == tile.k_start + tile.k and self.last_use[strip] == block:
-            self.spent = self.held.pop(key)[1]
+            self.spent = self.held.pop(key)[-1]
 
     def release(self) -> None:
         """Free the tile that the latest step has used for the last time."""
@@ -172,8 +166,8 @@ class Stream:
             self.spent = None
 
     def _load(self, l0: LocalTensor, l1: LocalTensor, tile: Tile, part: tuple[int, ...]) -> None:
-        start, outer, k_start, k = part  # within the tile
-        c0, height = BLOCK_BYTES // l0.dtype.size_bytes, self.height(tile)
+        height, start, outer, k_start, k = part  # the tile's rows, and a block within it
+        c0 = BLOCK_BYTES // l0.dtype.size_bytes
         is_a, k_down = self.queue.position == TPosition.A1, tile.matrix.k_down
         along_k, along_outer, fractal = -(-k // c0), -(-outer // SIDE), SIDE * c0
         if k_down and c0 == 32:  # int8 turns only in squares of two fractals

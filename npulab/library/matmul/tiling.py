@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from npulab.library.structs import Field, Struct
 from npulab.machine.device import BLOCK_BYTES
 from npulab.ops.cube.fractals import SIDE
-from npulab.ops.cube.instructions import MMAD_TYPES
 from npulab.ops.dtypes import DataType, int32
 from npulab.ops.enums import CubeFormat, TPosition
 from npulab.ops.memory.buffers import round_up
@@ -166,8 +165,6 @@ def unportable(tiling: TCubeTiling) -> tuple[str, Severity] | None:
 
 def broken_rule(tiling: TCubeTiling, dtype: DataType) -> str | None:
     """What is wrong with a tiling, apart from buffers that do not fit."""
-    if dtype not in MMAD_TYPES:
-        return f"the cube has no {dtype} inputs. It takes {', '.join(map(str, MMAD_TYPES))}."
     plan, values = Plan.of(tiling, dtype), {k: int(v) for k, v in vars(tiling).items()}
     if negative := [name for name, value in values.items() if value < 0]:
         return f"the tiling's {negative[0]} is negative."

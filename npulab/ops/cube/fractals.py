@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import lru_cache
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,7 @@ _WINDOW = attrgetter(
 )
 # Copies the source's data or taint to the target's. The third argument is what padding holds.
 Rearrange = Callable[[Bytes, Bytes, int], None]
+Axis = tuple[int, int, int]  # the matrix's size, and a block's start and size
 
 
 def require(op: str, name: str, tensor: Any, *memories: str) -> str:
@@ -70,10 +71,10 @@ def fractal_view(
     return np.ndarray(shape, dtype, plane, address, strides)
 
 
-def _grid_span(op: str, tensor: LocalTensor, length: int, *steps: tuple[int, int]) -> Span:
-    """The span of a run of `length` bytes, repeated by each (count, pitch)."""
-    apart = []
-    for count, pitch in sorted(steps, key=lambda step: step[1]):
+def _grid_span(tensors: Any, op: str, length: int, *steps: tuple[int, int]) -> Span:
+    """In the one tensor, a run of `length` bytes, repeated by each (count, pitch)."""
+    [tensor], apart = tensors, []
+    for count, pitch in sorted(steps, key=itemgetter(1)):
         if count > 1 and pitch > length:
             apart.append((count, pitch))
         else:
@@ -97,22 +98,24 @@ def _grid(length: int, *steps: tuple[int, int]) -> Layout:
 
 def nd_to_nz(core: Core, dst: Any, src: Any, params: Nd2NzParams) -> None:
     op = "data_copy"
-    require(f"{op} with Nd2NzParams", "dst", dst, "L1")
-    require(f"{op} with Nd2NzParams", "src", src, "GM")
+    require("data_copy with Nd2NzParams", "dst", dst, "L1")
+    require("data_copy with Nd2NzParams", "src", src, "GM")
     size = src.dtype.size_bytes
-    height = _at_most("n_value", params.n_value, 0)
+    height = _at_most(core, "n_value", params.n_value, 0)
     length = core.field(op, "d_value", params.d_value, 16) * size
     pitch = core.field(op, "src_d_value", params.src_d_value, 16, "Copy row by row.") * size
     columns = -(-length // BLOCK_BYTES)
-    across = _at_most("dst_nz_c0_stride", params.dst_nz_c0_stride, columns > 1) * BLOCK_BYTES
-    down = _at_most("dst_nz_n_stride", params.dst_nz_n_stride, height > 1) * BLOCK_BYTES
+    across = _at_most(core, "dst_nz_c0_stride", params.dst_nz_c0_stride, columns > 1) * BLOCK_BYTES
+    down = _at_most(core, "dst_nz_n_stride", params.dst_nz_n_stride, height > 1) * BLOCK_BYTES
     if not height or not length:
         return
     for matrix in range(core.field(op, "nd_num", params.nd_num, 12)):
         if matrix:
             src = src[core.field(op, "src_nd_matrix_stride", params.src_nd_matrix_stride, 16)]
             dst = dst[core.field(op, "dst_nz_matrix_stride", params.dst_nz_matrix_stride, 16)]
-        written = _grid_span(op, dst, BLOCK_BYTES, (height, down), (columns, across))
+        written = decoded(
+            core, _grid_span, (dst,), op, BLOCK_BYTES, (height, down), (columns, across)
+        )
         read = src.span(op, height, length, pitch)
         core.record(TRANSFER, MTE2, op, 0, (read,), (written,), src.detail(False))
         if not core.compute:
@@ -127,8 +130,7 @@ def nd_to_nz(core: Core, dst: Any, src: Any, params: Nd2NzParams) -> None:
             target[...] = _padded(source, height, columns * BLOCK_BYTES, 0).view(_BLOCK)
 
 
-def _at_most(name: str, value: Any, least: int) -> int:
-    core = current_core()
+def _at_most(core: Core, name: str, value: Any, least: int) -> int:
     whole = core.field("data_copy", name, value, 16)
     if not least <= whole <= 16384:
         core.report("parameter", f"data_copy has {name} = {whole:,}, outside {least:d} to 16,384.")
@@ -152,24 +154,22 @@ def _to_l0(op: str, read: Span, written: Span, rearrange: Rearrange, pads: bool 
     if core.compute:
         source, target = core.memory("L1"), core.memory(kind)
         rearrange(target.data, source.data, device.garbage_byte)
-        clean = source.is_written(read.start, read.stop)
-        if not clean:
-            core.note_taint(record, read)
-        if pads or not clean or not target.is_written(written.start, written.stop):
+        dirty = core.note_taint(record, record.reads)
+        if pads or dirty or not target.is_written(written.start, written.stop):
             rearrange(target.taint, source.taint, NEVER_WRITTEN)
 
 
-def _check_path(op: str, dst: LocalTensor, src: LocalTensor) -> None:
+def _check_path(core: Core, op: str, dst: LocalTensor, src: LocalTensor) -> None:
     if op == "load_data" and isinstance(src, GlobalTensor):
-        current_core().refuse(
+        core.refuse(
             f"the chip can {op} straight from GM, but npulab does not model that path. Bring the "
             "matrix into L1 with data_copy first."
         )
     require(op, "src", src, "L1")
     require(op, "dst", dst, "L0A", "L0B")
-    check_operands(op, dst, src)
+    check_operands(core, op, dst, src)
     if src.dtype.size_bytes not in _BITS:
-        current_core().refuse(f"{op} does not take {src.dtype}.")
+        core.refuse(f"{op} does not take {src.dtype}.")
 
 
 def load_data(
@@ -177,7 +177,7 @@ def load_data(
 ) -> None:
     """Move fractals from L1 into L0A or L0B: a row of them, or with 3D parameters a block."""
     core, op = current_core(), "load_data"
-    _check_path(op, dst, src)
+    _check_path(core, op, dst, src)
     if type(params) is LoadData3DParamsV2:
         _load_block(core, dst, src, params)
         return
@@ -196,7 +196,7 @@ def load_data_with_transpose(
 ) -> None:
     """Transpose squares on their way to L0. Two fractals of an 8- or 32-bit type make a square."""
     core, op = current_core(), "load_data_with_transpose"
-    _check_path(op, dst, src)
+    _check_path(core, op, dst, src)
     core.expect(op, "params", params, LoadData2dTransposeParams)
     gap = core.field(op, "dst_frac_gap", params.dst_frac_gap, 16)
     _load_row(op, dst, src, params, gap)
@@ -215,8 +215,8 @@ def _load_row(op: str, dst: LocalTensor, src: LocalTensor, params: Any, fractal_
     if not repeats:
         return
     lowest = first - (repeats - 1) * src_pitch if params.addr_mode else first
-    read = _grid_span(op, src[lowest // size], unit, (repeats, src_pitch))
-    written = _grid_span(op, dst, FRACTAL_BYTES, (repeats, dst_pitch), (parts, part_pitch))
+    read = _grid_span([src[lowest // size]], op, unit, (repeats, src_pitch))
+    written = _grid_span([dst], op, FRACTAL_BYTES, (repeats, dst_pitch), (parts, part_pitch))
 
     def rearrange(target: Bytes, source: Bytes, _: int) -> None:
         units = rows(source, read.start, repeats, unit, src_pitch)[:: -1 if params.addr_mode else 1]
@@ -237,40 +237,41 @@ def _load_row(op: str, dst: LocalTensor, src: LocalTensor, params: Any, fractal_
 
 def _load_block(core: Core, dst: LocalTensor, src: LocalTensor, p: LoadData3DParamsV2) -> None:
     op, size = "load_data", src.dtype.size_bytes
-    c0, transpose = BLOCK_BYTES // size, dst.where == "L0B" or p.en_transpose
+    transpose = dst.where == "L0B" or p.en_transpose
     if set(_WINDOW(p)) != {1} or any(p.pad_list) or p.filter_size_w or p.filter_size_h:
         core.refuse(f"npulab models {op} for plain matrices: no filter, stride or pad.")
     if transpose and size == 1:
         core.refuse(f"{op} cannot transpose {src.dtype}: use load_data_with_transpose.")
     all_rows = core.field(op, "l1_h", p.l1_h, 15) * core.field(op, "l1_w", p.l1_w, 15)
     all_columns = core.field(op, "channel_size", p.channel_size, 16)
-    top, left = core.fields(op, p, m_start_pt=15, k_start_pt=16)
-    height, width = core.fields(op, p, m_extension=16, k_extension=16)
+    top = core.field(op, "m_start_pt", p.m_start_pt, 15)
+    left = core.field(op, "k_start_pt", p.k_start_pt, 16)
+    height = core.field(op, "m_extension", p.m_extension, 16)
+    width = core.field(op, "k_extension", p.k_extension, 16)
     if not (all_rows and all_columns and height and width):
         return
+    block = (all_rows, top, height), (all_columns, left, width), bool(transpose)
+    _to_l0(op, *decoded(core, _block_move, (dst, src), *block))
+
+
+def _check_block(dtype: DataType, down: Axis, across: Axis) -> None:
+    core, c0 = current_core(), BLOCK_BYTES // dtype.size_bytes
+    (all_rows, top, height), (all_columns, left, width) = down, across
     if left % c0:
-        core.fail("misaligned", f"{op} has k_start_pt = {left}, not a multiple of {c0}.")
+        core.fail("misaligned", f"load_data has k_start_pt = {left}, not a multiple of {c0}.")
     if top + height > round_up(all_rows, SIDE) or left + width > round_up(all_columns, c0):
         core.fail(
             "out-of-bounds",
-            f"{op} asks for {height} × {width} elements from row {top}, column {left} of a matrix "
-            f"of {all_rows} × {all_columns} (l1_h * l1_w by channel_size).",
+            f"load_data asks for {height} × {width} elements from row {top}, column {left} of a "
+            f"matrix of {all_rows} × {all_columns} (l1_h * l1_w by channel_size).",
         )
-    _check_block(src.dtype, (all_rows, top, height), (all_columns, left, width))
-    block = (all_rows, top, left, height, width, bool(transpose))
-    _to_l0(op, *decoded(core, _block_move, (dst, src), block))
-
-
-def _check_block(dtype: DataType, down: tuple[int, int, int], across: tuple[int, int, int]) -> None:
-    """Each triple is the matrix's size, and the block's start and size, along one axis."""
-    core, c0 = current_core(), BLOCK_BYTES // dtype.size_bytes
     if dtype.is_int() and dtype.size_bytes == 2:
         core.refuse(f"a 3D load_data takes no {dtype}: reinterpret_cast it to float16.")
-    if across[0] % c0 not in (0, 4, 8, 16):
+    if all_columns % c0 not in (0, 4, 8, 16):
         core.report(
             "parameter",
-            f"load_data has channel_size = {across[0]}, which the chip does not take for {dtype}. "
-            f"Round it up to a multiple of {c0}.",
+            f"load_data has channel_size = {all_columns}, which the chip does not take for "
+            f"{dtype}. Round it up to a multiple of {c0}.",
         )
     rows_grain = 1 if dtype.size_bytes == 4 else SIDE
     for name, (whole, start, size), grain in (("m", down, rows_grain), ("k", across, c0)):
@@ -282,9 +283,10 @@ def _check_block(dtype: DataType, down: tuple[int, int, int], across: tuple[int,
             )
 
 
-def _block_move(tensors: Any, block: Any) -> tuple[Span, Span, Rearrange, bool]:
+def _block_move(tensors: Any, *block: Any) -> tuple[Span, Span, Rearrange, bool]:
     (dst, src), op = tensors, "load_data"
-    all_rows, top, left, height, width, transpose = block
+    _check_block(src.dtype, *block[:2])
+    (all_rows, top, height), (_, left, width), transpose = block
     memory, size = dst.where, src.dtype.size_bytes
     c0 = BLOCK_BYTES // size
     columns, across = -(-width // c0), all_rows * BLOCK_BYTES
@@ -293,7 +295,7 @@ def _block_move(tensors: Any, block: Any) -> tuple[Span, Span, Rearrange, bool]:
     k = round_up(k, SIDE if transpose and memory == "L0A" else c0)
     outer, height = round_up(outer, SIDE), min(height, all_rows - top)
     corner = src[left * all_rows + top * c0]
-    read = _grid_span(op, corner, height * BLOCK_BYTES, (columns, across))
+    read = _grid_span([corner], op, height * BLOCK_BYTES, (columns, across))
     written = dst.span(op, outer * k * size, FRACTAL_BYTES)
 
     pads, bits = outer * k != height * columns * c0, _BITS[size]

@@ -134,11 +134,8 @@ def mmad(
     l0a, l0b, l0c = fm.region.memory, filter.region.memory, dst.region.memory
     shape, used = (width // SIDE, height, SIDE), slice(1 if m == 1 else height)
     inputs = (*reads, written) if adds and bias is None else reads
-    dirty = [s for s in inputs if not core.memory(s.space.kind).is_written(s.start, s.stop)]
     clean: Any = True
-    if dirty or m == 1:
-        for span in dirty:
-            core.note_taint(record, span)
+    if core.note_taint(record, inputs) or m == 1:
         taint = np.ndarray(shape, np.uint32, l0c.taint, dst.address)[:, used]
         a, b = operands(l0a.taint, l0b.taint, np.dtype(f"u{size}"), np.bool_)
         clean = ~(a.any(1).reshape(-1, 1) | b.any(1).reshape(-1, 1, SIDE))

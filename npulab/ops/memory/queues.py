@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from typing import Any, NoReturn
 
-from npulab.machine.trace import FIX, MTE1, MTE2, MTE3, M, S, V
+from npulab.machine.trace import FIX, MTE1, MTE2, MTE3, M, Record, S, V
 from npulab.ops.dtypes import DataType, as_dtype
 from npulab.ops.enums import HardEvent, TPosition
 from npulab.ops.memory.buffers import Region, memory_at
@@ -55,6 +55,13 @@ def _route(core: Core, src: Any, dst: Any) -> tuple[TPosition, TPosition]:
     if route is None or route not in _ROUTES:
         core.refuse(f"no queue leads from {src.name} to {dst.name}.")
     return route
+
+
+def _received(region: Region, state: str, wait: Record, dtype: DataType) -> LocalTensor:
+    """The tensor of a buffer whose flag has been waited for, which gives its event id back."""
+    region.pool.taken &= ~region.event_bit
+    region.state, region.site, region.event_bit = state, wait.site, 0
+    return tensor_in(region, as_dtype(dtype), region.start)
 
 
 class _Ledger:
@@ -113,7 +120,8 @@ class TQueBind:
                 f"{self.name} has depth 0, for which the chip's alloc_tensor takes no dtype and "
                 "does not compile. Give the queue a depth of 1.",
             )
-        return self._receive("alloc_tensor", region, self.producer, "allocated", dtype)
+        wait = core.wait(self.producer, "alloc_tensor", region.flag, "", region.buffer)
+        return _received(region, "allocated", wait, dtype)
 
     def enque(
         self,
@@ -137,7 +145,9 @@ class TQueBind:
                 f"enque puts tensor {len(self._waiting) + 1} into {self.name}, whose depth is "
                 f"{self.depth}. Dequeue first, or make the queue deeper.",
             )
-        self._hand_over("enque", tensor.region, pipe, target, "enqueued")
+        region = self._take_id("enque", tensor.region, pipe, target)
+        region.flag = self.core.set(pipe, "enque", "", region.buffer)
+        region.state, region.site = "enqueued", region.flag[0].site
         self._waiting.append(tensor)
 
     def deque(
@@ -153,13 +163,16 @@ class TQueBind:
         if not self._waiting:
             message = f"deque on {self.name}, which is empty. Enqueue a tensor first."
             self.core.fail("queue", message)
-        return self._receive("deque", self._waiting.popleft().region, pipe, "dequeued", dtype)
+        region = self._waiting.popleft().region
+        wait = self.core.wait(pipe, "deque", region.flag, "", region.buffer)
+        return _received(region, "dequeued", wait, dtype)
 
     def free_tensor(self, tensor: LocalTensor) -> None:
         """Give a buffer back: the consumer pipe raises a flag when it has finished reading."""
         if self._holds("free_tensor", tensor):
-            region = tensor.region
-            self._hand_over("free_tensor", region, self.consumer, self.producer, "free")
+            region = self._take_id("free_tensor", tensor.region, self.consumer, self.producer)
+            region.flag = self.core.set(self.consumer, "free_tensor", "", region.buffer)
+            region.state, region.site = "free", region.flag[0].site
             region.lease += 1
             if self.forgets:
                 region.memory.forget(region.start, region.stop)
@@ -184,18 +197,11 @@ class TQueBind:
     def vacant_in_que(self) -> bool:
         return len(self._waiting) < self.depth
 
-    def _hand_over(self, op: str, region: Region, source: int, target: int, state: str) -> None:
+    def _take_id(self, op: str, region: Region, source: int, target: int) -> Region:
         if self.pools is not None and source != target:  # within a pipe, a barrier does it
             region.pool = self.pools[source, target]
             region.event_bit = region.pool.take(self.core, op, region.name)
-        region.flag = self.core.set(source, op, "", region.buffer)
-        region.state, region.site = state, region.flag[0].site
-
-    def _receive(self, op: str, region: Region, pipe: int, state: str, dtype: Any) -> LocalTensor:
-        region.pool.taken &= ~region.event_bit
-        region.state, region.event_bit = state, 0
-        region.site = self.core.wait(pipe, op, region.flag, "", region.buffer).site
-        return tensor_in(region, as_dtype(dtype), region.start)
+        return region
 
     def _holds(self, op: str, tensor: LocalTensor) -> bool:
         """Whether the tensor is this queue's, and in the kernel's hands."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from npulab.machine.device import BLOCK_BYTES, MIB
 from npulab.machine.layout import Layout
-from npulab.machine.memory import NEVER_WRITTEN, Bytes, rows
+from npulab.machine.memory import NEVER_WRITTEN, Argument, Bytes, rows
 from npulab.machine.trace import WORK, Detail, S, Span, strided_span
 from npulab.ops.dtypes import DataType, as_dtype
 from npulab.ops.enums import CacheMode, CacheRwMode, TPosition
@@ -21,7 +21,7 @@ from npulab.ops.memory.placement import Declared, declare
 from npulab.ops.memory.shapes import ShapeInfo
 from npulab.ops.scalars import Int, Number, Scalar, Skipped, integer, number
 from npulab.runtime import messages
-from npulab.runtime.core import current_core
+from npulab.runtime.core import Core, current_core
 
 _PAGE_BYTES = 2 * MIB  # assumed: an access farther than this past an array faults on the chip
 # By whether a copy goes round L2, and whether it is atomic.
@@ -34,6 +34,7 @@ def offset_of(key: Any) -> int:
         if key.stop is not None or key.step is not None:
             raise TypeError("a tensor's slice has only a start, t[k:]: give the length as a count")
         key = 0 if key.start is None else key.start
+    key = key.value if type(key) is Scalar else key
     return key if type(key) is int else integer(key, "a tensor's offset")
 
 
@@ -263,20 +264,28 @@ def LocalTensorAuto(dtype: DataType, shape: Any) -> LocalTensor:
     return tensor_in(region, dtype, region.start, count)
 
 
+class _Unset:
+    """What `set_global_buffer` has yet to give a tensor. A __getattr__ would slow every access."""
+
+    def __get__(self, tensor: object, owner: type) -> None:
+        if tensor is not None:
+            current_core().refuse("a GlobalTensor is used before its set_global_buffer.")
+
+
+_UNSET: Any = _Unset()
+
+
 class GlobalTensor(BaseTensor):
     """Elements in GM. It is empty until `set_global_buffer`. `t[k:]` starts k elements later."""
 
-    __slots__ = ("address", "argument", "bypass", "dtype", "size")
+    argument: Argument = _UNSET
+    dtype: DataType = _UNSET
+    address: int = _UNSET
     where = "GM"
 
     def __init__(self) -> None:
         self.size = 0
         self.bypass = 0  # the CacheRwMode bits of the accesses that go round L2
-
-    def __getattr__(self, name: str) -> Any:
-        if name in self.__slots__:
-            current_core().refuse("a GlobalTensor is used before its set_global_buffer.")
-        raise AttributeError(f"GlobalTensor has no {name!r}", name=name, obj=self)
 
     def set_global_buffer(self, buffer: GlobalAddress, buffer_size: Int | None = None) -> None:
         """Point at `buffer`. As on the chip, the size is a note for `get_size` and no limit."""
@@ -396,8 +405,7 @@ class GlobalTensor(BaseTensor):
 Tensor = LocalTensor | GlobalTensor
 
 
-def check_operands(op: str, dst: Tensor, src: Tensor) -> None:
-    core = current_core()
+def check_operands(core: Core, op: str, dst: Tensor, src: Tensor) -> None:
     core.given(op, dst, src)
     if not (isinstance(dst, BaseTensor) and isinstance(src, BaseTensor)):
         core.expect(op, "dst", dst, LocalTensor, GlobalTensor)

@@ -126,7 +126,7 @@ def select(
         positions %= unit.lanes.width
     size = int(positions.max()) // 8 + 1
     bits = (sel_mask.reinterpret_cast(uint8), packed(1, size, 1, 0))
-    choices, (cycles, reads, *rest) = unit.span(bits[0], size), unit.price(1)
+    choices, (cycles, reads, *rest) = bits[0].span(op, size), unit.price(1)
     unit.issue(cycles, (*reads, choices), *rest)
     unit.check_overlap()
     if not core.compute:

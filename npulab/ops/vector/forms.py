@@ -31,7 +31,6 @@ from npulab.ops.vector.vector_unit import (
     BITS,
     FLOATS,
     NUMBERS,
-    Price,
     VectorOp,
     scalar_operand,
 )
@@ -58,10 +57,12 @@ def by_count_or_mask(body: Instruction) -> Instruction:
         return mask if count is None else count, repeat_times, repeat_params, is_set_mask
 
     def instruction(*args: Any, **keywords: Any) -> None:
+        if len(args) == arity + 1 and not keywords:  # by count, as most calls are
+            return body((args[-1], None, None, True), *args[:-1])
         if len(args) > arity + 4:
             raise TypeError(f"{op}() takes at most {arity + 4} positional arguments")
         operands = keywords and {name: keywords.pop(name) for name in names if name in keywords}
-        body(form(*args[arity:], **keywords), *args[:arity], **operands)
+        return body(form(*args[arity:], **keywords), *args[:arity], **operands)
 
     op, own = body.__name__, list(inspect.signature(body).parameters.values())[1:]
     names, arity, form.__qualname__ = [each.name for each in own], len(own), op
@@ -107,7 +108,7 @@ def lane_by_lane(
     if counted and is_set_mask and not reads_dst:
         core.state.pop(MaskRegister, None)
         if plain := decoded(core, _plain, tensors, op, types, count):
-            _run_plain(function, *plain)
+            _run_plain(function, plain)
             return
     unit = VectorOp(op, tensors, types)
     if not unit.shape(*form):
@@ -121,15 +122,14 @@ def lane_by_lane(
         unit.compute(function)
 
 
-def _run_plain(
-    function: Formula, unit: VectorOp, price: Price, dst: Values, *sources: Values
-) -> None:
+def _run_plain(function: Formula, plain: Any) -> None:
+    unit, (cycles, reads, writes, detail), dst, *sources = plain
     core, memory = unit.core, unit.tensors[0].region.memory
     core.given(unit.op, *unit.tensors)
-    unit.record = core.record(WORK, V, unit.op, *price)
+    unit.record = core.record(WORK, V, unit.op, cycles, reads, writes, detail, skip=3)
     if not core.compute:
         return
-    for span in price[1]:
+    for span in reads:
         if not memory.is_written(span.start, span.stop):
             unit.compute(function)
             return
@@ -138,7 +138,7 @@ def _run_plain(
     if core.float_trouble:
         result = numerics.check_overflow(unit.op, result, sources)
     dst[...] = result
-    memory.mark_written(price[2][0].start, price[2][0].stop)
+    memory.mark_written(writes[0].start, writes[0].stop)
 
 
 def documented(body: Instruction, op: str, formula: str, types: Collection[object]) -> Instruction:

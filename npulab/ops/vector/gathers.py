@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from npulab.machine.device import BLOCK_BYTES, REPEAT_BYTES
-from npulab.machine.layout import Layout
 from npulab.machine.trace import S, Span, V
 from npulab.ops.dtypes import (
     DataType,
@@ -63,14 +62,14 @@ def _pick(unit: VectorOp, src: LocalTensor, table: Operand, base: int, cycles: f
     """Fetch the pieces that a table of offsets names."""
     core, op, [(dst, layout)] = unit.core, unit.op, unit.operands
     size = BLOCK_BYTES if op == "gatherb" else layout.size_bytes
-    table_span = unit.span(table[0], table[1].extent_bytes, table[1])
+    table_span = table[0].span(op, table[1].extent_bytes, layout=table[1])
     offsets = _offsets(unit, table, base, size) if core.compute else None
     if offsets is None:  # they are unknown, so it may read anything
-        read = unit.span(src, src.get_length())
+        read = src.span(op, src.get_length())
     else:
-        whole = unit.span(src, int(offsets.max()) + size)
+        whole = src.span(op, int(offsets.max()) + size)
         read = Span(whole.space, src.address + int(offsets.min()), whole.stop)
-    written = unit.span(dst, layout.extent_bytes, layout)
+    written = dst.span(op, layout.extent_bytes, layout=layout)
     unit.issue(cycles, (read, table_span), (written,))
     if offsets is not None:
         if len(layout.grid) > 1 or read.start != written.start:  # one repeat may work in place
@@ -111,10 +110,8 @@ def gather(
     if repeat_times is not None:
         strides = ((1, unit.field("dst_rep_stride", dst_rep_stride, 16)),)
     if unit.shape(mask if count is None else count, repeat_times, strides):
-        table, base = (
-            (src_offset, masks.strided(unit.lanes, 4)),
-            unit.field("src_base", src_base, 32),
-        )
+        table = (src_offset, masks.strided(unit.lanes, 4))
+        base = unit.field("src_base", src_base, 32)
         _pick(unit, src, table, base, unit.lanes.total / GATHER_ELEMENTS_PER_CYCLE)
 
 
@@ -164,19 +161,16 @@ def gather_mask(
     per_block = BLOCK_BYTES // size
     last_block = (repeats - 1) * repeat + (length - 1) // per_block * block
     src0.span(op, last_block * BLOCK_BYTES + 1)  # refuse before building a huge layout
-    lane = np.arange(length)
-    within = lane // per_block * block * per_block + lane % per_block
-    offsets = np.arange(repeats)[:, None] * repeat * per_block + within
-    keep, reads = _kept(src1_pattern, src0.dtype, params, offsets.shape)
-    source = Layout(offsets, np.ones(offsets.shape, np.bool_), size)
+    keep, reads = _kept(src1_pattern, src0.dtype, params, (repeats, length))
+    source = masks.strided(Lanes.counted(repeats * length, length), size, block, repeat)
     reads = (src0.span(op, source.extent_bytes, layout=source), *reads)
-    count = min(offsets.size, dst.get_size()) if keep is None else int(keep.sum())
+    count = min(repeats * length, dst.get_size()) if keep is None else int(keep.sum())
     writes = (dst.span(op, count * size),) if count else ()
     cycles = repeats * -(-length * size // REPEAT_BYTES) * GATHER_MASK_CYCLES_PER_REPEAT
     core.state[Registers].kept = None if keep is None else count
     if unit.issue(cycles, reads, writes):
         to = dst.address + np.arange(count) * size
-        unit.move_bytes(to, src0.address + offsets[keep] * size, size)
+        unit.move_bytes(to, src0.address + source.grid[keep] * size, size)
 
 
 def _kept(pattern: Any, dtype: DataType, params: GatherMaskParams, shape: Any) -> tuple[Any, Any]:

@@ -37,8 +37,10 @@ class Lanes(NamedTuple):
 
     def active(self) -> NDArray[np.bool_]:
         """A flag for each lane of each repeat."""
-        mask = np.frombuffer(self.bits.to_bytes(self.width // 8, "little"), np.uint8)
-        active = np.tile(np.unpackbits(mask, bitorder="little").astype(bool), (self.repeats, 1))
+        mask = np.frombuffer(self.bits.to_bytes(-(-self.width // 8), "little"), np.uint8)
+        active = np.tile(
+            np.unpackbits(mask, 0, self.width, "little").astype(bool), (self.repeats, 1)
+        )
         if self.total < self.repeats * self.bits.bit_count():
             active.flat[self.total :] = False
         return active

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from npulab.machine.device import BLOCK_BYTES, REPEAT_BYTES
-from npulab.machine.memory import NEVER_WRITTEN
 from npulab.machine.trace import S, V
 from npulab.ops import numerics
+from npulab.ops.decoding import decoded
 from npulab.ops.dtypes import (
     uint32,
 )
@@ -19,14 +19,16 @@ from npulab.ops.memory.buffers import round_up
 from npulab.ops.memory.tensors import LocalTensor
 from npulab.ops.naming import named
 from npulab.ops.numerics import Values
-from npulab.ops.scalars import Int
+from npulab.ops.scalars import Int, Scalar
 from npulab.ops.vector.forms import Instruction
-from npulab.ops.vector.masks import Mask, counted_lanes, masked_lanes, packed
+from npulab.ops.vector.masks import Mask, MaskRegister, counted_lanes, masked_lanes, packed
 from npulab.ops.vector.vector_unit import (
     FLOATS,
+    Price,
     VectorOp,
     store,
 )
+from npulab.runtime.core import current_core
 
 _NEUTRAL = {"sum": 0.0, "max": -np.inf, "min": np.inf}
 
@@ -188,39 +190,59 @@ def _full_reduction(kind: str) -> Instruction:
         Give a count, or a mask, repeat_time and src_rep_stride. A sum by count adds its repeats
         one after another; a sum by mask adds them as a tree.
         """
-        unit, count = _Reduction(op, dst, src, shared_tmp_buffer), mask if count is None else count
+        core, tensors = current_core(), (dst, src, shared_tmp_buffer)
+        count = mask if count is None else count
+        count = count.value if type(count) is Scalar else count
         if isinstance(repeat_time, bool):
             repeat_time, cal_index = None, repeat_time
-        unit.core.expect(op, "cal_index", cal_index, bool, int)
-        if repeat_time is None:
-            unit.lay_out(counted_lanes(op, count, unit.width), [src], [(1, None)])
+        core.given(op, *tensors)
+        if repeat_time is None and type(count) is int and type(cal_index) is bool:
+            core.state.pop(MaskRegister, None)
+            plan = decoded(core, _plan, tensors, op, cal_index, count)
         else:
-            unit.source(1, src_rep_stride, count, repeat_time)
-        if unit.operands:
-            sums = kind == "sum"
-            _reduce_all(unit, sums and repeat_time is None, 1 + (cal_index and not sums))
+            plan = _plan(tensors, op, cal_index, count, repeat_time, src_rep_stride)
+        if plan:
+            _reduce_all(*plan)
 
     return named(instruction, op)
 
 
-def _reduce_all(unit: _Reduction, serial: bool, results: int) -> None:
+def _plan(
+    tensors: Any, op: str, cal_index: Any, count: Any, repeat_time: Any = None, stride: Int = 8
+) -> tuple[_Reduction, Price] | None:
     """The first pass leaves a sum, or an extreme and its index, for each repeat in the scratch."""
-    core, (dst, _, tmp), size = unit.core, unit.tensors, unit.dtype.size_bytes
-    repeats, pace = 0 if serial else unit.lanes.repeats, core.device.reduce_cycles_per_repeat
-    scratch_bytes = round_up(repeats * size * (1 if unit.kind == "sum" else 2), BLOCK_BYTES)
-    scratch = tmp.span(f"the scratch of {unit.op}", scratch_bytes)
+    unit, (dst, src, tmp) = _Reduction(op, *tensors), tensors
+    core, size, sums = unit.core, unit.dtype.size_bytes, unit.kind == "sum"
+    core.expect(op, "cal_index", cal_index, bool, int)
+    if repeat_time is None:
+        unit.lay_out(counted_lanes(op, count, unit.width), [src], [(1, None)])
+    else:
+        unit.source(1, stride, count, repeat_time)
+    if not unit.operands:
+        return None
+    results, pace = 1 + (cal_index and not sums), core.device.reduce_cycles_per_repeat
+    repeats = 0 if sums and repeat_time is None else unit.lanes.repeats
+    scratch_bytes = round_up(repeats * size * (1 if sums else 2), BLOCK_BYTES)
+    scratch = tmp.span(f"the scratch of {op}", scratch_bytes)
     unit.operands.insert(0, (dst, packed(1, results, size, 0)))
     cycles, reads, writes, detail = unit.price(pace, results * size)
     if repeats > 1:  # the second pass
         cycles += core.device.vector_startup_cycles + pace * -(-repeats // unit.width)
-    unit.issue(cycles, reads, (*writes, scratch) if repeats else writes, detail)
-    if serial or results == 2:  # the result passes through the scalar unit
+    return unit, (cycles, reads, (*writes, scratch) if repeats else writes, detail)
+
+
+def _reduce_all(unit: _Reduction, price: Price) -> None:
+    """One that needs no scratch adds its repeats one after another."""
+    core, scratch, results = unit.core, price[2][1:], unit.operands[0][1].extent
+    unit.issue(*price)
+    if not scratch or results == 2:  # the result passes through the scalar unit
         core.order(V, S, unit.op)
     if not core.compute:
         return
     values, rows, tainted = unit.rows(unit.width)
     partial = unit.reduce(rows)
-    if not serial:
+    if scratch:
+        core.memory("UB").forget(scratch[0].start, scratch[0].stop)
         leaves = 2 ** (len(partial) - 1).bit_length()
         padding = np.full(leaves - len(partial), _NEUTRAL[unit.kind], partial.dtype)
         result = unit.reduce(np.concatenate([partial, padding])[None])
@@ -230,8 +252,6 @@ def _reduce_all(unit: _Reduction, serial: bool, results: int) -> None:
         result = np.add.accumulate(partial)[-1:]
     if results == 2:
         result = np.concatenate([result, unit.index_bits(rows.reshape(1, -1), result.dtype)])
-    if repeats:
-        core.memory("UB").taint[scratch.start : scratch.stop] = NEVER_WRITTEN
     unit.finish(result, values, None if tainted is None else tainted.any().repeat(results))
 
 

@@ -59,7 +59,7 @@ def check_types(op: str, tensors: Sequence[LocalTensor], allowed: Sequence[DataT
 def scalar_operand(op: str, value: Number, dtype: DataType) -> Values:
     """The scalar in the tensor's type, to which the chip rounds it before the arithmetic."""
     core = current_core()
-    if not isinstance(value, Scalar | int | float | np.generic):
+    if not isinstance(value, (Scalar, int, float, np.generic)):
         core.refuse(f"{op} needs a number for its scalar, not {type(value).__name__}.")
     if dtype.is_float():
         return np.array(float(value)).astype(dtype.numpy)
@@ -133,12 +133,9 @@ class VectorOp:
             step = lanes.width * size if repeat is None else repeat * BLOCK_BYTES
             farthest = (lanes.repeats - 1) * step
             if farthest > self.core.device.ub_bytes:  # refuse before building a huge layout
-                self.span(tensor, lanes.total * size if repeat is None else farthest + size)
+                tensor.span(self.op, lanes.total * size if repeat is None else farthest + size)
             self.operands.append((tensor, strided(lanes, size, block, repeat)))
         return True
-
-    def span(self, tensor: LocalTensor, size_bytes: int, layout: Layout | None = None) -> Span:
-        return tensor.span(self.op, size_bytes, layout=layout)
 
     def price(self, cycles_per_repeat: float, dst_grain_bytes: int = BLOCK_BYTES) -> Price:
         """Check the operands, and work out the cost of their repeats and their bank conflicts."""
@@ -174,25 +171,16 @@ class VectorOp:
         values = tensor.elements(layout.extent)[layout.index if index is None else index]
         return numerics.flush(values, tensor.dtype) if device.denormals_are_zero else values
 
-    def note_taint(self) -> bool:
-        """Whether the instruction reads never-written bytes."""
-        memory, reads = self.core.memory("UB"), self.record.reads
-        dirty = [span for span in reads if not memory.is_written(span.start, span.stop)]
-        for span in dirty:
-            self.core.note_taint(self.record, span)
-        return bool(dirty)
-
     def tainted_lanes(self) -> list[Any] | None:
         """For each source, which of its lanes hold never-written data. None if all are clean."""
-        if not self.note_taint():
+        if not self.core.note_taint(self.record, self.record.reads):
             return None
         return [taint_of(source)[source[1].index].any(axis=1) for source in self.operands[1:]]
 
     def write(self, result: Values, sources: list[Values], tainted: Any, index: Any = None) -> None:
         """Store a result of arithmetic, under the device's modes and with a warning of overflow."""
         core, dtype = self.core, self.operands[0][0].dtype
-        if numerics.has_modes(core.device):
-            result = numerics.apply_modes(core.device, result, dtype)
+        result = numerics.apply_modes(core.device, result, dtype)
         if core.float_trouble:
             clean = tainted is None or ~tainted
             result = numerics.check_overflow(self.op, result, sources, clean)
@@ -227,7 +215,7 @@ class VectorOp:
 
     def move_bytes(self, to: Addresses, source: Addresses, size: int) -> None:
         """Move pieces of `size` bytes within UB. What was never written stays so."""
-        self.note_taint()
+        self.core.note_taint(self.record, self.record.reads)
         memory = self.core.memory("UB")
         for plane in (memory.data, memory.taint):
             pieces = plane.view(f"V{size}")
