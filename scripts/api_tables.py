@@ -34,7 +34,8 @@ def tables() -> str:
     families: dict[str, list[str]] = {label: [] for label in ("General", *_FAMILIES.values())}
     by_types: dict[str, list[str]] = defaultdict(list)
     for name, value in public(asc).items():
-        folder = value.__module__.split(".")[-2]
+        folder, file = value.__module__.split(".")[-2:]
+        folder = "memory" if file == "copies" else folder
         if folder == "vector" and (types := _TYPES.match(value.__doc__ or "")):
             by_types[types[1]].append(name)
         else:

@@ -165,12 +165,12 @@ def _move(
     if not bursts or not length:
         return
     source, target = path = src.where, dst.where
-    if path == ("UB", "L1"):
-        core.refuse(
-            f"the chip can {op} from UB to L1, by way of GM, but npulab does not model that path. "
-            "Store to GM, and let the cube core load from there after a cross-core flag."
-        )
     if path not in _PATHS:
+        if path == ("UB", "L1"):
+            core.refuse(
+                f"the chip can {op} from UB to L1, by way of GM, but npulab does not model that "
+                "path. Store to GM, and let the cube core load from there after a cross-core flag."
+            )
         mend = "L0A and L0B take load_data, and L0C leaves by fixpipe."
         mend = "Go through UB." if path == ("GM", "GM") else mend
         core.refuse(f"{op} has no path from {source} to {target}. {mend}")
@@ -178,10 +178,9 @@ def _move(
         written = dst.bursts(op, bursts, length, dst_pitch)
         read = src.span(op, bursts, length, src_pitch)
         core.record(TRANSFER, MTE2, op, 0, (read,), (written,), src.detail(False), skip=1)
-        memory = dst.region.memory
-        if core.compute and bursts == 1 and read.stop <= src.argument.stop:  # most loads
-            data = src.argument.memory.data
-            memory.data[written.start : written.stop] = data[read.start : read.stop]
+        memory, array = dst.region.memory, src.argument
+        if core.compute and bursts == 1 and read.stop <= array.stop:  # most loads
+            memory.data[written.start : written.stop] = array.memory.data[read.start : read.stop]
             memory.mark_written(written.start, written.stop)
         elif core.compute:
             values, outside = src.load(bursts, length, src_pitch)

@@ -7,7 +7,7 @@ import linecache
 import os
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial, wraps
 from types import CodeType, FrameType, TracebackType
 from typing import ParamSpec, TypeVar
@@ -96,7 +96,7 @@ def without_our_frames(launch: Callable[_P, _T]) -> Callable[_P, _T]:
         try:
             return launch(*args, **kwargs)
         except Exception as error:
-            entries = _entries(error.__traceback__)
+            entries = list(_entries(error.__traceback__))
             last, frame = entries[-1], entries[-1].tb_frame
             ours = _is_simulator(last) or frame.f_globals.get("__name__", "").startswith("numpy")
             deliberate = dis.opname[frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
@@ -113,12 +113,10 @@ def _is_simulator(entry: TracebackType) -> bool:
     return _INSIDE[entry.tb_frame.f_code.co_filename]
 
 
-def _entries(entry: TracebackType | None) -> list[TracebackType]:
-    entries = []
+def _entries(entry: TracebackType | None) -> Iterator[TracebackType]:
     while entry is not None:
-        entries.append(entry)
+        yield entry
         entry = entry.tb_next
-    return entries
 
 
 def _linked(entries: list[TracebackType]) -> TracebackType | None:

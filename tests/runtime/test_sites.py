@@ -56,6 +56,24 @@ def test_each_call_of_a_helper_has_its_own_site():
     assert sites[:3] == sites[3:] and len(set(sites)) == 3 and len({s.line for s in sites}) == 1
 
 
+def test_every_kind_of_instruction_is_put_down_to_its_own_line():
+    @asc.jit(insert_sync=True)
+    def kernel(x):
+        x_gm, tile = asc.GlobalTensor(), asc.LocalTensor(asc.float32, asc.TPosition.VECIN, 0, 256)
+        x_gm.set_global_buffer(x)
+        for _ in range(2):  # the second turn finds its operands decoded
+            asc.data_copy(tile, x_gm, 64)
+            asc.abs(tile, tile, 64)
+            asc.cast(tile, tile, asc.RoundMode.CAST_RINT, count=64)
+            asc.reduce_sum(tile[64:], tile, tile[128:], 64)
+            asc.data_copy(x_gm, tile, 64)
+
+    records = kernel[1](np.ones(64, np.float32)).launches[0].records()
+    work = [record for record in records if record.writes]
+    assert len(work) == 10
+    assert all(record.site.text.startswith(f"asc.{record.op}(") for record in work)
+
+
 def test_a_deadlock_names_the_line_that_holds_the_buffer():
     finding = finding_of(three_steps[1], np.ones(64, np.float32), 64, False)
     assert finding.kind == "deadlock" and finding.other_site.text == "tile = queue.deque(f32)"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 from collections import deque
 from typing import Any, NoReturn
 
@@ -95,7 +96,7 @@ class TQueBind:
         self.depth = max(int(depth), 1)
         self.name = "the queue"
         self.regions: list[Region] = []
-        self._waiting: deque[LocalTensor] = deque()
+        self._waiting: deque[Region] = deque()
         self._next = 0
         # The vendor's Matmul manages its own flags and bytes, so ours switches these two off.
         self.pools: Pools | None = core.state[Pools]
@@ -148,7 +149,7 @@ class TQueBind:
         region = self._take_id("enque", tensor.region, pipe, target)
         region.flag = self.core.set(pipe, "enque", "", region.buffer)
         region.state, region.site = "enqueued", region.flag[0].site
-        self._waiting.append(tensor)
+        self._waiting.append(region)
 
     def deque(
         self,
@@ -163,7 +164,7 @@ class TQueBind:
         if not self._waiting:
             message = f"deque on {self.name}, which is empty. Enqueue a tensor first."
             self.core.fail("queue", message)
-        region = self._waiting.popleft().region
+        region = self._waiting.popleft()
         wait = self.core.wait(pipe, "deque", region.flag, "", region.buffer)
         return _received(region, "dequeued", wait, dtype)
 
@@ -313,7 +314,7 @@ class TPipe:
             num, size = 1, num if len is None else len
         count = core.field("init_buffer", "the number of buffers", num, 32)
         size = core.field("init_buffer", "the size in bytes", size, 32)
-        taken = sum(1 for _ in self._ledger.regions)  # `len` is taken
+        taken = builtins.len(self._ledger.regions)
         if owner.name.startswith("the "):  # as Matmul names its own
             owner.name = name_of(owner) or f"{owner.position.name.lower()}_{taken}"
         if not count or not size:

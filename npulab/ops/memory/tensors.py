@@ -248,8 +248,8 @@ def tensor_in(
 ) -> LocalTensor:
     """A tensor under the region's present lease."""
     tensor = object.__new__(LocalTensor)
-    tensor.dtype, tensor.region, tensor.lease, tensor.address = dtype, region, region.lease, address
-    tensor.where = region.memory.space.kind
+    tensor.dtype, tensor.address, tensor.where = dtype, address, region.memory.space.kind
+    tensor.region, tensor.lease = region, region.lease
     tensor.stop = region.stop if size is None else address + size * dtype.size_bytes
     return tensor
 

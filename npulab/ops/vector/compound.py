@@ -49,20 +49,17 @@ def _compound(op: str, formula: str, function: Callable[..., Values], pairs: Any
     return documented(body, op, formula, known)
 
 
+def _relu_of(function: Callable[..., Values]) -> Callable[..., Values]:
+    return lambda *values: np.maximum(function(*values), 0)
+
+
 mul_add_dst = _compound(
     "mul_add_dst", "src0 * src1 + dst", lambda a, b, d: a * b + d, (*_SAME, (float16, float32))
 )
 fused_mul_add = _compound("fused_mul_add", "src0 * dst + src1", lambda a, b, d: a * d + b, _SAME)
 fused_mul_add_relu = _compound(
-    "fused_mul_add_relu",
-    "max(src0 * dst + src1, 0)",
-    lambda a, b, d: np.maximum(a * d + b, 0),
-    _SAME,
+    "fused_mul_add_relu", "max(src0 * dst + src1, 0)", _relu_of(lambda a, b, d: a * d + b), _SAME
 )
-add_relu_cast = _compound(
-    "add_relu_cast", "max(src0 + src1, 0)", lambda a, b: np.maximum(a + b, 0), _NARROWER
-)
-sub_relu_cast = _compound(
-    "sub_relu_cast", "max(src0 - src1, 0)", lambda a, b: np.maximum(a - b, 0), _NARROWER
-)
+add_relu_cast = _compound("add_relu_cast", "max(src0 + src1, 0)", _relu_of(np.add), _NARROWER)
+sub_relu_cast = _compound("sub_relu_cast", "max(src0 - src1, 0)", _relu_of(np.subtract), _NARROWER)
 mul_cast = _compound("mul_cast", "src0 * src1", np.multiply, ((float16, int8), (float16, uint8)))

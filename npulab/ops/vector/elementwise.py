@@ -11,10 +11,15 @@ from npulab.ops.vector.vector_unit import FLOATS as _FLOATS
 from npulab.runtime import current_core as _current_core
 
 _SHIFTS = (*_BITS, int32, uint32)
+_RECTIFIED = (*_FLOATS, int16)
 
 
 def _relu(x: np.ndarray) -> np.ndarray:
     return numerics.maximum(x, np.zeros((), x.dtype))
+
+
+def _leaky(x: np.ndarray, slope: np.ndarray) -> np.ndarray:
+    return np.where(np.signbit(x), x * slope, x)
 
 
 def _axpy(x: np.ndarray, total: np.ndarray, scale: np.ndarray) -> np.ndarray:
@@ -30,12 +35,8 @@ mul = forms.binary("mul", "src0 * src1", np.multiply)
 div = forms.binary("div", "src0 / src1", np.divide, _FLOATS)
 max = forms.binary("max", "the larger of src0 and src1", numerics.maximum)
 min = forms.binary("min", "the smaller of src0 and src1", numerics.minimum)
-add_relu = forms.binary(
-    "add_relu", "max(src0 + src1, 0)", lambda a, b: _relu(a + b), (*_FLOATS, int16)
-)
-sub_relu = forms.binary(
-    "sub_relu", "max(src0 - src1, 0)", lambda a, b: _relu(a - b), (*_FLOATS, int16)
-)
+add_relu = forms.binary("add_relu", "max(src0 + src1, 0)", lambda a, b: _relu(a + b), _RECTIFIED)
+sub_relu = forms.binary("sub_relu", "max(src0 - src1, 0)", lambda a, b: _relu(a - b), _RECTIFIED)
 bitwise_and = forms.binary("bitwise_and", "src0 & src1", np.bitwise_and, _BITS)
 bitwise_or = forms.binary("bitwise_or", "src0 | src1", np.bitwise_or, _BITS)
 
@@ -43,12 +44,7 @@ adds = forms.with_scalar("adds", "src + scalar", np.add)
 muls = forms.with_scalar("muls", "src * scalar", np.multiply)
 maxs = forms.with_scalar("maxs", "the larger of src and scalar", numerics.maximum)
 mins = forms.with_scalar("mins", "the smaller of src and scalar", numerics.minimum)
-leaky_relu = forms.with_scalar(
-    "leaky_relu",
-    "src, times scalar where negative",
-    lambda x, s: np.where(np.signbit(x), x * s, x),
-    _FLOATS,
-)
+leaky_relu = forms.with_scalar("leaky_relu", "src, times scalar where negative", _leaky, _FLOATS)
 axpy = forms.with_scalar("axpy", "dst + src * scalar", _axpy, _FLOATS)
 shift_left = forms.with_scalar("shift_left", "src << scalar", np.left_shift, _SHIFTS)
 shift_right = forms.with_scalar("shift_right", "src >> scalar", np.right_shift, _SHIFTS)

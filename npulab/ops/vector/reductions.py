@@ -42,7 +42,6 @@ class _Reduction(VectorOp):
         super().__init__(op, tensors, FLOATS)
         self.kind, self.dtype = op.rpartition("_")[2], tensors[1].dtype
         self.width = REPEAT_BYTES // self.dtype.size_bytes
-        self.modes = numerics.has_modes(self.core.device)
 
     def source(self, block: Int, repeat: Int, mask: Any, repeats: Int, sets: bool = True) -> bool:
         """Lay out the source. `sets` is is_set_mask. False if no lane is on."""
@@ -66,7 +65,7 @@ class _Reduction(VectorOp):
         return values, rows.reshape(-1, length), tainted
 
     def rounded(self, values: Values) -> Values:
-        return numerics.apply_modes(self.core.device, values, self.dtype) if self.modes else values
+        return numerics.apply_modes(self.core.device, values, self.dtype)
 
     def reduce(self, rows: Values) -> Values:
         """One result for each row, whose length is a power of two."""
@@ -246,7 +245,7 @@ def _reduce_all(unit: _Reduction, price: Price) -> None:
         leaves = 2 ** (len(partial) - 1).bit_length()
         padding = np.full(leaves - len(partial), _NEUTRAL[unit.kind], partial.dtype)
         result = unit.reduce(np.concatenate([partial, padding])[None])
-    elif unit.modes:
+    elif numerics.has_modes(core.device):
         result = reduce(lambda total, value: unit.rounded(total + value), partial[1:], partial[:1])
     else:
         result = np.add.accumulate(partial)[-1:]

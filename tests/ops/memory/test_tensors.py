@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from ops.kit import P, both, drain, f32, full, gm, kinds, launch, load, says, store, ub
+from ops.kit import P, both, drain, f32, full, gm, kinds, launch, load, refused, says, store, ub
 
 from npulab import asc
 
@@ -84,3 +84,11 @@ def test_the_gaps_of_a_strided_copy_count_towards_its_buffer(loads, blocks, foun
 def test_only_the_rest_of_an_arrays_last_block_is_a_mere_warning(size, count, found):
     run = launch(lambda x: load(x, count), full(size, 1), strict=False)
     assert [(each.kind, each.severity) for each in run.findings] == found
+
+
+@pytest.mark.parametrize(
+    "use", [lambda t: t[8:], lambda t: t.get_value(0), lambda t: asc.data_copy(ub(f32, 0, 8), t, 8)]
+)
+def test_a_global_tensor_needs_its_buffer_first(use):
+    error = refused("parameter", lambda _: use(asc.GlobalTensor()), full(8, 0))
+    assert "before its set_global_buffer" in error.message

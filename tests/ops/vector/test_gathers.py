@@ -46,3 +46,12 @@ def test_a_merge_can_stop_when_a_list_is_used_up():
 
     records = np.repeat([9, 7, 5, 4, 8, 6, 2, 1], 2).astype(np.float32)
     assert run(body, [records], [(12, np.float32)])[::2].tolist() == [9, 8, 7, 6, 5, 4]
+
+
+def test_gather_mask_takes_a_tensor_of_bits_over_a_ragged_length():
+    def body(kept, x, bits):
+        asc.gather_mask(kept, x, bits, True, 13, asc.GatherMaskParams(1, 2, 2, 0))
+
+    x, bits = np.arange(32, dtype=np.uint32), np.full(8, 0b11_0001_0000_0011, np.uint32)
+    kept = run(body, [x, bits], [(8, np.uint32)])
+    assert kept.tolist() == [0, 1, 8, 12, 16, 17, 24, 28]
