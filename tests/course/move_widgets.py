@@ -14,7 +14,7 @@ def move(control):
         control.click()
     elif isinstance(control, ipywidgets.Checkbox):
         control.value = not control.value
-    elif hasattr(control, "options"):
+    elif len(getattr(control, "options", ())) > 1:
         control.index = ((control.index or 0) + 1) % len(control.options)
     elif hasattr(control, "max"):
         control.value += control.step if control.value < control.max else -control.step
