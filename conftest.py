@@ -6,7 +6,8 @@ import nbformat
 import pytest
 from nbval.plugin import IPyNbCell, IPyNbFile
 
-from npulab.ascendc import NoCompiler, build
+from npulab.ascendc import NoCompiler
+from npulab.ascendc.building import toolchain
 from npulab.course.material import lesson_id
 
 ROOT = Path(__file__).parent
@@ -14,7 +15,7 @@ ROOT = Path(__file__).parent
 
 def has_compiler():
     try:
-        return bool(build.compiler())
+        return bool(toolchain.runtime())
     except NoCompiler:
         return False
 

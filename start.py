@@ -42,17 +42,10 @@ def install(dev: bool) -> str:
     return python
 
 
-def provide_compiler(python: str) -> None:
-    """Installs ziglang where there is no C++ compiler. Python kernels work without either."""
-    if sys.platform != "linux" or os.environ.get("CXX"):
-        return
-    build = "from npulab.ascendc import build; build."
-    if subprocess.run([python, "-c", build + "compiler()"], capture_output=True).returncode:
-        print("There is no C++ compiler here, so npulab installs ziglang (400 MB).", flush=True)
-        if subprocess.call([python, *PIP, "--editable", ".[ziglang]"], cwd=ROOT):
-            print("pip could not install it. C++ cells will say so; the rest of the course works.")
-            return
-        subprocess.call([python, "-c", build + "warm()"])
+def build_library(python: str) -> subprocess.Popen[bytes]:
+    """Starts building the C++ library, which host programs need, with what time the rest leaves."""
+    command = [python, "-m", "npulab.ascendc.building", "--idle"]
+    return subprocess.Popen(command, cwd=ROOT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
 def main(arguments: list[str]) -> int:
@@ -62,14 +55,17 @@ def main(arguments: list[str]) -> int:
     if task not in ("lab", "test", "setup") or arguments in (["-h"], ["--help"]):
         sys.exit(__doc__)
     python = install(dev=task != "lab")
-    provide_compiler(python)
     if task == "setup":
         return 0
     command = PYTEST.split() if task == "test" else ["npulab.cli", "lab", "npulab-course"]
+    building = build_library(python) if task == "lab" else None
     child = subprocess.Popen([python, "-m", *command, *arguments], cwd=ROOT)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the child gets Ctrl-C too, and ends in order
     signal.signal(signal.SIGTERM, lambda *_: child.terminate())
-    return child.wait()
+    status = child.wait()
+    if building:
+        building.terminate()  # the next start goes on from what is built
+    return status
 
 
 if __name__ == "__main__":

@@ -53,7 +53,8 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument(
         "arguments",
         nargs=argparse.REMAINDER,
-        help="passed on to a script. For Ascend C: more files, -DNAME=VALUE, -I DIR, -- ARGS",
+        help="passed on to a script. For Ascend C: more files, -DNAME=VALUE, -I DIR, "
+        "--cce-auto-sync=off, -- ARGS",
     )
 
     # These have parsers of their own, which load only when they are needed.
@@ -66,12 +67,14 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = _parser()
     options, others = parser.parse_known_args(arguments)
-    if others and options.command not in ("lab", "grade", "translate", "author"):
+    is_cpp = options.command == "run" and options.script.suffix.lower() != ".py"
+    if others and not is_cpp and options.command not in ("lab", "grade", "translate", "author"):
         parser.error(f"unrecognized arguments: {' '.join(others)}")
-    if options.command == "run" and options.script.suffix.lower() != ".py":
+    if is_cpp:
         words, count = sys.argv[1:] if arguments is None else arguments, len(options.arguments)
         if words[-count - 1] == "--":  # argparse drops one that follows the file directly
             options.arguments.insert(0, "--")
+        options.arguments[:0] = others  # the compiler's options may come before the file too
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")  # a legacy console has no µ or ✓
@@ -142,7 +145,7 @@ def _run(options: argparse.Namespace) -> int:
             status = _run_script(script, options.arguments)
     if not run.launches:
         if status == 0:
-            print(f"{script} launched no kernel.")
+            print(f"{script} launched no kernel.", *run.findings, sep="\n")
         return status
     print(views.profile_text(run))
     if options.trace:

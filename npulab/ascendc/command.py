@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 from npulab.ascendc import CompileError, NoCompiler, ProgramError
-from npulab.ascendc.host import Host
+from npulab.ascendc.building.programs import Project
+from npulab.ascendc.host.acl import Main
 from npulab.ascendc.magic import Options
-from npulab.ascendc.recipe import recipe_for
 from npulab.runtime import KernelError
 
 
@@ -20,8 +19,8 @@ def run(words: list[str]) -> int:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE.asc")
     options = parser.parse_intermixed_args(words[:own])
     try:
-        recipe = replace(recipe_for(options.files, dict(options.D), options.I), instances=None)
-        return Host(recipe.program).run(words[own + 1 :])
+        project = Project.of(options.files, dict(options.D), options.I, options.sync == "on")
+        return Main(project.build()).run(words[own + 1 :])
     except (CompileError, KernelError, NoCompiler, ProgramError) as error:
         print(f"{type(error).__name__}: {error}", file=sys.stderr)
         return 1

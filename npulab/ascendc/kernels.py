@@ -2,46 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from npulab import library
-from npulab.ascendc import build, calls, header
-from npulab.ascendc.host import Host, ProgramError
-from npulab.ascendc.recipe import Recipe, as_cpp
+from npulab.ascendc.building.programs import Program, Project
+from npulab.ascendc.language import names
+from npulab.ascendc.running import launches, pointers, records
 from npulab.ops.dtypes import BY_NAME
 from npulab.runtime import Run
 from npulab.runtime.launcher import checked_blocks
+from npulab.runtime.sites import without_our_frames
 
 
 class Kernel:
     """A `__global__` function. `kernel[cores](...)` launches it, as it would a Python kernel."""
 
-    def __init__(self, recipe: Recipe, name: str) -> None:
-        self._recipe, self.__name__ = recipe, name
-        self.source = recipe.units[0][1]
+    def __init__(self, project: Project, program: Program, name: str) -> None:
+        self._project, self._program, self.__name__ = project, program, name
+        self.source = project.sources[0].text
         self._instances: dict[str, Kernel] = {}
+        kernels = enumerate(program.kernels)
+        offered = (
+            number for number, each in kernels if each["name"] == name and each["is_offered"]
+        )
+        self._number = next(offered, None)
 
     def of(self, *arguments: object) -> Kernel:
         """The instance of a template: `add.of(np.float16, 2048)` is `add<half, 2048>`."""
-        listed = ", ".join(map(as_cpp, arguments))
+        listed = ", ".join(map(names.as_cpp, arguments))
         if listed not in self._instances:
-            recipe = replace(self._recipe, instances={self.__name__: listed})
-            self._instances[listed] = Kernel(recipe, self.__name__)
+            program = self._project.build(self.__name__, listed)
+            self._instances[listed] = Kernel(self._project, program, self.__name__)
         return self._instances[listed]
 
     def __getitem__(self, blocks: int) -> Callable[..., Run]:
-        name, recipe = self.__name__, self._recipe
-        if recipe.sources.kernels[name] and name not in (recipe.instances or {}):
-            raise TypeError(
-                f"{name} is a template: give its arguments, as in {name}.of(np.float16)"
-            )
-        return partial(self._launch, checked_blocks(blocks))
+        if self._number is None:
+            example = f"{self.__name__}.of(np.float16)"
+            raise TypeError(f"{self.__name__} is a template: give its arguments, as in {example}")
+        return partial(self._launch, self._number, checked_blocks(blocks))
 
     def __call__(self, *_: object) -> None:
         raise TypeError(f"a launch needs a number of cores: {self.__name__}[8](...)")
@@ -49,71 +51,63 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<Ascend C kernel {self.__name__}>"
 
-    def _launch(self, blocks: int, *args: Any) -> Run:
-        names = self._recipe.sources.parameters[self.__name__]
-        host = _Launcher(self._recipe.program, self.__name__, names, blocks, args)
-        status = host.run(entry=self.__name__)
-        if not host.runs:
-            raise ProgramError(f"the program ended with status {status} before {self.__name__} ran")
-        return host.runs[0]
-
-
-class _Launcher(Host):
-    """A host side that is nothing but one launch, with arguments from Python."""
-
-    def __init__(
-        self, program: build.Program, name: str, names: list[str], blocks: int, args: Sequence[Any]
-    ) -> None:
-        super().__init__(program)
-        self._name, self._names, self._blocks, self._args = name, names, blocks, args
-
-    def on_arguments(self, *parameters: list[Any]) -> int:
-        if len(parameters) != len(self._args):
+    @without_our_frames
+    def _launch(self, number: int, blocks: int, /, *args: Any, **named: Any) -> Run:
+        declared = self._program.kernels[number]["parameters"]
+        parameters = {each["parameter"] or f"_{n}": each for n, each in enumerate(declared)}
+        given = dict(zip(parameters, args, strict=False)) | named
+        head = f"{self.__name__}({', '.join(parameters)})"
+        if len(args) + len(named) != len(parameters):
             raise TypeError(
-                f"{self._name}({', '.join(self._names)}) takes {len(parameters)} arguments, "
-                f"not {len(self._args)}"
+                f"{head} takes {len(parameters)} arguments, not {len(args) + len(named)}"
             )
-        names = [*self._names, *["an argument"] * len(parameters)]
-        for name, value, parameter in zip(names, self._args, parameters, strict=False):
-            address, size_bytes, is_pointer, dtype = parameter
-            data = self._pointer(name, value, dtype) if is_pointer else _value(name, value, dtype)
-            if len(data) != size_bytes:
-                raise TypeError(f"{name} is a struct of {size_bytes} B, but gets {len(data)} B")
-            self.child.poke(address, data)
-        return self._blocks
+        if missing := [name for name in parameters if name not in given]:
+            raise TypeError(f"{head} gets no {missing[0]}, and gets {', '.join(named)} by name")
+        arrays = pointers.Allocations()
+        data = [
+            self._pointer(name, given[name], each["target"], arrays)
+            if "target" in each
+            else _value(name, given[name], each)
+            for name, each in parameters.items()
+        ]
+        return launches.Launch(self._program, number, arrays, data).run(blocks)
 
-    def on_launch(self, *description: Any) -> None:
-        self.runs.append(self.bridge.launch(*description))
-
-    def _pointer(self, name: str, value: Any, dtype: str) -> bytes:
-        if (data := _struct_bytes(value)) is not None:
-            value = np.frombuffer(data, np.uint8).copy()
-        elif isinstance(value, np.ndarray) and dtype not in ("uint8", "struct", value.dtype.name):
-            raise TypeError(f"{name} points to {header.c_type(dtype)}, but is {value.dtype}")
-        return np.uint64(0 if value is None else self.bridge.allocations.add(value)).tobytes()
-
-
-def _struct_bytes(value: Any) -> bytes | None:
-    if isinstance(value, library.Struct):
-        return calls.packed(value)
-    if isinstance(value, np.ndarray | np.void) and value.dtype.names:
-        return value.tobytes()
-    return value if isinstance(value, bytes) else None
+    def _pointer(
+        self, name: str, value: Any, target: dict[str, Any], arrays: pointers.Allocations
+    ) -> bytes:
+        record, dtype = records.record_of(value), str(getattr(value, "dtype", "")).split(".")[-1]
+        if record is not None and target["dtype"] != "struct":
+            target = records.meant(self._program.structs.values(), record.dtype) or target
+        if record is not None or isinstance(value, bytes):
+            value = np.frombuffer(_struct(name, value, target), np.uint8).copy()
+        elif dtype == "float64" and target["dtype"] != dtype:
+            raise TypeError(f"{name} is float64, which the chip lacks: use float32 or float16")
+        elif dtype and target["dtype"] not in ("uint8", "struct", dtype):
+            raise TypeError(f"{name} points to {names.c_type(target['dtype'])}, but is {dtype}")
+        return np.uint64(0 if value is None else arrays.add(value)).tobytes()
 
 
-def _value(name: str, value: Any, dtype: str) -> bytes:
-    if dtype == "struct":
-        if (data := _struct_bytes(value)) is None:
-            raise TypeError(
-                f"{name} is a struct: pass an asc.Struct with the same fields, in order"
-            )
+def _struct(name: str, value: Any, struct: dict[str, Any]) -> bytes:
+    record = records.record_of(value)
+    if record is None and not isinstance(value, bytes):
+        raise TypeError(f"{name} is a struct: pass an asc.Struct with the same fields, in order")
+    if record is not None and (difference := records.difference(struct, record.dtype)):
+        raise TypeError(f"{name} has {difference}. Give both the same fields, in order")
+    return value if record is None else record.tobytes()
+
+
+def _value(name: str, value: Any, declared: dict[str, Any]) -> bytes:
+    if declared["dtype"] == "struct":
+        data = _struct(name, value, declared)
+        if len(data) != declared["size"]:
+            raise TypeError(f"{name} is a struct of {declared['size']} B, but gets {len(data)} B")
         return data
     if isinstance(value, np.generic | np.ndarray) and not value.shape:
         value = value.item()
-    kind = BY_NAME[dtype]
+    kind, c_type = BY_NAME[declared["dtype"]], names.c_type(declared["dtype"])
     if not isinstance(value, Real if kind.is_float() else Integral):
-        raise TypeError(f"{name} is {header.c_type(dtype)}, but gets a {type(value).__name__}")
+        raise TypeError(f"{name} is {c_type}, but gets a {type(value).__name__}")
     try:
-        return np.array(value, kind.numpy).tobytes()
+        return np.array(bool(value) if declared["name"] == "bool" else value, kind.numpy).tobytes()
     except OverflowError:
-        raise ValueError(f"{name} is {header.c_type(dtype)}, and cannot hold {value:,}") from None
+        raise ValueError(f"{name} is {c_type}, and cannot hold {value:,}") from None

@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from typing import Any
 
-from npulab.ascendc.host import Host, ProgramError
+from npulab.ascendc.building.programs import Project
+from npulab.ascendc.errors import ProgramError
+from npulab.ascendc.host import operators
+from npulab.ascendc.host.acl import Main
 from npulab.ascendc.kernels import Kernel
-from npulab.ascendc.operators import ADDED, Operator
-from npulab.ascendc.recipe import Recipe, Source, recipe_for
 from npulab.runtime import Run, current_session, simulate
+
+Source = str | PathLike[str]
 
 
 class Module:
     """Compiled Ascend C. Each `__global__` function and each operator is an attribute."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe
-        self.kernels: dict[str, Any] = {n: Kernel(recipe, n) for n in recipe.sources.kernels}
-        for name in ADDED.findall(recipe.sources.code):
-            self.kernels[name] = Operator(name, recipe, recipe)
-        self.program = recipe.program
+    def __init__(self, project: Project) -> None:
+        built = operators.with_stand_ins(project)
+        self.program = built.build()
+        found = (name for unit in built.units for name in unit.kernel_names())
+        self.kernels: dict[str, Any] = {name: Kernel(built, self.program, name) for name in found}
+        for name in operators.names_in(self.program):
+            self.kernels[name] = operators.Operator(name, self.program, project)
 
     def __getattr__(self, name: str) -> Any:
         kernels = vars(self).get("kernels", {})
@@ -38,7 +43,7 @@ class Module:
         outer = current_session()
         settings = {"max_records": outer.max_records, "timing_only": outer.timing_only}
         with simulate(outer.device, outer.strict, **settings) as run:  # type: ignore[arg-type]
-            if status := Host(self.program).run(arguments):
+            if status := Main(self.program).run(arguments):
                 raise ProgramError(f"main() has ended with status {status}")
         return run
 
@@ -48,7 +53,12 @@ def compile(
     defines: Mapping[str, object] | None = None,
     include_dirs: Sequence[Source] = (),
     *,
+    auto_sync: bool = True,
     name: str | None = None,
 ) -> Module:
-    """Build C++ text, a Path or several. `name` is what messages call a text."""
-    return Module(recipe_for(source, defines, include_dirs, name))
+    """Build C++ text, a Path or several. `name` is what messages call a text.
+
+    With `auto_sync=False` the compiler adds no barriers between vector instructions, and no flags
+    to and from the scalar unit.
+    """
+    return Module(Project.of(source, defines, include_dirs, auto_sync, name))

@@ -32,8 +32,11 @@ def skip_cells_on(kind: type[Exception]) -> None:
         if not isinstance(cause, kind) or "check(" in source:  # an exercise has to fail
             shell.showtraceback((type(cause), cause, frames))
             return
-        names = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name))
-        unbuilt.update({name.id: cause for name in names if isinstance(name.ctx, ast.Store)})
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.FunctionDef | ast.ClassDef):
+                unbuilt[node.name] = cause
+            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                unbuilt[node.id] = cause
         skipped.append(error)
         print(SKIPPED, cause)
 

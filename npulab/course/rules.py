@@ -35,10 +35,10 @@ def max_gm_bytes(limit_bytes: int) -> Rule:
 
 
 def in_python(run: Run) -> str | None:
-    """For an exercise about the scalar unit's cost, part of which C++ would get for free."""
+    """No launch is of a C++ kernel."""
     if not any(launch.compiled for launch in run.launches):
         return None
-    return _("Answer this exercise in Python: in C++, the scalar unit's arithmetic is not counted.")
+    return _("Answer this exercise in Python.")
 
 
 def min_cores(count: int) -> Rule:

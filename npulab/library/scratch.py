@@ -31,11 +31,12 @@ def one_call(function: Callable[_P, _T]) -> Callable[_P, _T]:
     @wraps(function)
     def pinned(*args: _P.args, **kwargs: _P.kwargs) -> _T:
         core = current_core()
-        outer, core.pinned_site = core.pinned_site, core.site()
+        outer = core.pinned_site, core.in_library
+        core.pinned_site, core.in_library = core.site(), True
         try:
             return function(*args, **kwargs)
         finally:
-            core.pinned_site = outer
+            core.pinned_site, core.in_library = outer
 
     return pinned
 

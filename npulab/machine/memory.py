@@ -15,6 +15,7 @@ Bytes = NDArray[np.uint8]
 Combine = Callable[[Bytes, Bytes], Bytes]  # an atomic store: from the old bytes and the new
 NEVER_WRITTEN = 0xFF
 _STORED, _DISPUTED = 1, 2
+_PAGE_BYTES = 1 << 20
 _UNWRITTEN_BYTE = bytearray([NEVER_WRITTEN])
 _RELEASED = np.empty(0, np.uint8)
 
@@ -98,16 +99,19 @@ class GlobalMemory:
         self.space = space
         self.data = data
         self.stale = False  # a timing-only run has skipped a store to it
-        self._before: Bytes | None = None
+        self._before: dict[int, Bytes] = {}  # each page that a store has reached, as it was
         self._reach = 0  # the end of the farthest store
         self._stored = np.zeros(0, np.uint8)  # for each byte: stored? stored with two values?
 
     def store(self, start: int, pitch: int, values: Bytes) -> None:
         """Write rows of bytes, and keep what an undo and the overlap check will need."""
-        if self._before is None:
-            self._before = self.data.copy()
+        if not self._before:
             self._stored = np.zeros(self.data.size, np.uint8)
         count, length = values.shape
+        stop = start + (count - 1) * pitch + length
+        for page in range(start - start % _PAGE_BYTES, stop, _PAGE_BYTES):
+            if page not in self._before:
+                self._before[page] = self.data[page : page + _PAGE_BYTES].copy()
         target = rows(self.data, start, count, length, pitch)
         stored = rows(self._stored, start, count, length, pitch)
         if start < self._reach and np.count_nonzero(stored):
@@ -115,7 +119,7 @@ class GlobalMemory:
             stored[...] = np.where(disputed, _DISPUTED, _STORED)
         else:
             stored.fill(_STORED)
-        self._reach = max(self._reach, start + (count - 1) * pitch + length)
+        self._reach = max(self._reach, stop)
         target[...] = values
 
     def stores_agree(self, offsets: NDArray[np.intp]) -> bool:
@@ -124,8 +128,8 @@ class GlobalMemory:
         return not (self._stored[inside] == _DISPUTED).any()
 
     def undo(self) -> None:
-        if self._before is not None:
-            self.data[...] = self._before
+        for page, data in self._before.items():
+            self.data[page : page + data.size] = data
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -178,6 +178,11 @@ class Record:
     end: float = 0
     cause: Record | None = None  # the record that it had to wait for last
 
+    @property
+    def label(self) -> str:
+        """Its `op`, as the kernel's language spells it."""
+        return self.core.wording(self.op)
+
     def __repr__(self) -> str:
         where = f"{self.core.name} {PIPES[self.pipe]}, line {self.site.line}"
         return f"<{self.op} on {where}, cycles {self.start:.0f} to {self.end:.0f}>"
@@ -193,6 +198,7 @@ class CoreTrace:
     buffers: list[Buffer] = field(default_factory=list)
     start: float = 0  # filled in by the scheduler, as in Record
     end: float = 0
+    wording: Callable[[str], str] = str  # puts a text in the terms of the kernel's language
 
     @property
     def name(self) -> str:
@@ -208,7 +214,7 @@ class Launch:
     cores: list[CoreTrace]
     arrays: list[Space] = field(default_factory=list)  # its GM arguments, in order
     cycles: int = 0  # as msprof's Task Duration; filled in by the scheduler
-    compiled: bool = False  # from C++, whose own scalar arithmetic is not counted
+    compiled: bool = False  # from C++
 
     @property
     def time_us(self) -> float:

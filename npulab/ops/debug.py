@@ -16,7 +16,7 @@ def printf(desc: str, *params: Any) -> None:
     """Print with a C format. As in C, end it with a newline."""
     core = current_core()
     core.expect("printf", "its format", desc, str)
-    text = re.sub(r"(%[-+ #0-9.]*)(?:ll|l|h)?([dufxs])", r"\1\2", desc.replace("%p", "%#x"))
+    text = re.sub(r"(%[-+ #0-9.]*)[lhz]*([diufegxXcs])", r"\1\2", desc.replace("%p", "%#x"))
     values = tuple(each.value if isinstance(each, Scalar) else each for each in params)
     try:
         print(text % values, end="")

@@ -80,7 +80,7 @@ def _scalar(facts: LaunchFacts) -> Diagnosis | None:
     if accesses > sum(facts.core.instructions.values()) / 2:
         evidence = f"The core reads or writes single elements {plural(accesses, 'time')}."
         step = "Replace the loop over `get_value` and `set_value` with vector instructions."
-        lesson = "01_vector_add"
+        step, lesson = facts.launch.cores[0].wording(step), "01_vector_add"
     else:
         evidence = "The other pipes wait for the scalar unit to issue their instructions."
         larger = ", and take larger blocks" if facts.core.busy["M"] else ", and use larger tiles"

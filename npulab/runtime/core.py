@@ -73,6 +73,7 @@ class Core:
         self.max_records = chip.session.max_records
         self.scalar_ops = 0  # since the last record
         self.pinned_site: Site | None = None  # if set, the line that all records are put down to
+        self.in_library = False  # which brings its own barriers, whatever `auto_sync` says
         self.insert_sync = False  # order all hazards with flags, as the compiler can on request
         self.auto_sync = chip.auto_sync
         self.float_trouble = False  # set by NumPy when a result overflows or is invalid
@@ -131,6 +132,7 @@ class Core:
     def fail(self, kind: str, message: str, other: Site | None = None) -> NoReturn:
         """Report an error that the chip has no defined way past. This core stops in any mode."""
         self.report(kind, message, other=other)
+        self.chip.turns.one_has_failed = True
         raise Halt
 
     def refuse(self, message: str) -> NoReturn:
@@ -209,8 +211,7 @@ class Core:
 
         `skip` frames above the caller's are known to be the simulator's. Looking at one is slow.
         """
-        # A library, which pins its caller's line, brings its own barriers in any case.
-        if self.insert_sync or (pipe == S if self.auto_sync else self.pinned_site):
+        if self.insert_sync or (pipe == S if self.auto_sync else self.in_library):
             self._synchronise(pipe, reads, writes)
         record = self._append(kind, pipe, op, None, "", skip)
         record.cycles, record.reads, record.writes, record.detail = cycles, reads, writes, detail
@@ -296,7 +297,7 @@ class Core:
         for earlier in history.unordered(span, writing, S, self.clocks.of[S])[-1:]:
             message = messages.race(self.trace, earlier, access)
             self.report("race", message, record.site, earlier[0].site)
-        if writing and not self.pinned_site:
+        if writing and not self.in_library:
             history.add(access, None)
 
     def _synchronise(self, pipe: int, reads: tuple[Span, ...], writes: tuple[Span, ...]) -> None:

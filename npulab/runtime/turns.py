@@ -29,6 +29,7 @@ class Turns:
         self._threads: list[threading.Thread] = []
         self._done = threading.Event()
         self.error: BaseException | None = None
+        self.one_has_failed = False  # so a wait that never ends is no news
         self.running = threading.get_ident()  # the thread whose turn it is
 
     def run(self, jobs: Iterable[Callable[[], None]], on_error: Callable[[], None]) -> None:
@@ -55,9 +56,9 @@ class Turns:
         self._hand_over()
         while self.error is None and not waiter.woken.wait(0.1):
             pass
-        if self.error is not None:
-            raise Halt
         self.running = threading.get_ident()
+        if self.error is not None or (self.one_has_failed and not ready()):
+            raise Halt
         return ready()
 
     def _work(self) -> None:

@@ -40,7 +40,8 @@ def run_cell(source: str, namespace: dict[str, Any]) -> None:
     if magic := CPP_CELL.match(source):
         from npulab.ascendc.magic import bind  # a notebook in Python never loads it
 
-        bind(magic[1].strip(), source[magic.end() :], namespace, f"cell {next(_numbers)}")
+        line = source.count("\n", 0, magic.start(1)) + 1
+        bind(magic[1].strip(), source[magic.end() :], namespace, f"cell {next(_numbers)}", line)
     else:
         code = compile(python_of(source), register_cell(source), "exec", dont_inherit=True)
         exec(code, namespace)

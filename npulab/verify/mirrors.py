@@ -244,6 +244,6 @@ def _uncleared(record: Record, span: Span) -> Finding:
         "{op} is atomic, so it combines with what {array} holds, and {array} was never cleared. "
         "Start a sum from `np.zeros`, not from `np.empty`. To overwrite, call set_atomic_none() "
         "first."
-    ).format(op=record.op, array=span.space.name)
+    ).format(op=record.label, array=span.space.name)
     text = messages.with_source(message, record.core.name, record.site, None)
     return Finding("uninitialized", "error", text, record.site)

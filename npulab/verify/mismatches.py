@@ -127,7 +127,7 @@ def _origin(run: Run, address: int) -> list[str]:
     lines += quoted(site)
     if made := _producer(store.record, address):
         last = _("Before that, {op} wrote it at {place}:")
-        lines += [last.format(op=made.op, place=made.site.place), *quoted(made.site)]
+        lines += [last.format(op=made.label, place=made.site.place), *quoted(made.site)]
     return lines
 
 

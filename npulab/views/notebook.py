@@ -76,7 +76,8 @@ def _interrupted(error: BaseException) -> View:
     frames = traceback.extract_tb(error.__traceback__)
     foreign = (*SIMULATOR_DIRS, sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
     quotes = [Site(*frame) for frame in frames if not frame.filename.startswith(foreign)][-3:]
-    where = "\n".join(f"{site.place}: {site.text}" for site in reversed(quotes))
+    places = [f"{site.place}: {site.text}" for site in reversed(quotes)]
+    where = "\n".join([*getattr(error, "__notes__", ()), *places])  # a note has a line of C++
     words = "The launch was stopped here, and its arrays are as they were before it."
     body = markup.Stack([markup.text(words), markup.preformatted(where)], gap_px=0)
     return markup.note("Interrupted", body, ORANGE, css_class="npulab-finding")

@@ -38,3 +38,19 @@ def shows_ub_overflow(shown, widget):
         if any("capacity" in text for text in widget.locator(".npulab-finding").all_inner_texts()):
             return True
     return False
+
+
+def test_an_ascendc_cell_is_edited_as_cpp(lab):
+    with lab.open(f"notebooks/{COURSE.find('01').name}") as shown:
+        page = shown.page
+        cpp = page.locator(".jp-CodeCell .cm-content", has_text="%%ascendc")
+        python = page.locator(".jp-CodeCell .cm-content", has_text="import npulab").first
+        for editor, mark in ((cpp, "//"), (python, "#")):
+            line = editor.locator(".cm-line").nth(2)
+            line.click()
+            page.keyboard.press("Control+/")
+            line.get_by_text(mark).first.wait_for()
+            assert line.inner_text().startswith(f"{mark} ")
+        page.keyboard.press("Control+Home")
+        page.keyboard.type("%%ascendc\n")
+        page.locator(".jp-mod-active .cm-content[data-language=cpp]").wait_for()

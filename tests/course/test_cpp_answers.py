@@ -27,7 +27,7 @@ ADD = Exercise(
 def operator(instruction="Add(z, x, y, TILE);"):
     try:
         module = ascendc.compile(KERNEL.replace("Add(z, x, y, TILE);", instruction))
-    except ascendc.build.NoCompiler as error:
+    except ascendc.NoCompiler as error:
         pytest.skip(str(error))
 
     def add(x, y, cores=2):

@@ -1,5 +1,6 @@
 """An exercise in C++, from its draft to its marks."""
 
+import os
 import re
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 from course.handing import edited, grade, points, write
 
-from npulab.ascendc import build
+from npulab.ascendc.building import toolchain
 from npulab.cli import main
 from npulab.course import catalog, evaluate, get_exercise
 from npulab.course.material import Course
@@ -26,14 +27,13 @@ NEGATE = Exercise("91.1", "Negate", "negate", cases, ("One.", "Two.", "Three."))
 """
 DRAFT = (Path(__file__).parent / "sample" / "drafts" / "cpp.txt").read_bytes()
 HEADER = b"constexpr float FACTOR = -1;\n"
+SLOW_TO_COMPILE = b"constexpr int Count(int n) { for (int i = 0; i < n; i++) {} return n; }\n"
+SLOW_TO_COMPILE += b"static_assert(Count(1000000));\n" * 3
 
 
 @pytest.fixture
 def course(tmp_path, monkeypatch):
-    try:
-        build.compiler()
-    except build.NoCompiler as error:
-        pytest.skip(str(error))
+    toolchain.runtime()  # or the test is skipped
     files = {"definitions/lesson_91.py": DEFINITION, "solutions/kernels/factor.h": HEADER}
     monkeypatch.chdir(write(tmp_path, files | {"draft.py": DRAFT}))
     monkeypatch.setenv(catalog.FOLDERS_VARIABLE, str(tmp_path / "definitions"))
@@ -69,15 +69,9 @@ def test_it_is_generated_loaded_and_run_by_nbval(course):
     assert subprocess.run(nbval, check=False).returncode == 0
 
 
-def test_the_grader_takes_its_headers_along_and_does_not_count_builds(course, worked, monkeypatch):
-    slow = course.root / "slow-c++"
-    waits = 'case "$*" in *prelude.h*) sleep 4;; esac'
-    slow.write_text(f'#!/bin/sh\n{waits}\nexec {" ".join(build.compiler())} "$@"\n', "utf-8")
-    slow.chmod(0o755)
-    monkeypatch.setenv("CXX", str(slow))
-    monkeypatch.setenv("NPULAB_CACHE", str(course.root / "cache"))
+def test_the_grader_takes_its_headers_along_and_does_not_count_builds(course, worked):
     contents = {"ada/a.ipynb": worked, "bo/b.ipynb": worked}
-    contents["bo/kernels/factor.h"] = HEADER.replace(b"-1", b"1")
+    contents["bo/kernels/factor.h"] = HEADER.replace(b"-1", b"1") + SLOW_TO_COMPILE
     rows = grade(course.root, contents, "--cell-seconds", "0.7")
     assert (points(rows["ada"]), rows["ada"].notes) == ([2], [])
     assert "is not right yet" in rows["bo"].marks[0].headline
@@ -93,6 +87,10 @@ def test_a_compile_error_is_the_remark_and_a_missing_header_a_problem(course, wo
 
 
 def test_with_no_compiler_the_row_is_a_problem(course, worked, monkeypatch):
-    monkeypatch.setenv("CXX", "no-such-compiler")
+    broken = write(
+        course.root / "broken", {"ziglang/__init__.py": b"", "a.dist-info/METADATA": b""}
+    )
+    monkeypatch.syspath_prepend(broken)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(broken), *sys.path]))
     row = grade(course.root, {"ada/a.ipynb": worked})["ada"]
-    assert "its C++ could not be graded. $CXX names no-such-compiler" in row.problems[0]
+    assert "its C++ could not be graded. ziglang's compiler cannot start" in row.problems[0]

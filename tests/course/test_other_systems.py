@@ -51,7 +51,9 @@ def test_every_module_imports_and_the_commands_work_with_only_what_windows_has(t
 
 def test_with_no_compiler_a_lesson_passes_nbval_and_a_cpp_exercise_fails(tmp_path):
     update_course(tmp_path, solutions=True)
-    course, settings = Course(tmp_path), os.environ | {"CXX": "no-such-compiler"}
+    write(tmp_path, {"broken/ziglang/__init__.py": b""})  # whose compiler cannot start
+    course, search = Course(tmp_path), [str(tmp_path / "broken"), *sys.path]
+    settings = os.environ | {"PYTHONPATH": os.pathsep.join(search)}
     paths = [course.find("14"), course.find("15"), course.find("15", "solutions")]
     command = ["pytest", "--nbval", "--nbval-current-env", "-p", "npulab.pytest_plugin", "-rsf"]
     done = subprocess.run(

@@ -139,7 +139,7 @@ __global__ __aicore__ void clip(GM_ADDR x, GM_ADDR limits, GM_ADDR z, int n) {
 """
 
 
-def test_the_exercise_on_the_scalar_unit_refuses_cpp():
+def test_the_exercise_on_the_scalar_unit_charges_cpp_for_its_arithmetic():
     kernel = ascendc.compile(CLIP_IN_CPP).clip
 
     def scale_and_clip(x, limits):
@@ -147,7 +147,7 @@ def test_the_exercise_on_the_scalar_unit_refuses_cpp():
         kernel[8](x, limits, z, x.size)
         return z
 
-    assert_fails("12.3", scale_and_clip, "right", "Answer this exercise in Python")
+    assert_fails("12.3", scale_and_clip, "fast", "against a budget")
 
 
 def test_a_smaller_tile_also_meets_the_budget():

@@ -1,11 +1,11 @@
 // What a program's host side calls: the runtime (acl), the platform and the tiling classes.
 #pragma once
-#include <algorithm>
-#include <cmath>
-#include <iostream>
-#include <memory>
-#include <string>
-#include <vector>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "matmul.h"
 
 using aclError = int;
 using aclrtStream = void*;
@@ -15,73 +15,89 @@ constexpr aclError ACL_SUCCESS = 0, ACL_ERROR_NONE = 0;
 enum aclrtMemMallocPolicy { ACL_MEM_MALLOC_HUGE_FIRST, ACL_MEM_MALLOC_HUGE_ONLY, ACL_MEM_MALLOC_NORMAL_ONLY };
 enum aclrtMemcpyKind { ACL_MEMCPY_HOST_TO_HOST, ACL_MEMCPY_HOST_TO_DEVICE, ACL_MEMCPY_DEVICE_TO_HOST, ACL_MEMCPY_DEVICE_TO_DEVICE };
 
-// There is one device, and a launch has ended when it returns, so these have nothing to do.
+// There is one device, so these have nothing to do.
 inline aclError aclInit(const char*) { return ACL_SUCCESS; }
 inline aclError aclFinalize() { return ACL_SUCCESS; }
 inline aclError aclrtSetDevice(int32_t) { return ACL_SUCCESS; }
 inline aclError aclrtResetDevice(int32_t) { return ACL_SUCCESS; }
 inline aclError aclrtCreateContext(aclrtContext* context, int32_t) { return *context = context, ACL_SUCCESS; }
 inline aclError aclrtDestroyContext(aclrtContext) { return ACL_SUCCESS; }
-inline aclError aclrtCreateStream(aclrtStream* stream) { return *stream = stream, ACL_SUCCESS; }
-inline aclError aclrtDestroyStream(aclrtStream) { return ACL_SUCCESS; }
-inline aclError aclrtSynchronizeStream(aclrtStream) { return ACL_SUCCESS; }
-inline aclError aclrtSynchronizeDevice() { return ACL_SUCCESS; }
 inline const char* aclGetRecentErrMsg() { return ""; }
 
-inline aclError aclrtMallocHost(void** at, size_t size) { return !(*at = calloc(size, 1)); }
-inline aclError aclrtFreeHost(void* at) { return free(at), ACL_SUCCESS; }
-inline aclError aclrtMalloc(void** at, size_t size, aclrtMemMallocPolicy) { return !(*at = npulab::ask<void*>("aclrtMalloc", {}, {size})); }
-inline aclError aclrtFree(void* at) { return npulab::ask<aclError>("aclrtFree", {}, {(uint64_t)at}); }
-inline aclError aclrtMemset(void* at, size_t room, int32_t value, size_t size) {
-    return npulab::ask<aclError>("aclrtMemset", {}, {(uint64_t)at, room, value, size});
-}
-inline aclError aclrtMemcpy(void* to, size_t room, const void* from, size_t size, aclrtMemcpyKind) {
-    return npulab::ask<aclError>("aclrtMemcpy", {}, {(uint64_t)to, room, (uint64_t)from, size});
-}
-inline aclError aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t size, aclrtMemcpyKind kind, aclrtStream) {
-    return aclrtMemcpy(to, room, from, size, kind);
+// host/acl.py keeps the memory and the streams.
+#define NPULAB_ACL(...) return npulab::ask<aclError>(__func__, ##__VA_ARGS__)
+inline aclError aclrtCreateStream(aclrtStream* stream) { return !(*stream = npulab::ask<void*>(__func__)); }
+inline aclError aclrtDestroyStream(aclrtStream stream) { NPULAB_ACL(stream); }
+inline aclError aclrtSynchronizeStream(aclrtStream stream) { NPULAB_ACL(stream); }
+inline aclError aclrtSynchronizeDevice() { NPULAB_ACL(); }
+inline aclError aclrtMallocHost(void** at, size_t size) { NPULAB_ACL(*at = calloc(size, 1), size); }
+inline aclError aclrtFreeHost(void* at) { return npulab::tell(__func__, at), free(at), ACL_SUCCESS; }
+inline aclError aclrtMalloc(void** at, size_t size, aclrtMemMallocPolicy) { return !(*at = npulab::ask<void*>(__func__, size)); }
+inline aclError aclrtFree(void* at) { NPULAB_ACL(at); }
+inline aclError aclrtMemset(void* at, size_t room, int32_t value, size_t size) { NPULAB_ACL(at, room, value, size); }
+inline aclError aclrtMemcpy(void* to, size_t room, const void* from, size_t size, aclrtMemcpyKind) { NPULAB_ACL(to, room, from, size); }
+inline aclError aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t size, aclrtMemcpyKind, aclrtStream stream) {
+    NPULAB_ACL(to, room, from, size, stream);
 }
 inline float aclFloat16ToFloat(aclFloat16 bits) { return __builtin_bit_cast(half, bits); }
-inline aclFloat16 aclFloatToFloat16(float value) { return half(value).bits; }
+inline aclFloat16 aclFloatToFloat16(float value) { return __builtin_bit_cast(aclFloat16, half(value)); }
 
 inline int memcpy_s(void* to, size_t room, const void* from, size_t size) { return size > room ? 34 : (memcpy(to, from, size), 0); }
 
+namespace npulab {
+// Stands where the vendor has a std::vector, so that a program need not wait for the C++ library.
+template <class T> struct List {
+    T* first = nullptr;
+    size_t count = 0;
+    List() {}
+    List(const T* items, size_t count) : first((T*)memcpy(malloc(count * sizeof(T)), items, count * sizeof(T))), count(count) {}
+    List(std::initializer_list<T> items) : List(items.begin(), items.size()) {}
+    template <class Vector, If<__is_same(typename Vector::value_type, T)> = 0> List(const Vector& items) : List(items.data(), items.size()) {}
+    template <class Vector, class = typename Vector::allocator_type> operator Vector() const { return Vector(begin(), end()); }
+    size_t size() const { return count; }
+    T* begin() const { return first; }
+    T* end() const { return first + count; }
+    T& operator[](size_t index) const { return ascendc_assert(index < count), first[index]; }
+    void send() const { put(items(first, count)); }
+};
+}  // namespace npulab
+
 namespace ge {
 struct Shape {
-    std::vector<int64_t> dims;
+    npulab::List<int64_t> dims;
     Shape() {}
-    explicit Shape(const std::vector<int64_t>& dims) : dims(dims) {}
+    Shape(std::initializer_list<int64_t> dims) : dims(dims) {}
+    explicit Shape(const npulab::List<int64_t>& dims) : dims(dims) {}
     size_t GetDimNum() const { return dims.size(); }
-    int64_t GetDim(size_t axis) const { return dims.at(axis); }
-    std::vector<int64_t> GetDims() const { return dims; }
+    int64_t GetDim(size_t axis) const { return dims[axis]; }
+    npulab::List<int64_t> GetDims() const { return dims; }
     int64_t GetShapeSize() const {
         int64_t size = 1;
         for (int64_t dim : dims) size *= dim;
         return size;
     }
-    void send() const { npulab::Arg::send_each(dims.data(), dims.size()); }
+    void send() const { dims.send(); }
 };
 }  // namespace ge
-namespace AscendC { using ge::Shape; }
 
 namespace platform_ascendc {
 enum class CoreMemType { L0_A, L0_B, L0_C, L1, L2, UB, HBM, FB, BT };
 enum class SocVersion { ASCEND910, ASCEND910B, ASCEND310P, ASCEND310B, ASCEND910_93 = 12 };
 struct PlatformAscendC {
     explicit PlatformAscendC(const void* = nullptr) {}
-    uint32_t GetCoreNumAic() const { return npulab::ask<uint32_t>("cores_of", {}, {"cube"}); }
-    uint32_t GetCoreNumAiv() const { return npulab::ask<uint32_t>("cores_of", {}, {"vector"}); }
+    uint32_t GetCoreNumAic() const { return npulab::ask<uint32_t>("cores_of", "cube"); }
+    uint32_t GetCoreNumAiv() const { return npulab::ask<uint32_t>("cores_of", "vector"); }
     uint32_t GetCoreNum() const { return GetCoreNumAiv(); }
     uint32_t GetLibApiWorkSpaceSize() const { return AscendC::RESERVED_WORKSPACE; }
     SocVersion GetSocVersion() const { return SocVersion::ASCEND910B; }
     void GetCoreMemSize(CoreMemType memory, uint64_t& size) const {
         const char* names[] = {"L0A", "L0B", "L0C", "L1", "L2", "UB", "HBM", "FB", "BT"};
-        size = npulab::ask<uint64_t>("bytes_of", {}, {names[int(memory)]});
+        size = npulab::ask<uint64_t>("bytes_of", names[int(memory)]);
     }
     uint32_t CalcTschBlockDim(uint32_t slices, uint32_t cubes, uint32_t vectors) const {
         return cubes && vectors >= cubes ? AscendC::DivCeil(slices, vectors / cubes) : slices;
     }
-    void send() const { npulab::put("list", {}); }
+    void send() const { npulab::put(nullptr); }
 };
 struct PlatformAscendCManager {
     static PlatformAscendC* GetInstance(const char* = nullptr) {
@@ -91,7 +107,15 @@ struct PlatformAscendCManager {
 };
 }  // namespace platform_ascendc
 
+namespace AscendC {
+using ge::Shape, platform_ascendc::PlatformAscendC;
+using TensorShape = Shape;
+using TensorDataType = DataType;
+NPULAB_DECLARE(helpers)
+}  // namespace AscendC
+
 namespace matmul_tiling {
+using platform_ascendc::PlatformAscendC;
 using AscendC::CubeFormat, AscendC::DataType, AscendC::MatrixTraverse, AscendC::ScheduleType, AscendC::TPosition;
 struct MatmulConfigParams {  // chooses among the vendor's templates, which are one here
     int32_t mmConfigType = 1;
@@ -99,18 +123,18 @@ struct MatmulConfigParams {  // chooses among the vendor's templates, which are 
     ScheduleType scheduleType = ScheduleType::INNER_PRODUCT;
     MatrixTraverse traverse = MatrixTraverse::NOSET;
     bool enVecND2NZ = false;
-    template <class... T> MatmulConfigParams(T...) {}
-    void send() const { npulab::put("list", {}); }
+    MatmulConfigParams(int32_t = 1, bool = false, ScheduleType = {}, MatrixTraverse = {}, bool = false) {}
 };
 struct MatmulApiTilingBase : npulab::Object {
-    int64_t GetTiling(TCubeTiling& tiling) { return npulab::ask<int64_t>("get_tiling", {}, {*this, npulab::Ref(tiling)}); }
-    NPULAB_METHODS_MultiCoreMatmulTiling
+    int64_t GetTiling(TCubeTiling& tiling) { return npulab::ask<int64_t>("get_tiling", *this, npulab::result(tiling)); }
+    NPULAB_DECLARE(MatmulApiTilingBase)
 };
 struct MatmulApiTiling : MatmulApiTilingBase {
-    explicit MatmulApiTiling(const platform_ascendc::PlatformAscendC& = platform_ascendc::PlatformAscendC()) { id = npulab::make("MatmulApiTiling", {}); }
+    explicit MatmulApiTiling(const PlatformAscendC& = PlatformAscendC()) { id = npulab::make("MatmulApiTiling"); }
 };
 struct MultiCoreMatmulTiling : MatmulApiTilingBase {
-    explicit MultiCoreMatmulTiling(const platform_ascendc::PlatformAscendC& = platform_ascendc::PlatformAscendC()) { id = npulab::make("MultiCoreMatmulTiling", {}); }
+    explicit MultiCoreMatmulTiling(const PlatformAscendC& = PlatformAscendC()) { id = npulab::make("MultiCoreMatmulTiling"); }
+    NPULAB_DECLARE(MultiCoreMatmulTiling)
 };
 using BatchMatmulTiling = MatmulApiTiling;
 }  // namespace matmul_tiling

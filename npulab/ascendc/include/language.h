@@ -1,41 +1,45 @@
-// Ascend C's keywords, constants and small helpers. Its enums, structs and instructions are generated.
+// Ascend C's keywords, constants and built-ins. signatures.txt has its structs and instructions.
 #pragma once
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
-
 #include "bridge.h"
+
+// The compiler keeps these in its IR, where building/ reads them.
+#define __global__ __attribute__((used, annotate("kernel")))
+#define __aicore__ __attribute__((annotate("aicore")))
+#define __host__ __attribute__((annotate("host")))
+#define __host_aicore__ __host__ __aicore__
+#define __vector__ __attribute__((annotate("vector")))
+#define __cube__ __attribute__((annotate("cube")))
+#define __mix__(cubes, vectors) __attribute__((annotate("mix", int(cubes), int(vectors))))
+#define __BLOCK_LOCAL__ __attribute__((annotate("block_local")))
+#define __gm__ __attribute__((address_space(1)))
+#define __ubuf__ __attribute__((address_space(2)))
+#define __cbuf__ __attribute__((address_space(3)))
+#define __ca__ __attribute__((address_space(4)))
+#define __cb__ __attribute__((address_space(5)))
+#define __cc__ __attribute__((address_space(6)))
+#define KERNEL_TASK_TYPE_DEFAULT(type) npulab_kernel_type(type)
+enum KernelMetaType {  // numbered as the simulator's KernelType
+    KERNEL_TYPE_AIV_ONLY, KERNEL_TYPE_AIC_ONLY, KERNEL_TYPE_MIX_AIV_1_0 = 4, KERNEL_TYPE_MIX_AIC_1_0,
+    KERNEL_TYPE_MIX_AIC_1_1, KERNEL_TYPE_MIX_AIC_1_2
+};
+extern "C" inline void npulab_kernel_type(KernelMetaType) {}
 
 #define __NPU_ARCH__ 2201
 #define __CCE_AICORE__ 220
-#define __global__
-#define __aicore__
-#define __host__
-#define __host_aicore__
-#define __vector__
-#define __cube__
-#define __mix__(...)
-#define __schedmode__(...)
+#define __schedmode__(mode)
 #define __kfc_workspace__
-#define __gm__
-#define __ubuf__
-#define __cbuf__
-#define __ca__
-#define __cb__
-#define __cc__
-#define GM_ADDR uint8_t*
-#define KERNEL_TASK_TYPE_DEFAULT(...)  // sources.py reads it
-#define ASCEND_IS_AIC (npulab::core.is_cube)
-#define ASCEND_IS_AIV (!npulab::core.is_cube)
+#define GM_ADDR __gm__ uint8_t*
+#define ASCEND_IS_AIC (bool(npulab::npulab_core.is_cube))
+#define ASCEND_IS_AIV (!npulab::npulab_core.is_cube)
 #define ASCEND_IS_NOT_AIC ASCEND_IS_AIV
 #define ASCEND_IS_NOT_AIV ASCEND_IS_AIC
-#define g_coreType (npulab::core.is_cube ? AscendC::AIC : AscendC::AIV)
+#define g_coreType (ASCEND_IS_AIC ? AscendC::AIC : AscendC::AIV)
 #define likely(condition) (condition)
 #define unlikely(condition) (condition)
-#define NPULAB_TODO() npulab::ask<void>("todo", {}, {})
+#define NPULAB_TODO() (void)npulab::ask<int>("todo")
 
 #define ascendc_assert(condition, ...) ((condition) ? void() : npulab::failed(#condition, ##__VA_ARGS__))
-#define assert ascendc_assert
+#include "standard/assert.h"
 #define ASSERT ascendc_assert
 #define ASCENDC_ASSERT(condition, ...) do { if (!(condition)) { __VA_ARGS__; npulab::failed(#condition); } } while (0)
 #define KERNEL_LOG(level, format, ...) printf(format "\n", ##__VA_ARGS__)
@@ -43,20 +47,49 @@
 
 extern int64_t block_idx, block_num;
 enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
-
 inline void set_ffts_base_addr(uint64_t) {}  // where cross-core flags live, which needs no setting here
 
-// C's printf, which a 16-bit float reaches as a double.
-template <class First, class... Rest> int printf(const char* format, First first, Rest... rest) {
-    return fprintf(stdout, format, +first, +rest...);
+// The built-ins. They are preferred to the C library's functions, which a kernel cannot call,
+// and `min` and `max` yield to any other of their name.
+#define NPULAB_PREFERRED __attribute__((enable_if(true, "")))
+#define NPULAB_ABS(T) __host_aicore__ inline T abs(T x) NPULAB_PREFERRED { return __builtin_elementwise_abs(x); }
+NPULAB_ABS(float) NPULAB_ABS(int) NPULAB_ABS(long) NPULAB_ABS(long long)
+__host_aicore__ inline float sqrt(float x) NPULAB_PREFERRED { return __builtin_sqrtf(x); }
+template <class A, class B, class... None> __host_aicore__ constexpr std::common_type_t<A, B> min(A a, B b, None...) {
+    return b < a ? b : a;
+}
+template <class A, class B, class... None> __host_aicore__ constexpr std::common_type_t<A, B> max(A a, B b, None...) {
+    return a < b ? b : a;
 }
 
 namespace npulab {
-template <class... T> void failed(const char* condition, const char* format = "", T... values) {
-    fprintf(stdout, format, +values...);
-    ask<void>("failed", {}, {condition});
+template <class T> auto printable(T value) {
+    if constexpr (is_real<T> && sizeof(T) == 2) return float(value);
+    else if constexpr (std::is_enum_v<T>) return int64_t(value);
+    else if constexpr (std::is_pointer_v<T> && !std::is_convertible_v<T, const char*>) return uint64_t(value);
+    else return value;
 }
+template <class... T> int print(const char* format, T... values) {
+    if (npulab_core.running) return tell("print", format, printable(values)...), 0;
+    return __builtin_printf(format, printable(values)...);
+}
+template <class... T> void failed(const char* condition, const char* format = "", T... values) {
+    print(format, values...), ask<int>("failed", condition);
+}
+inline void load(void* to, const __gm__ void* from, size_t size) { __builtin_memcpy(to, from, size); }
+inline int64_t read_register(int64_t value) { return npulab_count(1), value; }
+
+// Tiling data, as the host's macros declare it.
+template <class T> struct TilingData {
+    size_t GetDataSize() const { return sizeof(T); }
+    void SaveToBuffer(void* buffer, size_t capacity) const {
+        if (capacity < sizeof(T)) failed("the buffer has room for the tiling data");
+        __builtin_memcpy(buffer, static_cast<const T*>(this), sizeof(T));
+    }
+};
 }  // namespace npulab
+inline int printf(const char* format) NPULAB_PREFERRED { return npulab::print(format); }
+template <class... T> int printf(const char* format, T... values) { return npulab::print(format, values...); }
 
 namespace AscendC {
 using ::bfloat16_t, ::half, ::printf;
@@ -75,63 +108,64 @@ constexpr uint32_t TOTAL_UB_SIZE = 192 << 10, TOTAL_VEC_LOCAL_SIZE = 184 << 10;
 constexpr uint32_t TOTAL_L1_SIZE = (512 << 10) - 128, TOTAL_L0C_SIZE = 128 << 10;
 constexpr uint64_t MASK_PLACEHOLDER = 0, MASK_PLACEHOLDER_LIST[2] = {}, RESERVED_WORKSPACE = 16 << 20;
 
-inline int64_t GetBlockIdx() { return npulab::core.block; }
-inline int64_t GetBlockNum() { return npulab::core.blocks; }
-inline int64_t GetSubBlockIdx() { return npulab::core.sub_block; }
-inline int64_t GetSubBlockNum() { return npulab::core.sub_blocks; }
-inline int64_t GetTaskRatio() { return npulab::core.sub_blocks; }
-inline int64_t GetTaskRation() { return npulab::core.sub_blocks; }
-inline GM_ADDR GetSysWorkSpacePtr() { return (uint8_t*)npulab::core.workspace; }
+NPULAB_DECLARE(types)
+using LoadData2dParams = LoadData2DParams;
+constexpr FixpipeConfig CFG_NZ{CO2Layout::NZ}, CFG_ROW_MAJOR{CO2Layout::ROW_MAJOR};
+constexpr IsResetLoad3dConfig IS_RESER_LOAD3D_DEFAULT_CONFIG;
+constexpr SoftmaxConfig SOFTMAX_DEFAULT_CFG;
+constexpr AscendQuantConfig ASCEND_QUANT_DEFAULT_CFG;
+namespace Pattern::Reduce { struct AR; struct RA; }
+
+inline int64_t GetBlockIdx() { return npulab::read_register(npulab::npulab_core.block); }
+inline int64_t GetBlockNum() { return npulab::read_register(npulab::npulab_core.blocks); }
+inline int64_t GetSubBlockIdx() { return npulab::read_register(npulab::npulab_core.sub_block); }
+inline int64_t GetSubBlockNum() { return npulab::read_register(npulab::npulab_core.sub_blocks); }
+inline int64_t GetTaskRatio() { return GetSubBlockNum(); }
+inline int64_t GetTaskRation() { return GetSubBlockNum(); }
+inline GM_ADDR GetSysWorkSpacePtr() { return (GM_ADDR)npulab::npulab_core.workspace; }
 inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) { return workspace + RESERVED_WORKSPACE; }
+inline GM_ADDR AsGiven(GM_ADDR workspace) { return workspace; }  // an operator's GetUserWorkspace
 inline void SetSysWorkspace(GM_ADDR) {}  // the simulator brings its own
 inline void SetSysWorkSpacePtr(GM_ADDR) {}
-inline void WaitPreTaskEnd() {}  // launches never overlap here
-inline void SetNextTaskStart() {}
+template <bool force = false> void WaitPreTaskEnd() {}  // launches never overlap here
+template <pipe_t vector = PIPE_MTE3, pipe_t cube = PIPE_FIX, bool force = false> void SetNextTaskStart() {}
 inline void Trap() { npulab::failed("Trap()"); }
 constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
 
+// Each is one operation of the scalar unit, as asc.ceildiv is.
 template <class T, class U, npulab::If<std::is_integral_v<T> && std::is_integral_v<U>> = 0>
-constexpr auto DivCeil(T size, U part) { return part ? (size + part - 1) / part : 0; }
+constexpr auto DivCeil(T size, U part) {
+    if (!__builtin_is_constant_evaluated()) npulab::npulab_count(1);
+    return part ? (size + part - 1) / part : 0;
+}
 template <class T, class U> constexpr auto Ceil(T size, U part) -> decltype(DivCeil(size, part)) { return DivCeil(size, part); }
 template <class T, class U> constexpr auto CeilDivision(T size, U part) { return DivCeil(size, part); }
-template <class T, class U> constexpr auto AlignUp(T size, U grain) { return DivCeil(size, grain) * grain; }
-template <class... T> void GatherMask(npulab::Arg dst, npulab::Arg src, npulab::Arg pattern, bool reduceMode, uint32_t mask, npulab::Arg params, uint64_t& kept) {
-    npulab::tell("GatherMask", {dst, src, pattern, reduceMode, mask, params});
-    kept = npulab::ask<uint64_t>("get_gather_mask_remain_count", {}, {});
-}
-inline float ToFloat(bfloat16_t value) { return value; }
-inline bfloat16_t ToBfloat16(float value) { return value; }
+template <class T, class U> __host_aicore__ constexpr auto AlignUp(T size, U grain) { return DivCeil(size, grain) * grain; }
+__aicore__ inline float ToFloat(bfloat16_t value) { return value; }
+__aicore__ inline bfloat16_t ToBfloat16(float value) { return value; }
 }  // namespace AscendC
 namespace tik2 = AscendC;  // its first name
 using AscendC::GetSysWorkSpacePtr, AscendC::SetSysWorkSpacePtr;
 
-// Tiling data, as the host's macros declare it.
 namespace npulab {
-template <class T> struct TilingData {
-    size_t GetDataSize() const { return sizeof(T); }
-    void SaveToBuffer(void* buffer, size_t capacity) const {
-        if (capacity < sizeof(T)) failed("the buffer has room for the tiling data");
-        memcpy(buffer, static_cast<const T*>(this), sizeof(T));
-    }
-};
-}  // namespace npulab
+template <> inline void Type<AscendC::Pattern::Reduce::AR>::send() const { put(AscendC::ReducePattern::AR); }
+template <> inline void Type<AscendC::Pattern::Reduce::RA>::send() const { put(AscendC::ReducePattern::RA); }
+}
+
 #define BEGIN_TILING_DATA_DEF(name) struct name : npulab::TilingData<name> {
 #define TILING_DATA_FIELD_DEF(type, name) \
     type name{}; void set_##name(type value) { this->name = value; } type get_##name() const { return name; }
 #define TILING_DATA_FIELD_DEF_ARR(type, count, name) \
-    type name[count]{}; void set_##name(const type* values) { memcpy(name, values, sizeof name); } type* get_##name() { return name; }
+    type name[count]{}; void set_##name(const type* values) { __builtin_memcpy(name, values, sizeof name); } type* get_##name() { return name; }
 #define TILING_DATA_FIELD_DEF_STRUCT(type, name) type name{};
 #define END_TILING_DATA_DEF }
 #define REGISTER_TILING_DATA_CLASS(...)
 
 // The kernel side of an operator project. operators.py defines NPULAB_TILING and NPULAB_TILING_KEY.
 #define REGISTER_TILING_DEFAULT(...)
-#define GET_TILING_DATA_WITH_STRUCT(type, name, from) type name; memcpy((void*)&name, from, sizeof name)
+#define GET_TILING_DATA_WITH_STRUCT(type, name, from) type name; npulab::load(&name, from, sizeof name)
 #define GET_TILING_DATA(name, from) GET_TILING_DATA_WITH_STRUCT(NPULAB_TILING, name, from)
 #define TILING_KEY_IS(key) (NPULAB_TILING_KEY == (key))
 #define TILING_KEY_VAR NPULAB_TILING_KEY
 #define ASCENDC_TPL_ARGS_DECL(...)
 #define ASCENDC_TPL_SEL(...)
-namespace AscendC {
-inline GM_ADDR AsGiven(GM_ADDR workspace) { return workspace; }  // an operator's GetUserWorkspace
-}

@@ -1,5 +1,6 @@
 // The high-level Matmul, and the compile-time configs that choose among the vendor's templates.
 #pragma once
+#include "tensors.h"
 
 enum class MatmulConfigMode { CONFIG_NORM, CONFIG_MDL, CONFIG_SPECIALMDL, CONFIG_IBSHARE };
 enum IterateMode : uint8_t { ITERATE_MODE_NORMAL = 1, ITERATE_MODE_ALL = 2, ITERATE_MODE_BATCH = 4, ITERATE_MODE_DEFAULT = 255 };
@@ -53,14 +54,25 @@ template <MatmulConfigMode, class... Parts> constexpr MatmulConfig GetMMConfig(c
     MatmulConfig config{};
     return (config.take(parts), ...), config;
 }
-template <class... T> constexpr MatmulConfig GetNormalConfig(bool = false, bool isNBatch = false, T...) {
+constexpr MatmulConfig npulab_config(bool isNBatch, bool enableMixDualMaster = false) {
     MatmulConfig config{};
-    return config.isNBatch = isNBatch, config;
+    return config.isNBatch = isNBatch, config.enableMixDualMaster = enableMixDualMaster, config;
 }
-template <class... T> constexpr MatmulConfig GetMDLConfig(T...) { return {}; }
-template <class... T> constexpr MatmulConfig GetSpecialMDLConfig(T...) { return {}; }
-template <class... T> constexpr MatmulConfig GetBasicConfig(T...) { return {}; }
-template <class... T> constexpr MatmulConfig GetIBShareNormConfig(T...) { return {}; }
+constexpr MatmulConfig GetNormalConfig(bool = false, bool batchLoop = false, bool = false, BatchMode = {}, bool = true,
+        IterateOrder = {}, ScheduleType = {}, bool = true, bool dualMaster = false, BatchOutMode = {}) {
+    return npulab_config(batchLoop, dualMaster);
+}
+constexpr MatmulConfig GetMDLConfig(bool = false, bool batchLoop = false, uint32_t = 0, bool = false, bool = false, bool = false,
+        bool = false, bool = true, bool = true, bool = false, bool dualMaster = false, bool = false, bool = false) {
+    return npulab_config(batchLoop, dualMaster);
+}
+constexpr MatmulConfig GetSpecialMDLConfig(bool = false, bool batchLoop = false, uint32_t = 0, bool = false, bool = false,
+        bool = false) { return npulab_config(batchLoop); }
+constexpr MatmulConfig GetBasicConfig(uint32_t, uint32_t, uint32_t, bool = false, bool batchLoop = false, BatchMode = {}) {
+    return npulab_config(batchLoop);
+}
+constexpr MatmulConfig GetIBShareNormConfig(bool = false, bool batchLoop = false, bool = false, BatchMode = {}, bool = false,
+        bool = true) { return npulab_config(batchLoop); }
 constexpr MatmulConfig CFG_NORM{}, CFG_MDL{}, CFG_IBSHARE_NORM{}, MM_CFG_BB{};
 
 // A tiling that is fixed at compile time. Its fields that stay 0 come from the run-time one.
@@ -75,6 +87,10 @@ constexpr MatmulApiStaticTiling GetMatmulApiTiling(const MatmulConfig& config, i
     MatmulApiStaticTiling fixed{};
     fixed.cfg = config, fixed.baseM = config.basicM, fixed.baseN = config.basicN, fixed.baseK = config.basicK;
     fixed.singleCoreM = config.singleCoreM, fixed.singleCoreN = config.singleCoreN, fixed.singleCoreK = config.singleCoreK;
+    if (config.basicM && config.basicN && config.basicK) {  // two buffers where two blocks fit in 64 KiB
+        fixed.dbL0A = 2 * config.basicM * config.basicK * sizeof(typename A::T) <= 64 << 10 ? 2 : 1;
+        fixed.dbL0B = 2 * config.basicK * config.basicN * sizeof(typename B::T) <= 64 << 10 ? 2 : 1;
+    }
     return fixed;
 }
 
@@ -86,7 +102,7 @@ struct MatmulType {
     static constexpr CubeFormat format = FORMAT;
     static constexpr bool isTrans = ISTRANS, ibShare = IBSHARE;
     static constexpr LayoutMode layout = LAYOUT;
-    void send() const { npulab::put("list", {pos, format, npulab::type<T>(), isTrans, layout}); }
+    void send() const { npulab::group("MatmulType", pos, format, npulab::Type<T>(), isTrans, layout); }
 };
 
 template <class T> struct GetMmDstType { using Type = std::conditional_t<std::is_integral_v<T>, int32_t, float>; };
@@ -101,40 +117,38 @@ struct Matmul : npulab::Object {
     using BType = B;
     using CType = C;
     using BiasType = Bias;
+    using AT = typename A::T;
+    using BT = typename B::T;
+    using CT = typename C::T;
+    using BiasT = typename Bias::T;
     Matmul() {
         const char* unmodelled = Callbacks::any ? "callbacks" : A::ibShare && B::ibShare ? "IBSHARE on both sides" : CONFIG.unmodelled();
-        id = npulab::make("Matmul", {A{}, B{}, C{}, Bias{}, unmodelled, fixed(&CONFIG)});
+        id = npulab::make("Matmul", A{}, B{}, C{}, Bias{}, unmodelled, npulab::unless_null(fixed(&CONFIG)));
     }
     void Init(const TCubeTiling* tiling, TPipe* pipe = nullptr) {
-        npulab::ask<void>(".Init", {}, {*this, tiling, pipe ? pipe : GetTPipePtr(), GetSysWorkSpacePtr()});
+        npulab::ask<int>(".init", *this, npulab::unless_null(tiling), npulab::unless_null(pipe ? pipe : GetTPipePtr()), GetSysWorkSpacePtr());
     }
-    template <bool sync = true> bool Iterate(bool enPartialSum = false) {
-        return npulab::ask<bool>(".Advance", {}, {*this, enPartialSum, sync});
-    }
-    template <bool sync = true> GlobalTensor<typename C::T> GetTensorC(uint8_t enAtomic = 0, bool enSequentialWrite = false) {
-        GlobalTensor<typename C::T> block;
-        block.SetGlobalBuffer(npulab::ask<typename C::T*>(".GetTensorC", {sync}, {*this, nullptr, enAtomic, enSequentialWrite}));
-        return block;
-    }
-    template <bool sync = true, class Tensor, class = typename Tensor::PrimType>
-    void GetTensorC(const Tensor& tensor, uint8_t enAtomic = 0, bool enSequentialWrite = false) {
-        npulab::call(npulab::Tell, ".GetTensorC", {sync}, {*this, tensor, enAtomic, enSequentialWrite});
-    }
-    NPULAB_METHODS_Matmul
+    NPULAB_DECLARE(Matmul)
+    NPULAB_DECLARE(MatmulClient)
 
 private:
     static const TCubeTiling* fixed(const TCubeTiling* tiling) { return tiling; }
     static const TCubeTiling* fixed(const MatmulConfig*) { return nullptr; }
 };
 template <class A, class B, class C, class Bias = C, const auto& CONFIG = CFG_NORM, class Callbacks = MatmulCallBackFunc<>>
-using MatmulImpl = Matmul<A, B, C, Bias, CONFIG, Callbacks>;
+struct MatmulImpl : Matmul<A, B, C, Bias, CONFIG, Callbacks> {
+    using CT = typename C::T;
+    NPULAB_DECLARE(MatmulImpl)
+};
 }  // namespace AscendC
 namespace matmul = AscendC;
 
 namespace npulab {
+inline Object registered(const Object& matmul) { return matmul; }
+inline auto registered(const TCubeTiling* tiling) { return unless_null(tiling); }
 // It waits for the answer, because in a mixed launch the cube core's kernel ends here.
 template <class... T> void register_matmuls(AscendC::TPipe* pipe, GM_ADDR workspace, const T&... matmuls_and_tilings) {
-    ask<void>("register_matmuls", {}, {pipe, workspace, matmuls_and_tilings...});
+    ask<int>("register_matmuls", *pipe, workspace, registered(matmuls_and_tilings)...);
 }
 }  // namespace npulab
 #define REGIST_MATMUL_OBJ npulab::register_matmuls

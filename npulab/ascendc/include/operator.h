@@ -1,11 +1,12 @@
 // The host side of an operator project: its prototype, and the contexts of inference and tiling.
 #pragma once
+#include "host.h"
 
 namespace ge {
 using graphStatus = uint32_t;
 constexpr graphStatus GRAPH_SUCCESS = 0, GRAPH_FAILED = 0xFFFFFFFF, GRAPH_PARAM_INVALID = 50331649;
 enum Format { FORMAT_NCHW, FORMAT_NHWC, FORMAT_ND };
-inline int GetSizeByDataType(DataType type) { return npulab::ask<int>("size_of", {}, {type}); }
+inline int GetSizeByDataType(DataType type) { return npulab::ask<int>("size_of", type); }
 struct TypeUtils {
     static bool GetDataTypeLength(DataType type, uint32_t& length) { return length = GetSizeByDataType(type); }
 };
@@ -16,7 +17,7 @@ struct TypeUtils {
 #define C_DT_INT8 ge::DT_INT8
 #define C_DT_INT32 ge::DT_INT32
 
-// operators.py fills and reads these structs, and has their layouts.
+// prototype.py fills and reads these structs, and has their layouts.
 namespace gert {
 struct Shape {
     size_t rank = 0;
@@ -26,13 +27,13 @@ struct Shape {
     size_t GetDimNum() const { return rank; }
     void SetDimNum(size_t count) { rank = count; }
     int64_t GetDim(size_t axis) const { return axis < 8 ? dims[axis] : INT64_MIN; }
-    void SetDim(size_t axis, int64_t size) { (*this)[axis] = size, rank = std::max(rank, axis + 1); }
+    void SetDim(size_t axis, int64_t size) { (*this)[axis] = size, rank = max(rank, axis + 1); }
     Shape& AppendDim(int64_t size) { return SetDim(rank, size), *this; }
     int64_t& operator[](size_t axis) { return ascendc_assert(axis < 8), dims[axis]; }
     int64_t operator[](size_t axis) const { return GetDim(axis); }
     bool IsScalar() const { return !rank; }
-    int64_t GetShapeSize() const { return ge::Shape({dims, dims + rank}).GetShapeSize(); }
-    bool operator==(const Shape& other) const { return std::equal(dims, dims + rank, other.dims, other.dims + other.rank); }
+    int64_t GetShapeSize() const { return ge::Shape(npulab::List<int64_t>(dims, rank)).GetShapeSize(); }
+    bool operator==(const Shape& other) const { return rank == other.rank && !memcmp(dims, other.dims, rank * sizeof *dims); }
     bool operator!=(const Shape& other) const { return !(*this == other); }
 };
 
@@ -48,7 +49,7 @@ struct Tensor {
     size_t GetSize() const { return GetShapeSize() * ge::GetSizeByDataType(GetDataType()); }
     template <class T> const T* GetData() const {  // null unless the prototype says ValueDepend
         void* values = malloc(GetSize());
-        return npulab::ask<bool>("values_of", {}, {present - 1, (uint64_t)values}) ? (T*)values : nullptr;
+        return npulab::ask<bool>("values_of", present - 1, (uint64_t)values) ? (T*)values : nullptr;
     }
 };
 using StorageShape = Tensor;
@@ -126,7 +127,7 @@ struct TilingContext : Node {
     TilingData* GetRawTilingData() { return &tiling; }
     template <class T> T* GetTilingData() { return tiling.size = sizeof(T), sizeof(T) <= sizeof tiling.bytes ? (T*)tiling.bytes : nullptr; }
     size_t GetWorkspaceNum() const { return 16; }
-    size_t* GetWorkspaceSizes(size_t count) { return count <= 16 ? workspaces : nullptr; }
+    size_t* GetWorkspaceSizes(size_t count) { return count <= 16 ? (size_t*)workspaces : nullptr; }
     ge::graphStatus SetBlockDim(uint32_t blocks) { return block_dim = blocks, ge::GRAPH_SUCCESS; }
     ge::graphStatus SetTilingKey(uint64_t key) { return tiling_key = key, ge::GRAPH_SUCCESS; }
     ge::graphStatus SetScheduleMode(uint32_t) { return ge::GRAPH_SUCCESS; }
@@ -148,7 +149,7 @@ struct Steps {
     Steps& Tiling(decltype(tiling) step) { return tiling = step, *this; }
     Steps& SetTiling(decltype(tiling) step) { return Tiling(step); }
     template <class T, class F> Steps& TilingParse(F) { return *this; }
-    template <class... T> Steps& AddConfig(const char* chip, T&...) { return tell("declare", {name, "chip", chip}), *this; }
+    template <class... T> Steps& AddConfig(const char* chip, T&...) { return tell("declare", name, "chip", chip), *this; }
 };
 
 inline Steps& steps_of(const char* name) {
@@ -159,17 +160,17 @@ inline Steps& steps_of(const char* name) {
 }
 
 // Python looks at the node, and may change it, before the first step and after each.
-inline void plan_operator() {
+extern "C" __attribute__((used)) inline int npulab_plan() {
     static gert::Node node;
     char name[256] = {};
-    ask<void>("choose", {}, {(uint64_t)name, (uint64_t)&node, sizeof node});
+    ask<int>("choose", (uint64_t)name, (uint64_t)&node, sizeof node);
     Steps& steps = steps_of(name);
     auto status = [](auto step, auto* context) { return step ? (int64_t)step(context) : -1; };
-    tell("shapes_inferred", {status(steps.shape, (gert::InferShapeContext*)&node)});
-    tell("dtypes_inferred", {status(steps.dtype, (gert::InferDataTypeContext*)&node)});
-    tell("tiled", {status(steps.tiling, (gert::TilingContext*)&node)});
+    tell("shapes_inferred", status(steps.shape, (gert::InferShapeContext*)&node));
+    tell("dtypes_inferred", status(steps.dtype, (gert::InferDataTypeContext*)&node));
+    tell("tiled", status(steps.tiling, (gert::TilingContext*)&node));
+    return 0;
 }
-inline const int planner = offer("operator", plan_operator);
 }  // namespace npulab
 
 namespace ops {
@@ -179,25 +180,21 @@ enum class DependScope { ALL, TILING };
 // An input, an output or an attribute. Each setter tells Python, which keeps the prototype.
 struct OpParamDef {
     const char *op, *role, *name;
-    OpParamDef& set(const char* what, npulab::Arg value) { return npulab::tell("declare", {op, role, name, what, value}), *this; }
-    template <class T> OpParamDef& set_list(const char* what, const std::vector<T>& items) {
-        struct List { const std::vector<T>& items; void send() const { npulab::Arg::send_each(items.data(), items.size()); } };
-        return set(what, List{items});
-    }
+    template <class T> OpParamDef& set(const char* what, const T& value) { return npulab::tell("declare", op, role, name, what, value), *this; }
     OpParamDef& ParamType(Option option) { return set("option", option); }
     OpParamDef& AttrType(Option option) { return set("option", option); }
-    OpParamDef& DataType(const std::vector<ge::DataType>& types) { return set_list("dtypes", std::vector<int>(types.begin(), types.end())); }
+    OpParamDef& DataType(const npulab::List<ge::DataType>& types) { return set("dtypes", npulab::items((int*)types.first, types.count)); }
     OpParamDef& ValueDepend(Option, DependScope = DependScope::ALL) { return set("on_host", true); }
     OpParamDef& InitValue(double value) { return set("default", value); }
-    OpParamDef& Format(const std::vector<ge::Format>&) { return *this; }
-    OpParamDef& UnknownShapeFormat(const std::vector<ge::Format>&) { return *this; }
+    OpParamDef& Format(const npulab::List<ge::Format>&) { return *this; }
+    OpParamDef& UnknownShapeFormat(const npulab::List<ge::Format>&) { return *this; }
     OpParamDef& AutoContiguous() { return *this; }
     OpParamDef& Int(int64_t value = 0) { return set("kind", "int64").set("default", value); }
     OpParamDef& Float(float value = 0) { return set("kind", "float32").set("default", value); }
     OpParamDef& Bool(bool value = false) { return set("kind", "bool").set("default", value); }
     OpParamDef& String(const char* value = "") { return set("kind", "str").set("default", value); }
-    OpParamDef& ListInt(const std::vector<int64_t>& values = {}) { return set("kind", "int64").set_list("default", values); }
-    OpParamDef& ListFloat(const std::vector<float>& values = {}) { return set("kind", "float32").set_list("default", values); }
+    OpParamDef& ListInt(const npulab::List<int64_t>& values = {}) { return set("kind", "int64").set("default", values); }
+    OpParamDef& ListFloat(const npulab::List<float>& values = {}) { return set("kind", "float32").set("default", values); }
 };
 
 struct OpAICoreConfig {  // steers the vendor's build, and changes nothing here
@@ -222,11 +219,11 @@ struct OpDef {
 };
 }  // namespace ops
 
-#define OP_ADD(name, ...) static name npulab_##name(#name)
+#define OP_ADD(name, ...) static name npulab_operator_##name(#name)
 #define IMPL_OP(name) static auto& npulab_steps_##name = npulab::steps_of(#name)
 #define IMPL_OP_INFERSHAPE(name) static auto& npulab_shape_##name = npulab::steps_of(#name)
 #define IMPL_OP_OPTILING(name) static auto& npulab_tiling_##name = npulab::steps_of(#name)
-#define GET_TPL_TILING_KEY(...) npulab::ask<uint64_t>("template_key", {}, {__VA_ARGS__})
+#define GET_TPL_TILING_KEY(...) npulab::ask<uint64_t>("template_key", __VA_ARGS__)
 #define ASCENDC_TPL_SEL_PARAM(context, ...) context->SetTilingKey(GET_TPL_TILING_KEY(__VA_ARGS__))
 #define OP_LOGD(...)
 #define OP_LOGI(...)

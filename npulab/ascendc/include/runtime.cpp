@@ -1,343 +1,240 @@
-// The child's end of the bridge. It and Python take turns, so a run never varies: the program goes
-// on until it needs an answer, sends the calls that it has made as JSON, and waits for commands.
-#include <execinfo.h>
+// What every program is linked with: its channel to Python, and the calls that instrument.py adds.
+// A process is the program's host side, or one core. Its messages are marked lines amid its output,
+// and its commands come on its input. running/child.py is the other end, and has the same numbers.
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/time.h>
-#include <ucontext.h>
 #include <unistd.h>
+#ifdef _WIN32
+#include <windows.h>
+#else
+#include <sys/mman.h>
+#endif
 
 #include "bridge.h"
 
+using namespace npulab;
 int64_t block_idx, block_num;
-
-namespace npulab {
-Core core;
+extern "C" int (*const npulab_entries[])(int, char**);  // main, an operator's plan, and the kernels
 
 namespace {
-// child.py has the same numbers.
-constexpr uint64_t GM_START = 1ull << 44, ARRAY_BITS = 36, ARRAYS = 1024, PAGE = 1 << 16;
-enum Command : int64_t { START, ANSWER, POKE, PEEK, MAP };
-constexpr size_t BATCH_BYTES = 1 << 16, STACK_BYTES = 8 << 20, SIGNAL_STACK_BYTES = 1 << 17;
-constexpr int SPIN_SECONDS = 3, FRAMES = 24, PAGES = 16, SITES = 1 << 16;
+enum Command : int64_t { ANSWER, POKE, PEEK };
+constexpr uint64_t GM_START = 1ull << 52;
+constexpr int MOST_DEPTH = 250, SENT_DEPTH = 24, STEPS_PER_TICK = 1 << 20, MOST_LOCALS = 1 << 16;
+struct Range { uint64_t start, stop, reads_too; };
 
-// The channel
+// A file that Python maps too, so that it knows the line and the last calls however the process ends.
+struct Shared {
+    int32_t signal, depth, pending_bytes, watched_count, sites[256];
+    Range watched[256];  // host memory that a queued copy still uses
+    char pending[1 << 13];
+}* shared;
 
-int channel() {
-    static int fd = atoi(getenv("NPULAB_CHANNEL") ?: "-1");
-    return fd;
-}
+int commands, messages;
+Mode mode;
+Answer answer;
+uint64_t operations, steps, objects, stack_top;
+thread_local bool is_first_thread;  // the host's other threads are left alone
 
-template <class Transfer> void whole(Transfer transfer, const void* at, size_t size) {
+template <class Transfer> void whole(Transfer transfer, int file, const void* at, size_t size) {
     for (char* next = (char*)at; size;) {
-        ssize_t done = transfer(channel(), next, size);
-        if (done <= 0) _exit(99);  // Python has gone
+        long done = transfer(file, next, size < 1 << 30 ? size : 1 << 30);
+        if (done <= 0) _exit(99);  // Python has gone, or the memory is not there
         next += done, size -= done;
     }
 }
 
-char* batch;  // its first 8 bytes are for its length
-size_t used = 8, room;
+void flush() { whole(write, messages, shared->pending, shared->pending_bytes), shared->pending_bytes = 0; }
 
-void emit(const char* text, size_t size) {
-    if (used + size > room) batch = (char*)realloc(batch, room = 2 * (used + size));
-    memcpy(batch + used, text, size);
-    used += size;
+void emit(char letter) {
+    if (shared->pending_bytes == sizeof shared->pending) flush();
+    shared->pending[shared->pending_bytes++] = letter;
 }
-void emit(const char* text) { emit(text, strlen(text)); }
-void comma() { if (used > 8 && batch[used - 1] != '[') emit(",", 1); }
-void open_list() { comma(), emit("[", 1); }
-
-void emit_text(const char* text, size_t size) {
-    comma(), emit("\"", 1);
-    for (size_t i = 0; i < size; ++i) {
-        char escaped[8];
-        if ((unsigned char)text[i] >= 32 && text[i] != '"' && text[i] != '\\') emit(text + i, 1);
-        else emit(escaped, sprintf(escaped, "\\u%04x", text[i]));
-    }
-    emit("\"", 1);
+void emit(const char* text) { while (*text) emit(*text++); }
+void emit_digits(uint64_t value) {
+    if (value > 9) emit_digits(value / 10);
+    emit('0' + value % 10);
 }
 
-void emit_number(uint64_t magnitude, bool negative = false) {
-    char digits[24], *first = digits + 24;
-    do *--first = '0' + magnitude % 10; while (magnitude /= 10);
-    if (negative) *--first = '-';
-    comma(), emit(first, digits + 24 - first);
-}
-
-void flush() {
-    if (!batch) emit("", 0);
-    *(uint64_t*)batch = used - 8;
-    whole(write, batch, used);
-    used = 8;
-}
-
-// GM. A kernel's plain pointers point at nothing, until a fault fetches the page from Python.
-
-struct Page { char* at; char clean[PAGE]; } pages[PAGES];
-int page_count;
-bool handed_over[ARRAYS];  // an instruction has been given the array, and so may change it
-
-bool in_gm(const void* at) { return ((uint64_t)at - GM_START) >> ARRAY_BITS < ARRAYS; }
-bool& handed(const void* at) { return handed_over[((uint64_t)at - GM_START) >> ARRAY_BITS]; }
-
-void emit_arg(const Arg& arg) {
-    char text[32];
-    switch (arg.kind) {
-        case Arg::Absent: break;
-        case Arg::Bool: comma(), emit(arg.whole ? "true" : "false"); break;
-        case Arg::Int: emit_number(arg.whole < 0 ? -(uint64_t)arg.whole : arg.whole, arg.whole < 0); break;
-        case Arg::Unsigned: emit_number(arg.whole); break;
-        case Arg::Real:
-            if (arg.real - arg.real == 0) sprintf(text, "%.17e", arg.real);
-            else strcpy(text, arg.real > 0 ? "Infinity" : arg.real < 0 ? "-Infinity" : "NaN");
-            comma(), emit(text);
-            break;
-        case Arg::Text: emit_text((const char*)arg.at ?: "", strlen((const char*)arg.at ?: "")); break;
-        case Arg::Enum: put("enum", {(const char*)arg.at, arg.whole}); break;
-        case Arg::Type: put("type", {(const char*)arg.at}); break;
-        case Arg::Pointer:
-            if (in_gm(arg.at)) handed(arg.at) = true;
-            put("pointer", {(uint64_t)arg.at});
-            break;
-        case Arg::List: put_list(arg.at, arg.whole, [](const void* at, size_t i) { return ((Arg*)at)[i]; }); break;
-        case Arg::Class: arg.send(arg.at, arg.whole); break;
+// Sends what is pending, and obeys Python until it gives an answer or a core to run.
+uint64_t await_python() {
+    for (flush();;) {
+        struct { Command command; union { Answer answer; struct { char* at; size_t size; }; }; } order;
+        whole(read, commands, &order, sizeof order);
+        if (order.command == POKE) whole(read, commands, order.at, order.size);
+        else if (order.command == PEEK) whole(write, messages, order.at, order.size);
+        else return (answer = order.answer).whole;
     }
 }
 
-void write_back() {
-    for (Page* page = pages; page < pages + page_count; ++page) {
-        if (!memcmp(page->at, page->clean, PAGE)) continue;
-        for (size_t start = 0, stop; start < PAGE; start = stop + 1) {
-            for (stop = start; stop < PAGE && page->at[stop] != page->clean[stop];) ++stop;
-            if (stop == start) continue;
-            open_list(), emit_arg("store"), emit_number((uint64_t)page->at + start);
-            for (size_t i = start; i < stop; ++i) emit_number((unsigned char)page->at[i]);
-            emit("]");
-        }
-        memcpy(page->clean, page->at, PAGE);
+[[noreturn]] void fault(const char* kind) { ask<int>("fault", kind), _exit(1); }
+
+// The objects on a core's stack that a pointer may reach, and how many each caller had.
+Range locals[MOST_LOCALS];
+int local_count, locals_before[MOST_DEPTH + 1];
+
+// Rounds to a float of 16 bits, of which E are the exponent. Ties go to even.
+template <class T, int E> T nearest(double value) {
+    constexpr int M = 15 - E, BIAS = (1 << (E - 1)) - 1, INF = ((1 << E) - 1) << M;
+    uint64_t all = __builtin_bit_cast(uint64_t, value), fraction = all << 12 >> 12 | 1ull << 52;
+    int exponent = int(all >> 52 & 0x7FF) - 1023 + BIAS, dropped = 52 - M + (exponent < 1 ? 1 - exponent : 0);
+    uint16_t bits = all >> 63 << 15;
+    if (exponent > 2 * BIAS) bits |= INF | (value != value) << (M - 1);
+    else if (dropped <= 53) {
+        uint64_t kept = (fraction + (1ull << (dropped - 1)) - 1 + (fraction >> dropped & 1)) >> dropped;
+        bits |= ((exponent < 1 ? 0 : exponent - 1) << M) + kept;  // a carry moves the exponent on
     }
+    return __builtin_bit_cast(T, bits);
 }
-
-void drop_pages(bool all) {
-    for (int i = page_count; i--;) {
-        if (!all && !handed(pages[i].at)) continue;
-        munmap(pages[i].at, PAGE);
-        if (i != --page_count) pages[i] = pages[page_count];
-    }
-}
-
-// Cores. Each has a stack of its own, so that one can wait in the middle of its kernel.
-
-struct Context { ucontext_t saved; char* stack; Core core; uint32_t objects; Answer answer; };
-Context host, **slots, *running = &host;
-int64_t slot_count;
-void (*kernel_body)(void*);
-void* kernel_closure;
-volatile sig_atomic_t idle_seconds;
-
-void use_signal_stack(char* at) {
-    stack_t stack = {at, 0, SIGNAL_STACK_BYTES};
-    sigaltstack(&stack, nullptr);
-}
-
-void resume(Context* context) {
-    static Context* last;
-    if (context != last) drop_pages(false), use_signal_stack(context->stack + STACK_BYTES);
-    last = running = context, core = context->core, block_idx = core.block, block_num = core.blocks;
-    swapcontext(&host.saved, &context->saved);
-    context->core = core;
-    running = &host;
-}
-
-Answer wait_for_python();
-
-void run_core() {
-    kernel_body(kernel_closure);
-    write_back();
-    open_list(), emit("\"end\"]");
-    wait_for_python();
-}
-
-void start(int64_t slot, const Core& which) {
-    if (slot == slot_count) {
-        slots = (Context**)realloc(slots, ++slot_count * sizeof(Context*));
-        slots[slot] = (Context*)calloc(1, sizeof(Context));
-        slots[slot]->stack = (char*)mmap(nullptr, STACK_BYTES + SIGNAL_STACK_BYTES, PROT_READ | PROT_WRITE,
-                                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        mprotect(slots[slot]->stack, PAGE, PROT_NONE);
-    }
-    Context* context = slots[slot];
-    context->core = which, context->objects = 0;
-    getcontext(&context->saved);
-    context->saved.uc_stack = {context->stack, 0, STACK_BYTES};
-    makecontext(&context->saved, run_core, 0);
-    resume(context);
-}
-
-// Sends the batch, and obeys commands until one of them is this context's answer.
-Answer wait_for_python() {
-    if (Context* self = running; self != &host) {
-        flush();
-        swapcontext(&self->saved, &host.saved);
-        return self->answer;
-    }
-    fflush(nullptr), flush();
-    for (;;) {
-        struct { Command command; int64_t slot; union { Core core; Answer answer; struct { char* at; size_t size; }; }; } order;
-        whole(read, &order, sizeof order);
-        if (order.command == START) start(order.slot, order.core);
-        else if (order.command == POKE) whole(read, order.at, order.size);
-        else if (order.command == PEEK) whole(write, order.at, order.size);
-        else if (order.command == MAP) {
-            if (page_count == PAGES) drop_pages(true);
-            Page& page = pages[page_count++];
-            page.at = (char*)mmap(order.at, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
-            whole(read, page.at, order.size);
-            memcpy(page.clean, page.at, PAGE);
-        } else if (order.slot < 0) return order.answer;
-        else slots[order.slot]->answer = order.answer, resume(slots[order.slot]);
-    }
-}
-
-void emit_frames(void* const* frames, int count) {
-    open_list();
-    for (int i = 0; i < count; ++i) emit_number((uint64_t)frames[i]);
-    emit("]");
-}
-
-// A fault in GM is a plain read or write. Any other signal ends the program.
-void on_signal(int signal, siginfo_t* info, void*) {
-    if (signal == SIGVTALRM && (running == &host || ++idle_seconds <= SPIN_SECONDS)) return;
-    void* frames[FRAMES];
-    int count = backtrace(frames, FRAMES);
-    frames[2] = (char*)frames[2] + 1;  // the interrupted instruction, made to look like a return address
-    bool fetch = signal == SIGSEGV && in_gm(info->si_addr) && running != &host;
-    write_back();
-    open_list(), emit_arg(fetch ? "fetch" : "crash"), emit_frames(frames, count);
-    emit_number(signal), emit_number((uint64_t)info->si_addr), emit("]");
-    if (fetch) return (void)wait_for_python();
-    if (running == &host) fflush(nullptr);
-    flush();
-    _exit(128 + signal);
-}
-
-// The number of the calls that lead here. The first time, Python is told what they are.
-uint64_t site_of(void** frame, Mode mode, const char* name, Args templates) {
-    static struct { uint64_t hash, number; } known[SITES];
-    static uint64_t count;
-    void *frames[FRAMES], *top = running == &host ? (void*)environ : running->stack + STACK_BYTES;
-    uint64_t hash = (uint64_t)name, depth = 0;
-    for (; depth < FRAMES; frame = (void**)frame[0]) {
-        hash = (hash ^ (uint64_t)(frames[depth++] = frame[1])) * 0x9E3779B97F4A7C15;
-        hash ^= hash >> 29;
-        if (frame[0] <= frame || frame[0] >= top) break;
-    }
-    auto& entry = known[hash % SITES];
-    if (entry.hash != hash) {
-        entry = {hash, count++};
-        open_list(), emit_arg("site"), emit_frames(frames, depth), emit_number(mode), emit_arg(name);
-        emit_arg(Arg(templates)), emit("]");
-    }
-    return entry.number;
-}
-
-const char* const* described;
-struct Offer { const char* name; void (*run)(); Offer* next; }* offers;
 }  // namespace
 
-void put(const char* tag, Args fields) {
-    open_list(), emit_arg(tag);
-    for (const Arg& field : fields) emit_arg(field);
-    emit("]", 1);
+extern "C" {
+Core npulab::npulab_core;
+alignas(64) char npulab_scratch[256];
+
+// Messages
+
+void npulab::npulab_word(const char* json) { emit(','), emit(json); }
+void npulab::npulab_whole(uint64_t value, bool is_signed) {
+    bool negative = is_signed && int64_t(value) < 0;
+    emit(negative ? ",-" : ","), emit_digits(negative ? -value : value);
+}
+void npulab::npulab_real(double value) {
+    char text[32];
+    snprintf(text, sizeof text, "%.17e", value);
+    npulab_word(value - value == 0 ? text : value > 0 ? "Infinity" : value < 0 ? "-Infinity" : "NaN");
+}
+void npulab::npulab_text(const char* text) {
+    for (emit(",\""); text && *text; ++text) {
+        if (uint8_t(*text) >= 32 && *text != '"' && *text != '\\') emit(*text);
+        else emit("\\u00"), emit('0' + *text / 16), emit("0123456789abcdef"[*text % 16]);
+    }
+    emit('"');
+}
+void npulab::npulab_open(const char* what) { emit(",[\""), emit(what), emit('"'); }
+void npulab::npulab_close() { emit(']'); }
+
+// A message starts with the sites of the calls that lead to it, and the arithmetic since the last.
+void npulab::npulab_begin(Mode given, const char* what) {
+    emit('\0'), emit("npulab[\"");
+    for (int depth = shared->depth; depth > 0 && depth > shared->depth - SENT_DEPTH; --depth)
+        emit_digits(shared->sites[depth]), emit(' ');
+    emit('"'), put(operations), put(int(mode = given)), npulab_text(what);
+    operations = steps = 0;
+}
+const Answer* npulab::npulab_end() {
+    emit("]\n");
+    if (mode == Ask || !npulab_core.running) await_python();
+    if (mode == Make) answer.whole = ++objects;
+    return &answer;
+}
+void npulab::npulab_count(int count) { operations += count; }
+
+// Lines
+
+int npulab_enter() {
+    if (!is_first_thread) return 0;
+    if (shared->depth == MOST_DEPTH) npulab_core.running ? fault("recursion") : void(--shared->depth);
+    locals_before[shared->depth + 1] = local_count;
+    return shared->sites[shared->depth + 1] = 0, ++shared->depth;
+}
+void npulab_at(int depth, int site, int count) {
+    if (!depth) return;
+    shared->depth = depth, shared->sites[depth] = site, operations += count;
+    if (++steps == STEPS_PER_TICK) ask<int>("tick");  // so that Python can end a loop
+}
+void npulab_leave(int depth) { if (depth) shared->depth = depth - 1, local_count = locals_before[depth]; }
+void npulab_trap(uint8_t check) { fault(check == 3 ? "division" : check == 18 ? "index" : "return"); }
+void npulab_cut(int64_t value, int bits, bool is_signed) { tell("cut", value, bits, is_signed); }
+
+// Memory
+
+void npulab_local(char* at, uint64_t size) {
+    if (npulab_core.running && local_count < MOST_LOCALS) locals[local_count++] = {uint64_t(at), uint64_t(at) + size};
+}
+void npulab_touch(char* pointer, uint64_t size, bool writes) {  // by the host
+    if (npulab_core.running || !is_first_thread) return;
+    uint64_t at = uint64_t(pointer);
+    bool suspect = at / GM_START == 1;
+    for (Range* each = shared->watched; each < shared->watched + shared->watched_count; ++each)
+        suspect |= at < each->stop && at + size > each->start && (writes || each->reads_too);
+    if (suspect) tell("touch", at, size, writes);
+}
+void npulab_reach(char* pointer, uint64_t size, bool writes) {  // by a function that a core may run
+    if (!npulab_core.running) return npulab_touch(pointer, size, writes);
+    uint64_t at = uint64_t(pointer), here = uint64_t(__builtin_frame_address(0));
+    if (at / GM_START == 1) fault("space");
+    if (at > stack_top + (1 << 16) || at < here - (1 << 16)) return;
+    for (Range* each = locals + local_count; each-- > locals;)
+        if (at >= each->start && at + size <= each->stop) return;
+    fault("local");
+}
+// Memory spaces are numbered as in language.h. The simulator sees up to 8 bytes at a time.
+void npulab_move(char* to, int to_space, char* from, int from_space, uint64_t size) {
+    bool stores = npulab_core.running && to_space, loads = npulab_core.running && from_space;
+    npulab_touch(to, size, true), npulab_touch(from, size, false);
+    for (uint64_t done = 0, piece = 8; done < size; done += piece) {
+        while (piece > size - done || (size > 8 && uint64_t(loads ? from : to) % piece)) piece /= 2;
+        uint64_t value = 0;
+        if (loads) value = ask<uint64_t>("load", from_space, uint64_t(from + done), piece);
+        else memcpy(&value, from + done, piece);
+        if (stores) tell("store", to_space, uint64_t(to + done), piece, value);
+        else memcpy(to + done, &value, piece);
+    }
 }
 
-void put_list(const void* items, size_t count, Arg (*item)(const void*, size_t)) {
-    open_list(), emit_arg("list");
-    for (size_t i = 0; i < count; ++i) emit_arg(item(items, i));
-    emit("]", 1);
-}
+// Launches. On the host a kernel hands its parameters over, and on a core it fetches them.
 
-Answer call(Mode mode, const char* name, Args templates, Args args) {
-    for (const Arg& arg : args)  // a struct that lies in GM has to be here before the message begins
-        if (arg.kind == Arg::Class && in_gm(arg.at)) ((volatile char*)arg.at)[0], ((volatile char*)arg.at)[arg.whole - 1];
-    write_back();
-    uint64_t site = site_of((void**)__builtin_frame_address(0), mode, name, templates);
-    open_list(), emit_number(site);
-    for (const Arg& arg : args) emit_arg(arg);
-    emit("]", 1);
-    drop_pages(false);
-    idle_seconds = 0;
-    Answer answer = {};
-    if (mode == Ask || running == &host || used > BATCH_BYTES) answer = wait_for_python();
-    return mode == Make ? Answer{++running->objects, 0} : answer;
+void npulab_parameter(char* at, uint64_t size) {
+    if (npulab_core.running) whole(read, commands, at, size), npulab_local(at, size);
+    else tell("parameter", uint64_t(at), size);
 }
+void npulab_launch(int entry) { tell("launch", entry); }
 
-bool describe(const char* name, const char* cores, const char* parameters) {
-    static const char* description[3];
-    if (running != &host) return false;
-    if (!kernel_body) tell("unlaunched", {name});
-    description[0] = name, description[1] = cores, description[2] = parameters, described = description;
-    return true;
+// The compiler's own library has these too, but takes half a minute to build.
+half __truncdfhf2(double value) { return nearest<half, 5>(value); }
+half __truncsfhf2(float value) { return nearest<half, 5>(value); }
+bfloat16_t __truncdfbf2(double value) { return nearest<bfloat16_t, 8>(value); }
+bfloat16_t __truncsfbf2(float value) { return nearest<bfloat16_t, 8>(value); }
+float __extendhfsf2(half value) {
+    uint32_t bits = __builtin_bit_cast(uint16_t, value), shifted = (bits & 0x7FFF) << 13;
+    float size = shifted >> 23 == 31 ? __builtin_bit_cast(float, shifted | 0x7F800000) : __builtin_bit_cast(float, shifted) * 0x1p112f;
+    return bits >> 15 ? -size : size;
 }
-
-void run_kernel(int64_t blocks, Args args, void (*body)(void*), void* closure) {
-    static const char* const unknown[3] = {"", "", ""};
-    kernel_body = body, kernel_closure = closure, described = unknown;
-    body(closure);
-    // What a kernel prints joins its calls, so that it shows when the simulator gets there.
-    static FILE* in_order = fopencookie(nullptr, "w", {nullptr, [](void*, const char* text, size_t size) {
-        open_list(), emit_arg("print"), emit_text(text, size), emit("]");
-        if (used > BATCH_BYTES) write_back(), wait_for_python();
-        return (ssize_t)size;
-    }, nullptr, nullptr});
-    setvbuf(in_order, nullptr, _IONBF, 0);
-    FILE* direct = stdout;
-    itimerval every_second = {{1, 0}, {1, 0}}, never = {};
-    stdout = in_order, setitimer(ITIMER_VIRTUAL, &every_second, nullptr);
-    // Passing the pointers on hands no array over, so they go as numbers.
-    struct Addresses {
-        Args args;
-        void send() const {
-            put_list(args.begin(), args.size(), [](const void* at, size_t i) { return Arg((uint64_t)((Arg*)at)[i].at); });
-        }
-    };
-    tell("launch", {described[0], described[1], described[2], blocks, Addresses{args}});
-    stdout = direct, setitimer(ITIMER_VIRTUAL, &never, nullptr);
-    kernel_body = nullptr;
-    drop_pages(true);
-    memset(handed_over, 0, sizeof handed_over);
-}
-
-int offer(const char* name, void (*run)()) {
-    offers = &(*(Offer*)malloc(sizeof(Offer)) = {name, run, offers});
-    return 0;
 }
 
 namespace {
-__attribute__((constructor(101))) void before_the_program() {
-    static char signal_stack[SIGNAL_STACK_BYTES];
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    setvbuf(stdout, nullptr, _IOLBF, 0);
-    use_signal_stack(signal_stack);
-    struct sigaction action = {};
-    action.sa_sigaction = on_signal, action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
-    for (int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGVTALRM}) sigaction(signal, &action, nullptr);
+void* map(const char* path) {
+    int file = open(path, O_RDWR);
+#ifdef _WIN32
+    _setmode(0, O_BINARY), _setmode(1, O_BINARY), _setmode(2, O_BINARY);
+    SetErrorMode(SEM_NOGPFAULTERRORBOX);
+    HANDLE mapping = CreateFileMappingA((HANDLE)_get_osfhandle(file), nullptr, PAGE_READWRITE, 0, 0, nullptr);
+    return MapViewOfFile(mapping, FILE_MAP_WRITE, 0, 0, 0);
+#else
+    return mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+#endif
 }
 
-// This file is linked last, so the program's own globals are ready by now.
-const int served = [] {
-    const char* wanted = getenv("NPULAB_ENTRY");
-    for (Offer* each = offers; wanted && each; each = each->next)
-        if (!strcmp(each->name, wanted)) each->run(), fflush(nullptr), _exit(0);
-    if (wanted) tell("no_entry", {wanted});
-    return 0;
-}();
+// This runs before the program's own globals are made. A core never gets to them.
+__attribute__((constructor(101))) void start() {
+    if (!getenv("NPULAB_SHARED")) fputs("This program runs only under npulab.\n", stderr), _exit(2);
+    shared = (Shared*)map(getenv("NPULAB_SHARED")), is_first_thread = true;
+    commands = dup(0), messages = dup(1), close(0);
+    open(getenv("NPULAB_NO_INPUT"), O_RDONLY), setvbuf(stdout, nullptr, _IONBF, 0);
+    signal(SIGINT, SIG_IGN);  // Python ends the process
+    for (int each : {SIGSEGV, SIGFPE, SIGILL, SIGABRT}) signal(each, [](int which) { shared->signal = which, _exit(1); });
+    if (strcmp(getenv("NPULAB_ROLE"), "core")) return;
+    for (stack_top = uint64_t(__builtin_frame_address(0));; objects = local_count = 0) {
+        uint64_t entry = await_python();
+        whole(read, commands, &npulab_core, sizeof npulab_core);
+        block_idx = npulab_core.block, block_num = npulab_core.blocks;
+        npulab_entries[entry](0, nullptr);
+        tell("end");
+    }
+}
 }  // namespace
-}  // namespace npulab
 
-__attribute__((weak)) int main() { npulab::tell("no_entry", {"main"}); }
+int main(int count, char** words) { return npulab_entries[!strcmp(getenv("NPULAB_ROLE"), "plan")](count, words); }

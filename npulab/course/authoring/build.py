@@ -11,7 +11,7 @@ from npulab.course.authoring.solutions import Section, Solution
 from npulab.course.checker import evaluate
 from npulab.course.material import Course, write_bytes, write_text
 
-SHARED_HELPERS = "helpers.py"  # the lessons import it too
+SHARED_HELPERS = ("helpers.py", "ascendc/cube_stages.h")  # the lessons use these too
 
 
 def _solution_cost(solution: Solution, section: Section) -> int | None:
@@ -36,8 +36,9 @@ def generated_files(path: Path, measure: bool) -> dict[Path, bytes]:
     }
     for helper in Course(path.parent.parent).helpers(path.parent.name):
         files[exercises / helper.relative_to(path.parent)] = helper.read_bytes()
-    if (shared := path.with_name(SHARED_HELPERS)).exists():
-        files[exercises.with_name("notebooks") / SHARED_HELPERS] = shared.read_bytes()
+    for name in SHARED_HELPERS:
+        if (shared := path.parent / name).exists():
+            files[exercises.with_name("notebooks") / name] = shared.read_bytes()
     baselines: dict[Path, dict[str, catalog.Baseline]] = {}
     for exercise_id, section in solution.sections.items():
         if measure:

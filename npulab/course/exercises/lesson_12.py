@@ -121,7 +121,7 @@ CLIP = Exercise(
     answer="scale_and_clip",
     cases=clip_cases,
     judge=Ulps(0.5),
-    rules=[rules.max_cores(8), rules.in_python],
+    rules=[rules.max_cores(8)],
     budget=Budget("cycles", tiers=(1.2, 1.05), step=clip_step),
     hints=(
         "Start with the verdict and the list of lines under the timeline. Which values in the "

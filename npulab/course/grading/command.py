@@ -13,7 +13,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from npulab.ascendc import CompileError, build
+from npulab.ascendc import CompileError, NoCompiler
+from npulab.ascendc.building import programs
 from npulab.course import catalog
 from npulab.course.checker import cases_of
 from npulab.course.grading import outputs, sandbox
@@ -82,8 +83,8 @@ def _warm_compiler(hand_ins: list[HandIn]) -> tuple[list[Path], str]:
     """Does the slow first build before any clock runs. Returns its folders, or why it cannot."""
     needed = any(book.uses_cpp for one in hand_ins for book in one.notebooks.values())
     try:
-        return build.warm() if needed else [], ""
-    except (build.NoCompiler, CompileError) as error:
+        return programs.warm() if needed else [], ""
+    except (NoCompiler, CompileError) as error:
         return [], str(error)
 
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 import errno
 import os
 import re
-import shlex
-import shutil
 import site
 import sys
 from collections.abc import Iterable
@@ -24,15 +22,15 @@ LEAST_ABI = 3  # of Linux 6.2: the first Landlock that can keep a file from bein
 READ_FILE = AccessFS.READ_FILE | AccessFS.EXECUTE
 READ = READ_FILE | AccessFS.READ_DIR
 WRITE = ~(AccessFS.MAKE_CHAR | AccessFS.MAKE_BLOCK | AccessFS.MAKE_SYM)
-# What Python and a compiler need under their prefixes. A prefix itself may be someone's home.
-INSTALLED = ("bin", "include", "lib", "lib64", "libexec", "share", "pyvenv.cfg", "*-linux-*")
+# What Python needs under its prefixes. A prefix itself may be someone's home.
+INSTALLED = ("bin", "lib", "lib64", "libexec", "share", "pyvenv.cfg", "*-linux-*")
 SYSTEM = (
     "/dev/urandom /dev/zero /etc/fonts /etc/ld.so.cache /etc/localtime /etc/mime.types "
     "/proc/cpuinfo /proc/meminfo /proc/self /sys/devices/system/cpu"
 )
-# The variables that Python, the compiler and Windows need. Any other may hold a secret.
+# The variables that Python and Windows need. Any other may hold a secret.
 VARIABLES = re.compile(
-    r"PATH(EXT)?|CXX|LANG|LC_\w+|PYTHON(PATH|HOME)|(DY)?LD_LIBRARY_PATH|OPENBLAS_\w+"
+    r"PATH(EXT)?|LANG|LC_\w+|PYTHON(PATH|HOME)|(DY)?LD_LIBRARY_PATH|OPENBLAS_\w+"
     r"|SYSTEM(ROOT|DRIVE)|WINDIR|COMSPEC|PROCESSOR_\w+|WINE\w+"
 )
 
@@ -51,16 +49,13 @@ def environment(scratch: Path) -> dict[str, str]:
 
 def readable() -> list[Path]:
     """The installation, the exercises' definitions, and the files that were handed out."""
-    compilers = [*shlex.split(os.environ.get("CXX", ""))[:1], "g++", "clang++"]
-    programs = [Path(path).resolve() for path in map(shutil.which, compilers) if path]
     prefixes = {*map(Path, ("/", "/usr", "/usr/local", sys.prefix, sys.base_prefix))}
-    prefixes |= {path.parents[1] for path in programs if path.parent.name == "bin"}
     paths = [path for prefix in prefixes for part in INSTALLED for path in prefix.glob(part)]
     # A folder of installed packages, and not a clone, which may also hold the class.
     paths += [Path(folder) for folder in sys.path if any(Path(folder).glob("*.dist-info"))]
     for folder in catalog.folders():
         paths += [folder, catalog.course_beside(folder).root / "exercises"]
-    return [path.resolve() for path in (*paths, *programs, PACKAGE) if path.exists()]
+    return [path.resolve() for path in (*paths, PACKAGE) if path.exists()]
 
 
 def enter(may_read: Iterable[str], may_write: Iterable[str]) -> None:

@@ -21,7 +21,7 @@ from typing import IO, Any
 import psutil
 
 import npulab.course
-from npulab.ascendc import build
+from npulab.ascendc.building import toolchain
 from npulab.ascendc.skipping import unbuilt
 from npulab.course import catalog, learner
 from npulab.course.checker import evaluate
@@ -158,7 +158,7 @@ def main(job_file: str, log_file: str) -> None:
     npulab.course.use_exercises = catalog.use_exercises = lambda folder: None
     with open(log_file, "a", encoding="utf-8") as log:
         learner.examiner = worker = Worker(job, log)
-        build.watchers.append(worker.building)
+        toolchain.watchers.append(worker.building)
         # From here on stderr is the notebook's, and an endless stream would fill the disk.
         os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
         worker.run()

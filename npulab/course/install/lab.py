@@ -36,7 +36,8 @@ def environment(root: Path) -> dict[str, str]:
         SETTINGS,
     ]
     settings = os.pathsep.join(str(folder) for folder in folders if folder)
-    return os.environ | {"PATH": path, "JUPYTER_CONFIG_PATH": settings}
+    data = os.pathsep.join(filter(None, [os.environ.get("JUPYTER_PATH"), str(SETTINGS)]))
+    return os.environ | {"PATH": path, "JUPYTER_CONFIG_PATH": settings, "JUPYTER_PATH": data}
 
 
 def serve(root: Path, options: list[str]) -> int:

@@ -81,7 +81,7 @@ def serve(core: Core, pipe: TPipe) -> NoReturn:
         client = asking()[0]
         clients.append(clients.pop(clients.index(client)))
         request = requests[client].popleft()
-        core.pinned_site = request.posted[0].record.site
+        core.pinned_site, core.in_library = request.posted[0].record.site, True
         core.receive("register_matmul", request.posted, "Matmul request")
         if request.plan not in engines:
             engines[request.plan] = Engine(core, pipe, request.plan)

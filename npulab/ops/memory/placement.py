@@ -15,8 +15,7 @@ from npulab.ops.memory.buffers import Region
 from npulab.runtime.core import Core, current_core
 from npulab.runtime.sites import call_path, own_place
 
-# `a = ...` in either language, or C++'s `LocalTensor<half> a(...)`.
-_DECLARATION = re.compile(r"(?:[\w:]+(?:<.*?>)?\s+)*(\w+)\s*=(?!=)|[\w: ]+<.*?>\s+(\w+)\s*[({]")
+_ASSIGNMENT = re.compile(r"^(\w+)\s*=(?!=)")
 _FILLS = ("duplicate", "init_const_value")  # a background, which is meant to be written over
 _NOBODY = -1
 
@@ -25,6 +24,7 @@ class Declared(dict[object, Region]):
     """The regions of tensors declared without a TPipe, so that a loop declares each only once."""
 
     ub_reach = 0  # the end of the last tensor in UB that has an address and a size
+    next_name = ""  # of the tensor that is about to be declared, where a compiler knows it
 
     def leave(self, core: Core) -> None:
         """Warn if a tensor is read after another has overwritten values that nothing had read."""
@@ -44,10 +44,10 @@ def declare(position: TPosition, start: int | None, size_bytes: int) -> Region:
     # Each call of a helper that declares a tensor without an address needs bytes of its own.
     key = (position, start, size_bytes, call_path() if start is None else site)
     if key not in declared:
-        name = _DECLARATION.match(site.text)
+        name = declared.next_name or "".join(_ASSIGNMENT.findall(site.text))
         nameless = "tensor" if start is None else f"tensor@{start:#x}"
-        owner = name[1] or name[2] if name else nameless
-        declared[key] = Region(position, start, size_bytes, owner)
+        declared[key] = Region(position, start, size_bytes, name or nameless)
+    declared.next_name = ""
     return declared[key]
 
 

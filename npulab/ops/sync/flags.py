@@ -142,7 +142,7 @@ class _Counters(defaultdict[tuple[Core, str], _Counter]):
         super().__init__(_Counter)
 
     def leave(self, chip: Chip) -> None:
-        for (target, name), counter in self.items():
+        for (target, name), counter in () if chip.turns.one_has_failed else self.items():
             for source, signals in counter.signals.items():
                 if len(signals) > len(counter.waits) and name != "sync_all":
                     message = (

@@ -93,7 +93,7 @@ def history(links: Sequence[Link], values: Mapping[Key, Values], title: str) -> 
         takes += [f"the scalar **{_scalar(call.scalar)}**"] if call.scalar is not None else []
         gives = _part(call.writes[0], seen.after[0], link.written) if call.writes else "a scalar"
         where = f"`{site.text}`\n{site.place}"
-        where += f", which runs `{call.record.op}`" * (site != call.record.site)
+        where += f", which runs `{call.record.label}`" * (site != call.record.site)
         rows.append([where, "\n".join(takes), gives])
     return views.table(rows, ["line", "takes", "gives"], title=title)
 
@@ -145,7 +145,7 @@ def step(call: Call, values: Values, heading: str, first: int) -> views.View:
         both = {"before": before, "after": after}
         rows += _operand_rows("writes", operand, both, padding(call), first)
     scalar = "" if call.scalar is None else f" Its scalar is {_scalar(call.scalar)}."
-    words = f"**{heading}: {record.op}** on {PIPES[record.pipe]}, {own_place(record.site)}."
+    words = f"**{heading}: {record.label}** on {PIPES[record.pipe]}, {own_place(record.site)}."
     legend = " ".join(f'<span style="{s};padding:0 4px">{m}</span>' for m, s in _MARKS.items())
     html, plain = "".join(row[0] for row in rows), "\n".join(row[1] for row in rows)
     table = f'<table style="{_CODE};margin:0 0 6px;table-layout:auto">{html}</table>'

@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from npulab.ascendc.build import cache_folder
+from npulab.ascendc.building.toolchain import cache_folder
 from npulab.tools.translate.modules import modules_of
 from npulab.tools.translate.refusals import explain
 

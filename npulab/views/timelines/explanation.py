@@ -19,7 +19,7 @@ def explain(item: Bar | Wait) -> tuple[View, Record | None]:
     record, when = item.record, period(item.start, item.end)
     source = [own_place(record.site), excerpt(record.site, 2)]
     if isinstance(item, Bar) and item.lead_up:  # which waits for nothing
-        return markup.note(f"Scalar work before {record.op}: {when}", stack(source)), None
+        return markup.note(f"Scalar work before {record.label}: {when}", stack(source)), None
     heading, chain = f"{_named(record)}: {when}", _chain(record.cause)
     if isinstance(item, Wait):
         heading = f"Waiting for {item.reason} before {heading}"
@@ -59,7 +59,7 @@ def _reasons(record: Record, chain: list[Record]) -> list[object]:
 
 def _named(record: Record) -> str:
     tile = tile_of(record)
-    return f"`{record.op}` on {PIPES[record.pipe]}" + ("" if tile is None else f", tile {tile}")
+    return f"`{record.label}` on {PIPES[record.pipe]}" + ("" if tile is None else f", tile {tile}")
 
 
 def _operands(record: Record) -> str:

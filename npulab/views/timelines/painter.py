@@ -111,7 +111,7 @@ class LanePainter:
     def _label(self, bar: Bar, count: int, box: Box, colour: str) -> None:
         x, y, room = box[0] + box[2] / 2, box[1] + box[3] / 2, box[2] - (2 if self.timed else 6)
         name = "" if bar.tile is None else _fitting([f"tile {bar.tile}", f"{bar.tile}"], room, 11)
-        op, lasts = bar.record.op, f"{bar.end - bar.start:.2g}"
+        op, lasts = bar.record.label, f"{bar.end - bar.start:.2g}"
         words = [f"{op}, {lasts} µs", f"{lasts} µs", lasts] if self.timed else [op]
         detail = _fitting(words, room, 10) if count == 1 else ""
         apart = 6 if name and detail else 0
@@ -161,7 +161,7 @@ def _fitting(choices: Iterable[str], width: float, size: float) -> str:
 
 
 def _tip(bar: Bar, pipe: str, count: int) -> str:
-    what = "scalar work" if pipe == "S" else bar.record.op
+    what = "scalar work" if pipe == "S" else bar.record.label
     if count > 1:
         what += f" for {count} calls" if pipe == "S" else f" and {count - 1} more"
     what += "" if bar.tile is None else f", tile {bar.tile}"

@@ -128,7 +128,7 @@ class _Stage:
         canvas.line([(x, top + 14), (x, bottom)], RED, width=2)
         canvas.polygon([(x - 5, bottom + 6), (x + 5, bottom + 6), (x, bottom - 2)], RED)
         canvas.height = y + self.timeline.height
-        doing = ", ".join(f"{PIPES[r.pipe]} runs {r.op}" for r in moment.running)
+        doing = ", ".join(f"{PIPES[r.pipe]} runs {r.label}" for r in moment.running)
         canvas.alt = f"{title}. {doing or 'Every pipe has finished'}"
         return canvas
 
@@ -164,7 +164,7 @@ class _Stage:
         canvas.text(x + width / 2, 53, self.headings[self.unit_column], anchor="middle", bold=True)
         record = next((record for record in moment.running if record.pipe in (V, M)), None)
         tile = self.walk.tiles[record.index] if record else None
-        label = shorten(record.op, width - 8, 13) if record else "idle"
+        label = shorten(record.label, width - 8, 13) if record else "idle"
         label += "" if tile is None else f"\ntile {tile}"
         canvas.box(*self.unit, label, tile_colour(tile) if record else PAPER, stroke=INK, size=13)
 

@@ -1,0 +1,95 @@
+"""The compiler's complaint, cut down to the first error on the learner's own line."""
+
+from __future__ import annotations
+
+import difflib
+import linecache
+import re
+from typing import TYPE_CHECKING
+
+from npulab.ascendc.errors import CompileError, not_modelled
+from npulab.ascendc.language import declarations, names, signatures
+from npulab.machine.trace import Site
+
+if TYPE_CHECKING:
+    from npulab.ascendc.building.sources import Source, Unit
+
+MISSING_HEADER = re.compile(r"error: '(.+)' file not found")
+MESSAGE = re.compile(r"(?m)^(.+?):(\d+):(\d+): (?:fatal )?(error|warning|note): (.*)")
+_UNKNOWN = re.compile(
+    r"(?:member named|undeclared identifier|type named|template named|unknown type name) '(\w+)'"
+)
+_NO_MATCH = re.compile(r"no matching .*(?:call to|initialization of) '(?:\w+::)*(\w+)")
+_IN_ASCEND_C = {
+    r" \(aka '[^']*'\)| \[-[fW][\w+,-]+\]": "",
+    r"__attribute__\(\(address_space\(1\)\)\)|address space '1'": "__gm__",
+    r"__attribute__\(\(address_space\(2\)\)\)|address space '2'": "__ubuf__",
+    r"npulab::Gm<(.*?)>": r"__gm__ \1",
+    r"\b_Float16\b": "half",
+    r"\b__bf16\b": "bfloat16_t",
+}
+_MOST_FORMS = 6
+
+
+def of_preprocessor(output: str, source: Source) -> CompileError:
+    first = next((each for each in MESSAGE.finditer(output) if each[4] == "error"), None)
+    if first is None:
+        return CompileError(output.strip()[:2000], None, output)
+    is_source, line, reason = first[1] in ("text.cpp", source.name), int(first[2]), first[5]
+    if is_source:
+        site = Site(source.name, line, "", source.text.split("\n")[line - 1].strip())
+    else:
+        site = Site(first[1], line, "", linecache.getline(first[1], line).strip())
+    if missing := MISSING_HEADER.search(first[0]):
+        reason = (
+            f"there is no header {missing[1]}. It has to be beside the file that includes it, "
+            "in a folder named by -I or, for a cell, in the working folder."
+        )
+    return CompileError(reason, site, output)
+
+
+def of_linker(output: str) -> CompileError:
+    if missing := re.search(r"undefined symbol: (.*)", output):
+        name = missing[1].replace("npulab.kernel.", "").replace(" AS1", " __gm__")
+        return CompileError(f"{name} is declared, but none of the files defines it", None, output)
+    return CompileError(output.strip()[:2000], None, output)
+
+
+def of_compiler(output: str, unit: Unit) -> CompileError:
+    def placed(message: re.Match[str]) -> str:
+        return "{}:{}: {}: {}".format(*unit.origin(int(message[2])), *message.group(4, 5))
+
+    for pattern, words in _IN_ASCEND_C.items():
+        output = re.sub(pattern, words, output)
+    messages = list(MESSAGE.finditer(output))
+    start = next((n for n, each in enumerate(messages) if each[4] == "error"), None)
+    if start is None:
+        return CompileError(output.strip()[:2000], None, output)
+    stop = next((n for n in range(start + 1, len(messages)) if messages[n][4] != "note"), None)
+    # Inside a template, the notes lead back to the learner's line.
+    site = next(filter(None, (unit.site(int(each[2])) for each in messages[start:stop])), None)
+    said, *notes = (each[5] for each in messages[start:stop])
+    reason = _reason(said, notes, site.text if site else "")
+    return CompileError(reason, site, MESSAGE.sub(placed, output))
+
+
+def _reason(said: str, notes: list[str], source_line: str) -> str:
+    if called := _NO_MATCH.match(said):
+        near = (note for note in notes if re.match("candidate (?!.*(requires|implicit))", note))
+        why = [note.partition(": ")[2] for note in near][:1]
+        forms = declarations.forms_of(called[1])
+        listed = "".join(f"\n    {each}" for each in forms[:_MOST_FORMS])
+        listed += f"\n    and {len(forms) - _MOST_FORMS} more" * (len(forms) > _MOST_FORMS)
+        return ": ".join([said, *why]) + f". npulab has these forms:{listed}" * bool(forms)
+    if unknown := _UNKNOWN.search(said):
+        name, declared = unknown[1], {row.name for row in signatures.rows()}
+        known = declared | names.UNMODELLED | names.OTHER_NAMES
+        ours = name in declared or name in names.TYPES or name == "LocalMemAllocator"
+        if ours and not re.search(rf"(::|\.|->)\s*{name}\b", source_line):
+            return f"{name} is in a namespace: write AscendC::{name}"
+        if name in known and not ours:
+            return not_modelled(name)
+        close = difflib.get_close_matches(name, known - {name}, 1, 0.8)
+        if close and "did you mean" not in said:
+            return f"{said}; did you mean {close[0]}?"
+    return said

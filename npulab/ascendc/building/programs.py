@@ -1,0 +1,178 @@
+"""Building a program, or finding it in the cache."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from npulab.ascendc.building import diagnostics, entries, ir, refusals, sources, toolchain
+from npulab.ascendc.building.instrument import Place
+from npulab.ascendc.building.sources import Source, Unit
+from npulab.ascendc.errors import CompileError
+from npulab.ascendc.language import names
+from npulab.machine.trace import Site
+
+NOWHERE = Site("<C++>", 0, "", "")
+_TRAPS = "array-bounds,integer-divide-by-zero,return"
+_CUTS = "implicit-signed-integer-truncation,implicit-unsigned-integer-truncation"
+# The two -Wno are errors that are newer than the vendor's clang.
+_TO_IR = f"""
+    -w -O0 -S -emit-llvm -fPIC -g -Xclang -debug-info-kind=limited -fno-discard-value-names
+    -fno-builtin -fno-math-errno -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-stack-protector
+    -Xclang -ffloat16-excess-precision=none -Xclang -fbfloat16-excess-precision=none
+    -ftrivial-auto-var-init=pattern -ftrivial-auto-var-init-max-size=65536
+    -fno-caret-diagnostics -ferror-limit=100
+    -Wno-missing-template-arg-list-after-template-kw -Wno-c++11-narrowing-const-reference
+    -Xclang -fsanitize={_TRAPS},{_CUTS}
+    -Xclang -fsanitize-trap={_TRAPS} -Xclang -fsanitize-recover={_CUTS}
+"""
+# The symbols that only the C++ library defines.
+_OF_LIBRARY = re.compile(
+    r"(?m)^(declare [^@]*@|@(?=\w+ = external))(_Z(\w*St|[nd][wal]|T[VI])|__cxa_(?!atexit)|__gxx)"
+)
+
+
+@dataclass(frozen=True)
+class Project:
+    """What a program is built from, and how."""
+
+    sources: Sequence[Source]
+    defines: Mapping[str, str]
+    include_dirs: Sequence[Path]
+    auto_sync: bool = True
+
+    @classmethod
+    def of(
+        cls,
+        given: str | PathLike[str] | Sequence[str | PathLike[str]],
+        defines: Mapping[str, object] | None = None,
+        include_dirs: Iterable[str | PathLike[str]] = (),
+        auto_sync: bool = True,
+        name: str | None = None,
+    ) -> Project:
+        for key in defines or {}:
+            if not str(key).isidentifier():
+                raise ValueError(f"{key!r} cannot be the name of a macro")
+        listed = [given] if isinstance(given, str) or not isinstance(given, Sequence) else given
+        return cls(
+            [sources.source_of(each, name) for each in listed],
+            {key: names.as_cpp(value) for key, value in (defines or {}).items()},
+            [Path(folder).resolve() for folder in include_dirs],
+            auto_sync,
+        )
+
+    def defining(self, macros: Mapping[str, object]) -> Project:
+        """The same with these macros too, unless it has its own."""
+        more = {name: names.as_cpp(value) for name, value in macros.items()}
+        return replace(self, defines=more | dict(self.defines)) if macros else self
+
+    @cached_property
+    def units(self) -> list[Unit]:
+        return [sources.preprocess(each, self.defines, self.include_dirs) for each in self.sources]
+
+    def build(self, template: str = "", arguments: str = "") -> Program:
+        """The program, which for Python's sake may also have an instance of a kernel's template."""
+
+        def make(folder: Path) -> None:
+            try:
+                _make(self.units, folder, template, arguments)
+            except CompileError as error:
+                hosts = [unit.as_the_host_sees_it() for unit in self.units]
+                if not re.search("__gm__| AS1|none of the files", f"{error}{error.output}"):
+                    raise
+                if any(a.text != b.text for a, b in zip(hosts, self.units, strict=True)):
+                    with suppress(CompileError):
+                        return _make(hosts, folder, template, arguments)
+                raise
+
+        key = [[unit.text for unit in self.units], template, arguments]
+        return Program(toolchain.cached(key, make), self.units, self.auto_sync)
+
+
+class Program:
+    def __init__(self, folder: Path, units: Sequence[Unit], auto_sync: bool) -> None:
+        described = json.loads((folder / "program.json").read_text("utf-8"))
+        self.path, self.units, self.auto_sync = folder / "program.exe", units, auto_sync
+        self.kernels: list[dict[str, Any]] = described["kernels"]
+        self.structs: dict[str, dict[str, Any]] = described["structs"]
+        self.has_main: bool = described["has_main"]
+        self.words = frozenset().union(*(unit.words for unit in units))
+        self._places = [None, *(Place(*each) for each in described["places"])]
+        self._sites: dict[str, tuple[Site, str]] = {}
+        for unit in units:
+            unit.originals  # noqa: B018 (the files may change before a finding quotes them)
+
+    def where(self, frames: str) -> tuple[Site, str]:
+        """For numbers of places, innermost first: the line with its callers, and its subject."""
+        if frames not in self._sites:
+            places = [each for number in frames.split() if (each := self._places[int(number)])]
+            sites = [self.units[p.unit].site(p.line, p.function) or NOWHERE for p in places]
+            if (
+                len(sites) > 1
+                and sites[0][:2] == sites[1][:2]
+                and "operator()" in sites[0].function
+            ):
+                del sites[0]  # the lambda that a launch becomes
+            site = sites[0]._replace(callers=tuple(sites[1:])) if sites else NOWHERE
+            self._sites[frames] = site, places[0].subject if places else ""
+        return self._sites[frames]
+
+    def reword(self, message: str) -> str:
+        return names.reword(message, self.words)
+
+
+def _make(units: Sequence[Unit], folder: Path, template: str, arguments: str) -> None:
+    # Where nothing catches an exception, nothing has to be ready for one.
+    more = [] if any("catch" in unit.words for unit in units) else ["-fignore-exceptions"]
+    modules = [_compile(unit, folder, more, template, arguments) for unit in units]
+    collected, texts = entries.Entries(modules), [f"{n}.ll" for n in range(len(units))]
+    for number, name in enumerate(texts):
+        (folder / name).write_text(collected.text_of(number), "utf-8", "surrogateescape")
+    objects = [name.replace(".ll", ".o") for name in texts]
+    try:
+        toolchain.run("clang", ["-O0", "-w", "-fPIC", "-c", *texts], folder)
+        toolchain.link(objects, folder, any(_OF_LIBRARY.search(each.rest) for each in modules))
+    except toolchain.Failed as failure:
+        raise diagnostics.of_linker(str(failure)) from None
+    for name in ("unit.ii", "unit.ll", *texts, *objects):
+        (folder / name).unlink()
+    described = {
+        "kernels": collected.kernels,
+        "places": list(collected.places),
+        "structs": {name: each for module in modules for name, each in module.structs().items()},
+        "has_main": collected.defines("@main"),
+    }
+    (folder / "program.json").write_text(json.dumps(described), "utf-8")
+
+
+def _compile(unit: Unit, folder: Path, more: list[str], template: str, arguments: str) -> ir.Module:
+    source, flags = folder / "unit.ii", [*toolchain.LANGUAGE, *more, "unit.ii"]
+    source.write_text(unit.text, "utf-8", "surrogateescape")
+    try:
+        if template in unit.kernel_names():
+            declared = toolchain.run(
+                "clang", [*flags, "-w", "-fsyntax-only", "-Xclang", "-ast-list"], folder
+            )
+            full = re.findall(rf"(?m)^(.*::)?{template}$", declared)[-1] + template
+            instance = f"auto* {entries.INSTANCE} = &{full.replace('(anonymous namespace)::', '')}"
+            source.write_text(f"{unit.text}{instance}<{arguments}>;\n", "utf-8", "surrogateescape")
+        toolchain.run("clang", [*flags, *_TO_IR.split(), "-o", "unit.ll"], folder)
+    except toolchain.Failed as failure:
+        raise diagnostics.of_compiler(str(failure), unit) from None
+    module = ir.Module((folder / "unit.ll").read_text("utf-8", "surrogateescape"), unit)
+    refusals.check(module)
+    return module
+
+
+def warm() -> list[Path]:
+    """Do the slow parts of a first build now. Returns the cache's folders that all builds use."""
+    for text in ("", "int main() { delete new int; }"):
+        Project.of(f"{text}\n").build()
+    return [toolchain.runtime().parent, toolchain.cache_folder() / toolchain.ZIG_CACHE]

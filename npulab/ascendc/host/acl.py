@@ -1,0 +1,282 @@
+"""The runtime that a `main` calls: memory, streams and launches.
+
+Work is done as soon as it is queued. What it has used is remembered until its stream is
+synchronised, as on the chip it may still be running. Anything else that uses those bytes is wrong.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import psutil
+
+from npulab.ascendc.building.programs import Program
+from npulab.ascendc.host.server import HBM_BYTES, Host
+from npulab.ascendc.running import launches, pointers
+from npulab.machine.device import BLOCK_BYTES
+from npulab.machine.trace import Record, Site, Span
+from npulab.ops.memory.buffers import round_up
+from npulab.runtime import Finding, Run, current_session, messages
+
+MOST_ALLOCATIONS = 4096
+
+
+class Use(NamedTuple):
+    """Bytes of the host or the device that some work reads or writes."""
+
+    start: int
+    stop: int
+    writes: bool
+
+
+class Queued(NamedTuple):
+    stream: int
+    what: str
+    site: Site
+    use: Use
+
+
+class Access(NamedTuple):
+    """Of an instruction, to the array of this number."""
+
+    number: int
+    span: Span
+    writes: bool
+    record: Record
+
+
+def _on_device(pointer: int) -> bool:
+    return 0 <= pointers.split(pointer)[0] < pointers.ARRAYS
+
+
+class Main(Host):
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        self._arrays = pointers.Allocations()
+        self._written: dict[int, Any] = {}  # for each of their bytes
+        self._pinned: dict[int, int] = {}  # the sizes of what aclrtMallocHost gave
+        self._freed: dict[int, Site] = {}
+        self._streams = [True]  # whether each still exists. 0 is the default one
+        self._queued: dict[tuple[int, Use], Queued] = {}
+        self._configured: tuple[int, int] | None = None
+        self._parameters: list[bytes] = []
+
+    def run(self, arguments: Any = ()) -> int:
+        if not self.program.has_main:
+            self.fail(
+                "the program has no main(). To launch its kernels, see npulab.ascendc.compile."
+            )
+        return super().run(arguments)
+
+    # Streams
+
+    def on_aclrtCreateStream(self) -> int:
+        self._streams.append(True)
+        return len(self._streams) - 1
+
+    def on_aclrtDestroyStream(self, stream: int) -> None:
+        self.on_aclrtSynchronizeStream(stream)
+        self._streams[stream] = not stream
+
+    def on_aclrtSynchronizeStream(self, stream: int) -> None:
+        self._check_stream(stream)
+        self._keep({key: each for key, each in self._queued.items() if each.stream != stream})
+
+    def on_aclrtSynchronizeDevice(self) -> None:
+        self._keep({})
+
+    def _check_stream(self, stream: int) -> None:
+        if stream >= len(self._streams) or not self._streams[stream]:
+            self.fail("the stream is not from aclrtCreateStream, or has been destroyed.")
+
+    def _keep(self, queued: dict[tuple[int, Use], Queued]) -> None:
+        self._queued = queued
+        self.child.watch([use for _, use in queued if not _on_device(use.start)])
+
+    def _do(self, what: str, uses: list[Use], stream: int | None = None) -> None:
+        """Check some work against all that other streams may still be doing, and queue it."""
+        if stream is not None:
+            self._check_stream(stream)
+        for use in uses:
+            for other, earlier, site, (start, stop, writes) in self._queued.values():
+                shares = use.start < stop and start < use.stop and (writes or use.writes)
+                if shares and other != stream:
+                    self.fail(
+                        f"{what} {'changes' if use.writes else 'reads'} memory that {earlier} "
+                        f"({site.place}) may still be {'writing' if writes else 'reading'}, as its "
+                        "stream has not been synchronised. Call aclrtSynchronizeStream first."
+                    )
+        if stream is not None:
+            self._keep(
+                self._queued | {(stream, u): Queued(stream, what, self.site, u) for u in uses}
+            )
+
+    def on_touch(self, address: int, size_bytes: int, writes: bool) -> None:
+        if _on_device(address):
+            self.fail(
+                "the host code reads or writes device memory, which only aclrtMemcpy can reach."
+            )
+        self._do("the host code", [Use(address, address + size_bytes, writes)])
+
+    # Memory
+
+    def on_aclrtMalloc(self, size_bytes: int) -> int:
+        room = min(psutil.virtual_memory().available, HBM_BYTES // 2)
+        if size_bytes > room or len(self._arrays) >= MOST_ALLOCATIONS:
+            self.fail(
+                f"aclrtMalloc asks for {size_bytes:,} B. This machine has {room:,} B free, and "
+                f"npulab holds up to {MOST_ALLOCATIONS:,} allocations at once."
+            )
+        # The runtime rounds up to whole blocks. It does not clear them, but they often are zero,
+        # and some of the vendor's own samples count on that. So doing so is only a warning.
+        pointer = self._arrays.add(np.zeros(round_up(size_bytes, BLOCK_BYTES), np.uint8))
+        self._written[pointers.split(pointer)[0]] = np.zeros(
+            round_up(size_bytes, BLOCK_BYTES), bool
+        )
+        return pointer if size_bytes else 0
+
+    def on_aclrtMallocHost(self, pointer: int, size_bytes: int) -> bool:
+        self._pinned[pointer] = size_bytes
+        return not pointer
+
+    def on_aclrtFree(self, pointer: int) -> None:
+        number, offset = pointers.split(pointer)
+        array = None if offset else self._arrays.pop(number, None)
+        self._written.pop(number, None)
+        self._free("aclrtFree", "aclrtMalloc", pointer, None if array is None else array.size)
+
+    def on_aclrtFreeHost(self, pointer: int) -> None:
+        self._free("aclrtFreeHost", "aclrtMallocHost", pointer, self._pinned.pop(pointer, None))
+
+    def _free(self, op: str, maker: str, pointer: int, size_bytes: int | None) -> None:
+        if size_bytes is not None:
+            self._do(op, [Use(pointer, pointer + size_bytes, True)])
+            self._freed[pointer] = self.site
+        elif pointer in self._freed:
+            self.fail(f"{op} frees memory a second time, after {self._freed[pointer].place}.")
+        elif pointer:
+            self.fail(f"{op} gets a pointer that is not from {maker}.")
+
+    def on_aclrtMemset(self, pointer: int, room: int, value: int, size_bytes: int) -> None:
+        target, written = self._device_bytes("aclrtMemset", pointer, size_bytes, room)
+        self._do("aclrtMemset", [Use(pointer, pointer + size_bytes, True)])
+        if target is None:
+            self.child.poke(pointer, bytes([value & 0xFF]) * size_bytes)
+        else:
+            target[:], written[:] = value & 0xFF, True
+
+    def on_aclrtMemcpy(
+        self, to: int, room: int, source: int, size_bytes: int, stream: int | None = None
+    ) -> None:
+        op = "aclrtMemcpy" if stream is None else "aclrtMemcpyAsync"
+        target, written = self._device_bytes(op, to, size_bytes, room)
+        data, is_set = self._device_bytes(op, source, size_bytes, size_bytes)
+        uses = [Use(to, to + size_bytes, True), Use(source, source + size_bytes, False)]
+        self._do(op, uses, stream)
+        if stream is not None and not all(map(self._stays_put, (to, source))):
+            self.on_aclrtSynchronizeStream(stream)  # with the host's ordinary memory it waits
+        if data is None:
+            data, is_set = np.frombuffer(self.child.peek(source, size_bytes), np.uint8), np.True_
+        if target is None:
+            self.child.poke(to, data)
+            if unset := np.count_nonzero(~is_set):
+                self._warn(
+                    f"{op} fetches {unset:,} B, from byte {np.argmin(is_set):,} on,", self.site
+                )
+        elif data.size == size_bytes:
+            target[:], written[:] = data, is_set
+
+    on_aclrtMemcpyAsync = on_aclrtMemcpy
+
+    def _warn(self, what: str, site: Site) -> None:
+        message = (
+            f"{what} that nothing has written. They are zero here, but aclrtMalloc does not clear "
+            "memory, so on the chip they may be anything. Clear them with aclrtMemset."
+        )
+        text = messages.with_source(self.program.reword(message), "on the device", site, None)
+        if site not in (each.site for each in current_session().run.findings):
+            finding = Finding("uninitialized", "warning", text, site)
+            current_session().add(Run(current_session().device, [], [finding]))
+
+    def _stays_put(self, pointer: int) -> bool:
+        return _on_device(pointer) or any(0 <= pointer - at < n for at, n in self._pinned.items())
+
+    def _device_bytes(self, op: str, pointer: int, size_bytes: int, room: int) -> Any:
+        """The bytes behind a pointer, and whether each is written. None and None on the host."""
+        number, offset = pointers.split(pointer)
+        if _on_device(pointer) and number not in self._arrays:
+            self.fail(f"{op} uses device memory that has been freed.")
+        if _on_device(pointer):
+            room = min(room, self._arrays[number].size - offset) if offset >= 0 else 0
+        if size_bytes > room:
+            self.fail(f"{op} takes {size_bytes:,} B, where there is room for {max(room, 0):,}.")
+        part = slice(offset, offset + size_bytes)
+        return [
+            each[number][part] if number in each else None for each in (self._arrays, self._written)
+        ]
+
+    # Launches
+
+    def on_configure(self, blocks: int, stream: int) -> None:
+        self._configured = blocks, stream
+
+    def on_parameter(self, address: int, size_bytes: int) -> None:
+        self._parameters.append(self.child.peek(address, size_bytes))
+
+    def on_launch_by_name(self, name: str, *values: Any) -> None:
+        kernels = self.program.kernels
+        number = next((n for n, each in enumerate(kernels) if each["name"] == name), None)
+        if number is None or len(values) != len(kernels[number]["parameters"]):
+            self.fail(f"none of the files has a kernel {name} of {len(values)} parameters.")
+        for value, parameter in zip(values, kernels[number]["parameters"], strict=True):
+            if parameter["dtype"] == "struct":
+                self.on_parameter(value, parameter["size"])
+            else:
+                dtype = parameter["dtype"].replace("pointer", "uint64")
+                self._parameters.append(np.array(value or 0).astype(dtype).tobytes())
+        self.on_launch(number)
+
+    def on_launch(self, number: int) -> None:
+        name, data = self.program.kernels[number]["name"], self._parameters
+        if self._configured is None:
+            self.fail(f"{name} is a kernel: launch it as {name}<<<blocks, 0, stream>>>(...).")
+        (blocks, stream), self._configured, self._parameters = self._configured, None, []
+        launch = launches.Launch(self.program, number, self._arrays, data)
+        run, numbers = launch.run(blocks), {label: n for n, label in launch.labels.items()}
+        accesses = [
+            Access(numbers[span.space.name], span, spans is record.writes, record)
+            for record in run.launches[0].records()
+            for spans in (record.reads, record.writes)
+            for span in spans
+            if span.space.kind == "GM" and numbers[span.space.name] in self._written
+        ]
+        self._follow(accesses)
+        self._do(f"the kernel {name}", _uses(accesses), stream)
+
+    def _follow(self, accesses: list[Access]) -> None:
+        """Note what a launch has written. Warn if it reads, or adds to, only what nothing has."""
+        plain_stores_first = sorted(
+            accesses, key=lambda each: (not each.writes, each.record.detail.atomic)
+        )
+        for number, span, writes, record in plain_stores_first:
+            written, needs_value = self._written[number], not writes or record.detail.atomic
+            if needs_value and not written[span.start : span.stop].any():
+                verb = "adds to" if writes else "reads"
+                self._warn(f"{record.op} {verb} bytes of {span.space.name}", record.site)
+            if writes and span.burst_bytes:
+                np.put(written, span.offsets(), True, mode="clip")
+            elif writes:
+                written[span.start : span.stop] = True
+
+
+def _uses(accesses: list[Access]) -> list[Use]:
+    """For each array, the stretch that a launch has read and the one that it has written."""
+    reach: dict[tuple[int, bool], tuple[int, int]] = {}
+    for number, span, writes, _ in accesses:
+        start, stop = reach.get((number, writes), (span.start, span.stop))
+        reach[number, writes] = min(start, span.start), max(stop, span.stop)
+    return [
+        Use(pointers.address_of(number, start), pointers.address_of(number, stop), writes)
+        for (number, writes), (start, stop) in reach.items()
+    ]

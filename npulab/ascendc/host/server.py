@@ -1,0 +1,106 @@
+"""Serving a program's host side: what it prints, the platform, and the library's tiling calls."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from npulab import library
+from npulab.ascendc.building.programs import NOWHERE, Program
+from npulab.ascendc.errors import OperatorError, ProgramError
+from npulab.ascendc.running import calls, child, launches
+from npulab.runtime import current_session
+
+HBM_BYTES = 64 << 30
+
+
+class Host(calls.Caller):
+    """Runs the program in one of its roles. A call goes to its `on_` method, if it has one."""
+
+    role = "main"
+
+    def __init__(self, program: Program) -> None:
+        self.program, self.site = program, NOWHERE
+        self._output_left, self.ticks = child.limit(child.OUTPUT_BYTES), 0
+
+    def run(self, arguments: Sequence[str] = ()) -> int:
+        """The exit status."""
+        with child.Child(self.program.path, self.role, arguments) as process:
+            super().__init__(process)
+            try:
+                for frames, _, mode, what, *values in process.messages:
+                    self._serve(frames, mode, what, values)
+            except KeyboardInterrupt as interrupt:
+                launches.note_line(interrupt, self.program, process)
+                raise
+            self.site = self.program.where(process.frames())[0]
+            if fault := process.fault():
+                self.fail(f"the host code {fault}.")
+            if process.process.returncode == 99 and self.site.line:
+                self.fail("a copy reaches host memory that is not there.")
+            return process.process.returncode
+
+    def _serve(self, frames: str | None, mode: int, what: str, values: list[Any]) -> None:
+        if frames is None:
+            return self._show(*values)
+        self.site = self.program.where(frames)[0]
+        try:
+            result = self.call(what, values)
+        except (ProgramError, OperatorError, NotImplementedError):
+            raise
+        except (TypeError, ValueError, AttributeError, RuntimeError) as error:
+            text = calls.explained(what, error).partition(": launch one")[0]
+            self.fail(self.program.reword(text))
+        if mode == child.MAKE:
+            self.objects.append(result)
+        self.hand_back(result)
+
+    def _show(self, text: str) -> None:
+        self._output_left -= len(text) + 16
+        if self._output_left < 0:
+            self.site = self.program.where(self.child.frames())[0]
+            self.fail("the host code prints without end. If it does end, raise max_records.")
+        print(text, end="")
+
+    def fail(self, message: str) -> NoReturn:
+        raise ProgramError(message, self.site) from None
+
+    def on_pointer(self, address: int) -> int:
+        return address
+
+    def on_local(self, *_: Any) -> None:
+        self.fail("a tensor works only inside a kernel.")
+
+    on_global = on_declared = on_local
+
+    def on_tick(self) -> None:
+        """A `main` may compute for as long as it likes."""
+        sys.stdout.flush()
+
+    def on_fault(self, kind: str) -> None:
+        self.fail(f"the host code {child.FAULTS[kind]}.")
+
+    def on_failed(self, condition: str) -> None:
+        self.fail(f"an assertion fails: {condition}.")
+
+    def on_todo(self) -> None:
+        raise calls.gap_at(self.site)
+
+    def on_declare(self, *_: Any) -> None:
+        """An operator's prototype, which matters only when that operator is called."""
+
+    def on_cores_of(self, kind: Any) -> int:
+        return current_session().device.cores_of(kind)
+
+    def on_bytes_of(self, memory: str) -> int:
+        device = current_session().device
+        outside = {"L2": device.l2_bytes, "HBM": HBM_BYTES, "FB": 2048}
+        return outside.get(memory) or device.bytes_of(memory)
+
+    def on_get_tiling(self, planner: library.MatmulApiTiling, tiling: library.TCubeTiling) -> int:
+        try:
+            return planner.get_tiling(tiling)
+        except ValueError as error:
+            print(f"GetTiling: {self.program.reword(str(error))}", file=sys.stderr)
+            return -1

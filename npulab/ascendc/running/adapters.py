@@ -1,0 +1,162 @@
+"""The calls whose C++ form differs from the Python one by more than signatures.txt can say.
+
+Each only rearranges its arguments for the simulator's own instruction, which it shadows.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import Any
+
+from npulab import library, ops
+from npulab.library.matmul.tiling import COUNTS
+from npulab.library.scratch import borrow, spare_bytes
+from npulab.ops.sync.flags import drop_cached
+from npulab.runtime import current_core
+
+
+def init_soc_state() -> None:
+    """Put the modes back as a kernel finds them."""
+    ops.set_atomic_none()
+    if current_core().kind == "vector":
+        ops.set_mask_norm()
+        ops.reset_mask()
+
+
+def data_sync_barrier() -> None:
+    """The scalar unit's accesses are in order here already."""
+
+
+def read_gm_by_pass_dcache(address: ops.GlobalAddress, dtype: ops.DataType) -> Any:
+    tensor = _tensor(address, dtype)
+    drop_cached(current_core(), tensor)
+    value = tensor.get_value(0)
+    drop_cached(current_core(), tensor)
+    return value
+
+
+def write_gm_by_pass_dcache(address: ops.GlobalAddress, value: Any, dtype: ops.DataType) -> None:
+    tensor = _tensor(address, dtype)
+    tensor.set_value(0, value)
+    ops.data_cache_clean_and_invalid(ops.CacheLine.SINGLE_CACHE_LINE, tensor)
+
+
+def _tensor(address: ops.GlobalAddress, dtype: ops.DataType) -> ops.GlobalTensor:
+    tensor = ops.GlobalTensor()
+    tensor.set_global_buffer(ops.GlobalAddress(address.argument, dtype, address.address))
+    return tensor
+
+
+def changed(tensor: ops.LocalTensor, method: str, value: Any) -> ops.LocalTensor:
+    """A C++ tensor is a value, so changing one leaves its copies as they were."""
+    tensor = copy.copy(tensor)
+    getattr(tensor, method)(value)
+    return tensor
+
+
+def alloc_in_place(queue: ops.TQueBind, dtype: ops.DataType) -> ops.LocalTensor:
+    queue.in_place = False  # the header has seen to it that the form fits the depth
+    return queue.alloc_tensor(dtype)
+
+
+class _Ended(list[ops.TPipe]):
+    """A TPipe's destructor destroys it. That matters, and costs, only if another one follows."""
+
+
+def end_of_pipe(pipe: ops.TPipe) -> None:
+    current_core().state[_Ended].append(pipe)
+
+
+class TPipe(ops.TPipe):
+    in_use = False
+
+    def init(self) -> None:
+        for ended in current_core().state[_Ended]:
+            if ended.in_use:
+                ended.destroy()
+        super().init()
+        self.in_use = True
+
+    def destroy(self) -> None:
+        super().destroy()
+        self.in_use = False
+
+
+def softmax(dst: Any, src: Any, sum: Any = None, max: Any = None, **options: Any) -> None:
+    """The statistics are optional."""
+    library.softmax(dst, sum, max, src, **options)
+
+
+def gather_mask(**arguments: Any) -> tuple[Any]:
+    ops.gather_mask(**arguments)
+    return (ops.get_gather_mask_remain_count(),)
+
+
+def pop_stack_buffer() -> ops.LocalTensor:
+    return borrow(spare_bytes())
+
+
+def init_buffer_at(pool: ops.TBufPool, owner: Any, number: int, address: int, size: int) -> None:
+    """One buffer of a pool that the program lays out itself."""
+    earlier, owner.regions, pool.next = owner.regions[:number], [], address
+    if address < pool.start:
+        current_core().fail("out-of-bounds", f"a buffer at {address:,} lies before its pool.")
+    pool.init_buffer(owner, 1 if isinstance(owner, ops.TQueBind) else 0, size)
+    owner.regions[:0] = earlier
+
+
+def pool_start(pool: ops.TBufPool) -> int:
+    return pool.start
+
+
+class ReduceType(IntEnum):
+    SUM, MAX, MIN = range(3)
+
+
+def reduce_repeat(kind: ReduceType, order: ops.ReduceOrder, **arguments: Any) -> None:
+    arguments |= {} if kind is ReduceType.SUM else {"order": order}
+    getattr(ops, f"whole_reduce_{kind.name.lower()}")(**arguments)
+
+
+def reduce_data_block(kind: ReduceType, **arguments: Any) -> None:
+    getattr(ops, f"block_reduce_{kind.name.lower()}")(**arguments)
+
+
+class Matmul(library.Matmul):
+    _loop: Iterator[object] | None = None
+    _registers_first = False  # two of the vendor's own samples call InitBuffer before it
+
+    def __init__(self, a: Any, b: Any, c: Any, bias: Any, unmodelled: str, fixed: Any) -> None:
+        if unmodelled:
+            current_core().fail("parameter", f"npulab does not model a Matmul with {unmodelled}.")
+        super().__init__(a, b, c, bias)
+        self._fixed = {name: value for name, value in vars(fixed).items() if value} if fixed else {}
+
+    def init(self, tiling: Any, pipe: Any = None, workspace: Any = None) -> None:
+        if self._pipe is None:
+            library.register_matmul(pipe, workspace, self)
+        if self._fixed:
+            given = vars(tiling) if tiling else dict.fromkeys((*COUNTS, "is_bias"), 1)
+            tiling = library.TCubeTiling(**given | self._fixed)
+        if tiling is not None:
+            super().init(tiling)
+
+    def advance(self, en_partial_sum: bool, sync: bool) -> bool:
+        """`Iterate()`. Its first call begins the loop, and so does the first after new operands."""
+        self._loop = self._loop or iter(self.iterate(en_partial_sum, sync))
+        if next(self._loop, None) is None:
+            self._loop = None
+        return self._loop is not None
+
+    def _set(self, name: str, tensor: Any, transpose: bool) -> None:
+        self._loop = None
+        super()._set(name, tensor, transpose)
+
+
+def register_matmuls(pipe: ops.TPipe, workspace: ops.GlobalAddress, *rest: Any) -> None:
+    """`REGIST_MATMUL_OBJ`: each Matmul, perhaps followed by its tiling."""
+    for matmul, after in zip(rest, [*rest[1:], None], strict=True):
+        if isinstance(matmul, Matmul):
+            matmul.init(None if isinstance(after, Matmul) else after, pipe, workspace)

@@ -1,0 +1,141 @@
+"""Whole programs: their memory, their streams and `npulab run`."""
+
+from pathlib import Path
+
+import pytest
+from ascendc.marked import cases, reason
+
+import npulab
+from npulab import ascendc
+from npulab.ascendc.running import child
+from npulab.cli import main
+
+EXAMPLES = Path(__file__).parents[3] / "examples" / "ascendc"
+SOURCE = """#include "acl/acl.h"
+#include "kernel_operator.h"
+__global__ __vector__ void twice(GM_ADDR x, __gm__ int* z) { AscendC::TPipe pipe; *z = 2 * *(__gm__ int*)x; }
+void Launch(aclrtStream stream, GM_ADDR x, int* z) { twice<<<1, nullptr, stream>>>(x, z); }
+#define COPY(to, from) aclrtMemcpy(to, 4, from, 4, ACL_MEMCPY_HOST_TO_DEVICE)
+#define QUEUE(to, from) aclrtMemcpyAsync(to, 4, from, 4, ACL_MEMCPY_HOST_TO_DEVICE, stream)
+#define WAIT if (!bad) aclrtSynchronizeStream(stream)
+int main(int, char** words) {
+    int how = atoi(words[1]), bad = atoi(words[2]), *z, *spare, *host, plain = 3;
+    uint8_t* x;
+    aclrtStream stream, other;
+    aclrtCreateStream(&stream), aclrtCreateStream(&other), aclrtMallocHost((void**)&host, 8);
+    for (void* at : {(void*)&x, (void*)&z, (void*)&spare}) aclrtMalloc((void**)at, 4, ACL_MEM_MALLOC_HUGE_FIRST);
+    *host = 3, COPY(x, host), Launch(stream, x, z);
+    switch (how) {
+    case 0: WAIT; COPY(host, z); return *host - 6;  // <- aclrtMemcpy reads memory that the kernel twice
+    case 1: WAIT; COPY(x, host); break;  // <- may still be reading
+    case 2: WAIT; aclrtFree(z); break;  // <- aclrtFree changes memory
+    case 3: WAIT; aclrtMemset(z, 4, 0, 4); break;  // <- aclrtMemset changes memory
+    case 4: QUEUE(host, z); WAIT; return *host - 6;  // <- the host code reads memory that aclrtMemcpyAsync
+    case 5: QUEUE(host, z); WAIT; fwrite(host, 0, 0, stdout); break;  // <- the host code reads
+    case 6: QUEUE(x, host); host[1] = *host; WAIT; *host = 3; break;  // <- the host code changes
+    case 7: QUEUE(x, host); WAIT; memset(host, 0, 4); break;  // <- the host code changes
+    case 8: QUEUE(x, host); WAIT; aclrtFreeHost(host); break;  // <- aclrtFreeHost changes
+    case 9: if (bad) aclrtSynchronizeStream(other); WAIT; twice<<<1, 0, other>>>(x, z); break;  // <- the kernel twice changes
+    case 10: aclrtFree(spare); if (bad) aclrtFree(spare); break;  // <- aclrtFree frees memory a second time
+    case 11: aclrtFreeHost(host); if (bad) aclrtFreeHost(host); break;  // <- a second time
+    case 12: aclrtFree(bad ? host : nullptr); break;  // <- not from aclrtMalloc
+    case 13: if (bad) aclrtFree(spare); COPY(spare, host); break;  // <- has been freed
+    case 14: return bad ? *spare : 0;  // <- the host code reads or writes device memory
+    case 15: aclrtMemcpy(spare, 64, words, bad ? 64 : 4, ACL_MEMCPY_HOST_TO_DEVICE); break;  // <- room for 32
+    case 16: if (bad) twice(nullptr, nullptr); break;  // <- launch it as twice<<<
+    case 17: if (bad) abort(); break;  // <- the host code aborts
+    case 18: return *(bad ? nullptr : host) - 3;  // <- segmentation fault
+    case 19: while (bad) puts("again"); break;  // <- prints without end
+    case 20: aclrtDestroyStream(other); aclrtSynchronizeStream(bad ? other : stream); break;  // <- destroyed
+    case 21: QUEUE(&plain, z); COPY(host, x); return plain - 6;
+    case 22: if (!bad) aclrtMemset(spare, 4, 0, 4); COPY(host, spare); break;
+    case 23: if (!bad) aclrtMemset(spare, 4, 0, 4); Launch(stream, (uint8_t*)spare, z); break;
+    case 25: try { throw 5; } catch (int five) { return five - 5; }
+    case 24: aclrtMalloc((void**)&z, 4L << 30, ACL_MEM_MALLOC_HUGE_FIRST), Launch(stream, x, z + (1L << 29));
+    }
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def program():
+    return ascendc.compile(SOURCE)
+
+
+@pytest.mark.parametrize(("how", "line", "words"), cases(SOURCE))
+def test_a_misuse_is_an_error_on_its_line(program, monkeypatch, how, line, words):
+    monkeypatch.setattr(child, "OUTPUT_BYTES", 1000)
+    assert not program.main(str(how), "0").findings
+    with pytest.raises(ascendc.ProgramError) as caught:
+        program.main(str(how), "1")
+    assert caught.value.site.line == line and words in reason(caught.value)
+
+
+def test_host_code_may_catch_an_exception(program):
+    assert len(program.main("25", "0").launches) == 1
+
+
+def test_a_queued_copy_to_ordinary_memory_waits(program):
+    assert not program.main("21", "0").findings
+
+
+@pytest.mark.parametrize(("how", "words"), [(22, "fetches 4 B"), (23, "GetValue reads bytes of x")])
+def test_new_device_memory_is_not_taken_for_zero_in_silence(program, how, words):
+    assert not program.main(str(how), "0").findings
+    (finding,) = program.main(str(how), "1").findings
+    assert (finding.kind, finding.severity) == ("uninitialized", "warning")
+    assert words in finding.message
+
+
+def test_a_launch_on_a_large_allocation_touches_little_of_it(program):
+    try:
+        assert len(program.main("24", "0").launches) == 2
+    except ascendc.ProgramError as error:
+        assert "This machine has" in str(error)
+        pytest.skip("this machine has too little memory")
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.asc")), ids=lambda path: path.stem)
+def test_each_example_is_right_and_clean(path, capsys):
+    with npulab.simulate("910B4") as run:
+        ascendc.compile(path).main()
+    assert "elements are right" in capsys.readouterr().out
+    assert len(run.launches) == 1 and not run.findings
+
+
+FILES = {
+    "main.cpp": """#include <stdio.h>
+        #include "aclrtlaunch_show.h"
+        #include "two.h"
+        void Wrapped(uint8_t*);
+        int main(int, char** words) {
+            int plan = TWO;
+            puts(words[1]), Wrapped(nullptr), fputs("between\\n", stderr);
+            return ACLRT_LAUNCH_KERNEL(show)(1, nullptr, (void*)0, 7, 2, &plan) + 7;
+        }""",
+    "show.asc": """#include "kernel_operator.h"
+        struct Plan { int n; };
+        extern "C" __global__ __aicore__ void show(GM_ADDR x, uint64_t n, float f, Plan plan) {
+            printf("core %ld: %d %lu %.1f %d\\n", block_idx, x == nullptr, n, half(f), plan.n);
+            AscendC::LocalTensor<float> t(AscendC::TPosition::VECCALC, 0, 8);
+            Duplicate(t, f, 8), Abs(t, t, 8);
+        }
+        void Wrapped(GM_ADDR x) {
+            show
+                <<<2, nullptr, nullptr>>>(x, N, 0.5, Plan{1});
+        }""",
+    "include/two.h": "#define TWO 2",
+}
+
+
+def test_npulab_run_builds_several_files_and_gives_the_status(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("include").mkdir()
+    for name, text in FILES.items():
+        Path(name).write_text(text)
+    words = ["run", "main.cpp", "show.asc", "-DN=21", "-I", "include"]
+    assert main([*words, "--cce-auto-sync", "--", "--first"]) == 7
+    lines = ["--first", "core 0: 1 21 0.5 1", "core 1: 1 21 0.5 1", "between", "core 0: 1 7 2.0 2"]
+    assert capsys.readouterr().out.splitlines()[:5] == lines
+    assert main(["run", "--cce-auto-sync=off", *words[1:], "--", "again"]) == 1
+    assert "race: show.asc:6 in show" in capsys.readouterr().err
