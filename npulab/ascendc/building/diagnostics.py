@@ -3,19 +3,12 @@
 from __future__ import annotations
 
 import difflib
-import linecache
 import re
-from typing import TYPE_CHECKING
 
+from npulab.ascendc.building.sources import MESSAGE, Unit
 from npulab.ascendc.errors import CompileError, not_modelled
 from npulab.ascendc.language import declarations, names, signatures
-from npulab.machine.trace import Site
 
-if TYPE_CHECKING:
-    from npulab.ascendc.building.sources import Source, Unit
-
-MISSING_HEADER = re.compile(r"error: '(.+)' file not found")
-MESSAGE = re.compile(r"(?m)^(.+?):(\d+):(\d+): (?:fatal )?(error|warning|note): (.*)")
 _UNKNOWN = re.compile(
     r"(?:member named|undeclared identifier|type named|template named|unknown type name) '(\w+)'"
 )
@@ -29,23 +22,6 @@ _IN_ASCEND_C = {
     r"\b__bf16\b": "bfloat16_t",
 }
 _MOST_FORMS = 6
-
-
-def of_preprocessor(output: str, source: Source) -> CompileError:
-    first = next((each for each in MESSAGE.finditer(output) if each[4] == "error"), None)
-    if first is None:
-        return CompileError(output.strip()[:2000], None, output)
-    is_source, line, reason = first[1] in ("text.cpp", source.name), int(first[2]), first[5]
-    if is_source:
-        site = Site(source.name, line, "", source.text.split("\n")[line - 1].strip())
-    else:
-        site = Site(first[1], line, "", linecache.getline(first[1], line).strip())
-    if missing := MISSING_HEADER.search(first[0]):
-        reason = (
-            f"there is no header {missing[1]}. It has to be beside the file that includes it, "
-            "in a folder named by -I or, for a cell, in the working folder."
-        )
-    return CompileError(reason, site, output)
 
 
 def of_linker(output: str) -> CompileError:

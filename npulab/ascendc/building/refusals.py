@@ -31,7 +31,7 @@ _CAST_RULES = {
     r"= (uitofp|fptoui) ": "a kernel cannot cast between an unsigned integer and a float. Go by "
     "way of a signed type, as in float(int32_t(n))",
 }
-_TYPE = r"(_cast\s*<[^()]*>|\b(float|half|double|bfloat16_t|u?int\d+_t|unsigned|size_t|[A-Z]))"
+_TYPE = re.compile(r"\w+_cast|float|half|double|bfloat16_t|u?int\d+_t|unsigned|size_t|[A-Z]")
 
 
 def check(module: ir.Module) -> None:
@@ -81,30 +81,30 @@ def _on_a_core(module: ir.Module, function: ir.Function) -> Iterator[tuple[int, 
         if each.op in _ARITHMETIC:
             sources = filter(None, map(function.made_by.get, re.findall(ir.VALUE, each.text)[1:]))
             halves = (s for s in sources if re.search("fpext (half|bfloat)", s.text))
-            if not all(_is_cast(module, function, half, r"[\w>)]") for half in halves):
+            if not all(_is_cast(module, function, half) for half in halves):
                 yield module.place(each)[0], _HALF
     for symbol, each in function.mentions:
         if reason := _of_use(module, symbol):
             yield module.place(each)[0], reason
 
 
-def _is_cast(
-    module: ir.Module, function: ir.Function, conversion: ir.Instruction, kind: str = _TYPE
-) -> bool:
+def _is_cast(module: ir.Module, function: ir.Function, conversion: ir.Instruction) -> bool:
     """The IR places a conversion at the start of its operand. A cast stands just before that."""
     line, column = module.place(conversion)
     text = module.unit.lines[line]
     before = module.unit.lines[line - 1] + text[: column - 1]
     if re.search(r"\([\w: ]+\)\s*$", before):
         return True
-    if not re.search(rf"{kind}\s*[({{]\s*$", before):
+    head = re.search(r"([\w:]+)\s*(<[^()]*>)?\s*[({]\s*$", before)
+    if not head:
         return False
-    # In float(n * 0.5f) it is the product that converts n, and that lies inside the brackets.
+    # In float(n * 0.5f) the product converts n, and in Call(n) the call. Each lies in this stretch.
+    start = column if _TYPE.fullmatch(head[1]) else column - len(head[0]) - 1
     depths = accumulate((letter in "({") - (letter in ")}") for letter in text[column - 1 :])
     end = column + next((n for n, depth in enumerate(depths) if depth < 0), len(text))
     uses = (each for each in function.body if conversion.result in re.findall(ir.VALUE, each.text))
     places = (module.place(each) for each in uses if each is not conversion)
-    return not any((line, column) < place < (line, end) for place in places)
+    return not any((line, start) < place < (line, end) for place in places)
 
 
 def _of_use(module: ir.Module, symbol: str) -> str:

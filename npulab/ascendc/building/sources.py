@@ -14,7 +14,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from npulab.ascendc.building import diagnostics, toolchain
+from npulab.ascendc.building import toolchain
+from npulab.ascendc.errors import CompileError
 from npulab.ascendc.language import declarations
 from npulab.machine.trace import Site
 
@@ -35,6 +36,8 @@ _STAND_IN = "#ifdef ASCENDC_CUBE_ONLY\n#pragma npulab_cube_only\n#endif\n"
 _KERNELS_STD = ["limits", "utility"]
 _HOSTS_STD = ["algorithm", "cmath", "iostream", "memory", "string", "vector"]
 
+MESSAGE = re.compile(r"(?m)^(.+?):(\d+):(\d+): (?:fatal )?(error|warning|note): (.*)")
+_MISSING_HEADER = re.compile(r"error: '(.+)' file not found")
 _MARKER = re.compile(r'(?m)^# (\d+) "(.*)"(.*)\n')
 _STRING = r"""R"(?P<end>\w*)\((?s:.*?)\)(?P=end)"|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])+'"""
 _ANGLES = r"<(?:[^<>;]|<(?:[^<>;]|<[^<>;]*>)*>)*>"
@@ -200,16 +203,33 @@ def _preprocess(
             try:
                 toolchain.run("c++", arguments, Path(scratch))
             except toolchain.Failed as failure:
-                name = "".join(diagnostics.MISSING_HEADER.findall(str(failure)))
+                name = "".join(_MISSING_HEADER.findall(str(failure)))
                 if name in made or not (
                     _KERNEL_HEADERS.fullmatch(name) or _HOST_HEADERS.fullmatch(name)
                 ):
-                    raise diagnostics.of_preprocessor(str(failure), source) from None
+                    raise _explained(str(failure), source) from None
                 made.add(name)
                 Path(scratch, "new.h").write_text(_STAND_IN)
                 (stand_ins / name).parent.mkdir(parents=True, exist_ok=True)
                 os.replace(Path(scratch, "new.h"), stand_ins / name)
         return _parse(source, Path(scratch, "unit.ii").read_text("utf-8", "surrogateescape"))
+
+
+def _explained(output: str, source: Source) -> CompileError:
+    first = next((each for each in MESSAGE.finditer(output) if each[4] == "error"), None)
+    if first is None:
+        return CompileError(output.strip()[:2000], None, output)
+    is_source, line, reason = first[1] in ("text.cpp", source.name), int(first[2]), first[5]
+    if is_source:
+        site = Site(source.name, line, "", source.text.split("\n")[line - 1].strip())
+    else:
+        site = Site(first[1], line, "", linecache.getline(first[1], line).strip())
+    if missing := _MISSING_HEADER.search(first[0]):
+        reason = (
+            f"there is no header {missing[1]}. It has to be beside the file that includes it, "
+            "in a folder named by -I or, for a cell, in the working folder."
+        )
+    return CompileError(reason, site, output)
 
 
 def _parse(source: Source, output: str) -> Unit:

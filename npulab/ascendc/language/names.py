@@ -14,8 +14,7 @@ from typing import Any
 import numpy as np
 
 from npulab import library, ops
-from npulab.ascendc.language import signatures
-from npulab.ascendc.running import adapters, copy_forms
+from npulab.ascendc.language import adapters, copy_forms, signatures
 
 INCLUDE = Path(__file__).parents[1] / "include"
 RENAMED = {"PipeID": "pipe_t", "QuantModes": "QuantMode_t", "SelMode": "SELMODE"}

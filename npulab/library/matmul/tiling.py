@@ -62,7 +62,7 @@ _FIELDS = """
     a_layout_info_b a_layout_info_s a_layout_info_n a_layout_info_g a_layout_info_d
     b_layout_info_b b_layout_info_s b_layout_info_n b_layout_info_g b_layout_info_d
     c_layout_info_b c_layout_info_s1 c_layout_info_n c_layout_info_g c_layout_info_s2
-    batch_num mx_type_para
+    batch_num
 """
 
 

@@ -79,8 +79,7 @@ class Module:
         if id(value) in NAMES_IN_ASC:
             return NAMES_IN_ASC[id(value)]
         if isinstance(value, asc.Struct):
-            known = (name for name in value.struct_fields if name != "mx_type_para")  # pyasc's
-            fields = (f"{name}={self.spell(getattr(value, name))}" for name in known)
+            fields = (f"{name}={self.spell(getattr(value, name))}" for name in value.struct_fields)
             return f"{self.spell(type(value))}({', '.join(fields)})"
         if isinstance(value, type) and issubclass(value, asc.Struct):
             return self.define_struct(value)

@@ -72,6 +72,8 @@ __global__ __vector__ void k(GM_ADDR x, half h, bfloat16_t b, float f, uint32_t 
     h = half(uint8_t(n));  // <- unsigned
     f = 1.0f / t.GetValue(0);  // <- half
     f = (t(1)) * f;  // <- half
+    using Real = float;
+    f = 2 * Real(u);  // <- unsigned
     Converted<float>(u);
     *(float*)x = 1;  // <- another memory
     OnHost(n);  // <- OnHost, which is a function of the host. Mark it __aicore__
@@ -86,6 +88,7 @@ __global__ __vector__ void k(GM_ADDR x, half h, bfloat16_t b, float f, uint32_t 
     f = int32_t(u), f = 256u, own = TABLE[n] + Anywhere(n), [&] { return OnCore(); }();
     f = 1.0f / u, f = u, u = f, f = float(u * 0.5f), f = float(int32_t(u * f)), f = n ? 1.0 : 0.0;
     f = (f) * u, f = (u + u) * f, f = sqrt(u), f = float(t.GetValue(0)) * f, f = (float)t(0) + f;
+    float direct(u), real = Real(h) * f, called = AscendC::ToFloat(u), twice = Twice<float>(u);
     Implicit implicit;
     Defaulted defaulted;
 }

@@ -8,8 +8,7 @@ from ascendc.marked import cases, reason
 
 import npulab
 from npulab import ascendc, library, ops
-from npulab.ascendc.language import names, signatures
-from npulab.ascendc.running import adapters
+from npulab.ascendc.language import adapters, names, signatures
 
 OWNERS = {"MatmulApiTilingBase": library.MatmulApiTiling, "MatmulClient": adapters.Matmul}
 OWNERS["MatmulImpl"] = adapters.Matmul
