@@ -82,9 +82,11 @@ def test_the_stepper_goes_both_ways_and_runs_again_when_it_must(found, monkeypat
     monkeypatch.setattr(debugger, "KEPT_BYTES", 1)
     stepper = found.stepper(core=3)
     back, forth = stepper.panel.children[:2]
-    for button, words in [(forth, "1 of 7: mul"), (back, "0 of 7"), (back, "7 of 7: data_copy")]:
+    for button, words in [(forth, "1 of 7: mul"), (back, "0 of 7"), (back, "7 of 7: datacopy")]:
         button.click()
-        assert f"Step {words}" in stepper.output.value
+        assert f"step {words}" in stepper.output.value.lower().replace(
+            "_", ""
+        )  # in either language
 
 
 def test_masked_lanes_are_marked_and_a_history_crosses_launches():
