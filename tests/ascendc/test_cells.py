@@ -4,6 +4,9 @@ import pytest
 from IPython.core.interactiveshell import InteractiveShell
 
 import npulab
+from npulab.course.material import installed_course
+from npulab.course.saved import read_saved
+from npulab.tools import cells
 
 KERNEL = """#include "kernel_operator.h"
 __global__ __vector__ void kernel(GM_ADDR x) {
@@ -46,3 +49,13 @@ def test_an_edited_cell_leaves_no_old_kernel_bound(shell, old, new, cell_id):
     assert {"kernel", "other"} <= shell.user_ns.keys()
     shell.run_cell(cell.replace(old, new), cell_id=cell_id)
     assert {"kernel", "other"} & shell.user_ns.keys() == {"other"}
+
+
+def test_the_cell_of_lesson_08_finds_its_header_among_the_exercises_too():
+    course = installed_course()
+    sources = read_saved(course.find("08").read_bytes()).code
+    with cells.inside(course.root / "exercises"):
+        assert any(
+            name.endswith("custom")
+            for name in cells.run_cells(filter(cells.CPP_CELL.match, sources))
+        )

@@ -252,16 +252,25 @@ class Main(Host):
             if span.space.kind == "GM" and numbers[span.space.name] in self._written
         ]
         self._follow(accesses)
+        for site, board in launch.polled.items():
+            written = self._written.get(numbers[board.argument.name])
+            if written is not None and not written[board.address :].any():
+                self._warn(f"this call polls bytes of {board.argument.name}", site)
         self._do(f"the kernel {name}", _uses(accesses), stream)
 
     def _follow(self, accesses: list[Access]) -> None:
-        """Note what a launch has written. Warn if it reads, or adds to, only what nothing has."""
+        """Note what a launch has written. Warn if it reads, or adds to, what nothing has."""
         plain_stores_first = sorted(
             accesses, key=lambda each: (not each.writes, each.record.detail.atomic)
         )
         for number, span, writes, record in plain_stores_first:
             written, needs_value = self._written[number], not writes or record.detail.atomic
-            if needs_value and not written[span.start : span.stop].any():
+            unset = np.count_nonzero(~written[span.start : span.stop])
+            # Less than a block is padding, and between bursts nothing need be written.
+            enough = (
+                span.stop - span.start if span.burst_bytes else min(span.size_bytes, BLOCK_BYTES)
+            )
+            if needs_value and unset >= enough:
                 verb = "adds to" if writes else "reads"
                 self._warn(f"{record.op} {verb} bytes of {span.space.name}", record.site)
             if writes and span.burst_bytes:

@@ -20,6 +20,7 @@ from npulab.ascendc.language import names
 from npulab.ascendc.running import calls, child, pointers
 from npulab.ascendc.running.child import ASK, MAKE, Child
 from npulab.machine.memory import Argument
+from npulab.machine.trace import Site
 from npulab.ops.memory.placement import Declared
 from npulab.runtime import Core, KernelType, Run
 from npulab.runtime.turns import Halt
@@ -38,6 +39,7 @@ class Launch:
         self.output_left = child.limit(child.OUTPUT_BYTES)
         self.most_ticks = child.limit(child.ENDLESS_TICKS)
         self.workspace = 0
+        self.polled: dict[Site, ops.GlobalAddress] = {}  # workspaces that have to start as zeros
         self.labels: dict[int, str] = {}
         for parameter, value in zip(self.kernel["parameters"], data, strict=True):
             array = pointers.split(int.from_bytes(value[:8], "little"))[0]
@@ -117,6 +119,8 @@ class _Replay(calls.Caller):
                 result = self.call(what, values)
             except (TypeError, ValueError, AttributeError) as error:
                 core.fail("parameter", calls.explained(what, error))
+            if "gmWorkspace" in what:
+                self.launch.polled[core.site()] = self.last_global.get_phy_addr()
             if mode == MAKE:
                 self.objects.append(result)
             elif mode == ASK:
@@ -146,7 +150,7 @@ class _Replay(calls.Caller):
         return start.reinterpret_cast(calls.dtype_of(dtype))
 
     def on_global(self, pointer: int, dtype: str, bypass: int, size: int) -> ops.GlobalTensor:
-        tensor = ops.GlobalTensor()
+        tensor = self.last_global = ops.GlobalTensor()
         tensor.set_global_buffer(self.memory.in_gm(pointer, calls.dtype_of(dtype)), size)
         if bypass:
             tensor.set_l2_cache_hint(ops.CacheMode.CACHE_MODE_DISABLE, ops.CacheRwMode(bypass))

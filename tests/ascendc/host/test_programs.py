@@ -14,6 +14,11 @@ EXAMPLES = Path(__file__).parents[3] / "examples" / "ascendc"
 SOURCE = """#include "acl/acl.h"
 #include "kernel_operator.h"
 __global__ __vector__ void twice(GM_ADDR x, __gm__ int* z) { AscendC::TPipe pipe; *z = 2 * *(__gm__ int*)x; }
+__global__ __mix__(0, 1) void meet(__gm__ int* board) {
+    AscendC::GlobalTensor<int> counts;
+    counts.SetGlobalBuffer(board);
+    AscendC::SyncAll(counts, AscendC::LocalTensor<int>(0));
+}
 void Launch(aclrtStream stream, GM_ADDR x, int* z) { twice<<<1, nullptr, stream>>>(x, z); }
 #define COPY(to, from) aclrtMemcpy(to, 4, from, 4, ACL_MEMCPY_HOST_TO_DEVICE)
 #define QUEUE(to, from) aclrtMemcpyAsync(to, 4, from, 4, ACL_MEMCPY_HOST_TO_DEVICE, stream)
@@ -50,6 +55,7 @@ int main(int, char** words) {
     case 21: QUEUE(&plain, z); COPY(host, x); return plain - 6;
     case 22: if (!bad) aclrtMemset(spare, 4, 0, 4); COPY(host, spare); break;
     case 23: if (!bad) aclrtMemset(spare, 4, 0, 4); Launch(stream, (uint8_t*)spare, z); break;
+    case 26: if (!bad) aclrtMemset(spare, 4, 0, 4); meet<<<1, nullptr, stream>>>(spare); break;
     case 25: try { throw 5; } catch (int five) { return five - 5; }
     case 24: aclrtMalloc((void**)&z, 4L << 30, ACL_MEM_MALLOC_HUGE_FIRST), Launch(stream, x, z + (1L << 29));
     }
@@ -79,7 +85,10 @@ def test_a_queued_copy_to_ordinary_memory_waits(program):
     assert not program.main("21", "0").findings
 
 
-@pytest.mark.parametrize(("how", "words"), [(22, "fetches 4 B"), (23, "GetValue reads bytes of x")])
+@pytest.mark.parametrize(
+    ("how", "words"),
+    [(22, "fetches 4 B"), (23, "GetValue reads bytes of x"), (26, "polls bytes of board")],
+)
 def test_new_device_memory_is_not_taken_for_zero_in_silence(program, how, words):
     assert not program.main(str(how), "0").findings
     (finding,) = program.main(str(how), "1").findings
