@@ -260,10 +260,7 @@ class Main(Host):
 
     def _follow(self, accesses: list[Access]) -> None:
         """Note what a launch has written. Warn if it reads, or adds to, what nothing has."""
-        plain_stores_first = sorted(
-            accesses, key=lambda each: (not each.writes, each.record.detail.atomic)
-        )
-        for number, span, writes, record in plain_stores_first:
+        for number, span, writes, record in sorted(accesses, key=lambda each: each.record.start):
             written, needs_value = self._written[number], not writes or record.detail.atomic
             unset = np.count_nonzero(~written[span.start : span.stop])
             # Less than a block is padding, and between bursts nothing need be written.
