@@ -1,8 +1,7 @@
-"""Keeps nbval from holding a C++ cell to its saved output where the machine makes it differ."""
+"""Keeps from nbval what depends on the machine: the progress of a build, and a skipped cell."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Generator
 
 import pytest
@@ -10,9 +9,12 @@ import pytest
 from npulab.ascendc.skipping import SKIPPED
 
 
-def pytest_configure(config: pytest.Config) -> None:
-    if config.getoption("nbval", False):
-        os.environ["TQDM_DISABLE"] = "1"  # the progress of a first build is no output of a cell
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
+    with pytest.MonkeyPatch.context() as patch:
+        if item.path.suffix == ".ipynb":  # its kernel starts now
+            patch.setenv("TQDM_DISABLE", "1")
+        yield
 
 
 @pytest.hookimpl(wrapper=True)

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import nbformat
 from course.handing import write
 
 from npulab.course.install.copying import update_course
@@ -62,6 +63,13 @@ def test_with_no_compiler_a_lesson_passes_nbval_and_a_cpp_exercise_fails(tmp_pat
     failed = [line for line in done.stdout.splitlines() if line.startswith(b"FAILED")]
     assert len(failed) == 3 and all(b"solutions" in line for line in failed), done.stdout.decode()
     assert b"This cell is skipped, as it needs C++." in done.stdout
+
+
+def test_a_progress_bar_is_no_output_under_nbval(tmp_path):
+    cell = nbformat.v4.new_code_cell("import tqdm; tqdm.tqdm().close()", execution_count=1)
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), tmp_path / "slow.ipynb")
+    command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env"]
+    assert subprocess.run(command, cwd=tmp_path).returncode == 0
 
 
 def test_a_kernel_that_starts_in_another_folder_finds_the_helpers(tmp_path):

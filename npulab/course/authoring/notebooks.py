@@ -95,7 +95,9 @@ def execute(notebook: NotebookNode, folder: Path) -> NotebookNode:
     )
     try:
         definitions = os.pathsep.join(map(str, catalog.folders()[1:]))
-        client.execute(env=os.environ | {catalog.FOLDERS_VARIABLE: definitions})
+        client.execute(
+            env=os.environ | {catalog.FOLDERS_VARIABLE: definitions, "TQDM_DISABLE": "1"}
+        )
     except CellExecutionError as error:
         raise AuthoringError(str(error)) from None
     for cell in code_cells(notebook):
