@@ -25,11 +25,10 @@ class Kernel:
         self._project, self._program, self.__name__ = project, program, name
         self.source = project.sources[0].text
         self._instances: dict[str, Kernel] = {}
-        kernels = enumerate(program.kernels)
-        offered = (
-            number for number, each in kernels if each["name"] == name and each["is_offered"]
+        named = (
+            (number, each) for number, each in enumerate(program.kernels) if each["name"] == name
         )
-        self._number = next(offered, None)
+        self._numbers = [number for number, each in named if each["is_offered"]]
 
     def of(self, *arguments: object) -> Kernel:
         """The instance of a template: `add.of(np.float16, 2048)` is `add<half, 2048>`."""
@@ -40,10 +39,12 @@ class Kernel:
         return self._instances[listed]
 
     def __getitem__(self, blocks: int) -> Callable[..., Run]:
-        if self._number is None:
+        if len(self._numbers) > 1:
+            raise TypeError(f"several kernels are called {self.__name__}: give each its own name")
+        if not self._numbers:
             example = f"{self.__name__}.of(np.float16)"
             raise TypeError(f"{self.__name__} is a template: give its arguments, as in {example}")
-        return partial(self._launch, self._number, checked_blocks(blocks))
+        return partial(self._launch, self._numbers[0], checked_blocks(blocks))
 
     def __call__(self, *_: object) -> None:
         raise TypeError(f"a launch needs a number of cores: {self.__name__}[8](...)")

@@ -7,9 +7,9 @@ instruction, each variable an `alloca`, and `!dbg !7` names the node that has it
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from npulab.ascendc.building.sources import OURS, SYSTEM, Unit
@@ -26,6 +26,10 @@ _ACCESSED = re.compile(
 POINTER = re.compile(r"^ptr(?: addrspace\((\d)\))?(?: align \d+)? (.+)")
 _FLOATS = {"_Float16": "float16", "__bf16": "bfloat16", "float": "float32", "double": "float64"}
 _ALIASES = ("typedef", "const_type", "volatile_type", "restrict_type", "enumeration_type")
+# In a syntax tree, a place leaves out its line if that has not changed.
+_TREE_PLACE = re.compile(r"\b(?:(?:unit|line):(\d+)|col):(\d+)")
+_CONVERSIONS = {"FloatingCast": "fpext fptrunc", "IntegralToFloating": "uitofp sitofp"}
+_CONVERSIONS["FloatingToIntegral"] = "fptoui fptosi"
 
 
 class Access(NamedTuple):
@@ -98,9 +102,24 @@ def _instruction(line: str) -> Instruction:
     return Instruction(text, result, op, place, "!nosanitize" in line, callee, access)
 
 
+def _casts(tree: str) -> set[tuple[int, int, str]]:
+    """The line, column and instruction of each conversion that is always a written cast."""
+    found: tuple[set[tuple[int, int, str]], ...] = (set(), set())
+    line = 0
+    for node in re.sub("'.*'", "", tree).split("\n"):
+        places = [(line := int(n or line), int(column)) for n, column in _TREE_PLACE.findall(node)]
+        if places and (kind := re.search(r"Cast\w* .* <(\w*Floating\w*)>", node)):
+            is_implicit = "ImplicitCast" in node and "part_of_explicit_cast" not in node
+            found[is_implicit].update(
+                (*places[0], op) for op in _CONVERSIONS.get(kind[1], "").split()
+            )
+    return found[False] - found[True]
+
+
 class Module:
-    def __init__(self, text: str, unit: Unit) -> None:
-        self.unit = unit
+    def __init__(self, text: str, unit: Unit, tree_of: Callable[[str], str]) -> None:
+        """`tree_of` gives clang's syntax tree of all that has a name in its own."""
+        self.unit, self._casts = unit, cache(lambda name: _casts(tree_of(name)))
         self._texts = dict(re.findall(r"(?m)^(!\d+) = (?:distinct )?(.*)", text))
         self._nodes: dict[str, dict[str, str]] = {}
         self.functions: dict[str, Function] = {}
@@ -156,6 +175,11 @@ class Module:
         location = self.node(instruction.location)
         location = self.node(location.get("inlinedAt", "")) or location  # as a trap has it
         return int(location.get("line", 0)), int(location.get("column", 0))
+
+    def is_cast(self, function: Function, conversion: Instruction) -> bool:
+        """Whether it is written out. The IR does not say, so this asks for the syntax tree."""
+        outermost = re.split("::|operator", self.name(function))[0]
+        return (*self.place(conversion), conversion.op) in self._casts(outermost)
 
     def line(self, function: Function) -> int:
         return int(self.node(function.node).get("line", 0))

@@ -22,14 +22,16 @@ from npulab.machine.trace import Site
 NOWHERE = Site("<C++>", 0, "", "")
 _TRAPS = "array-bounds,integer-divide-by-zero,return"
 _CUTS = "implicit-signed-integer-truncation,implicit-unsigned-integer-truncation"
-# The two -Wno are errors that are newer than the vendor's clang.
+# These are errors that are newer than the vendor's clang.
+_LENIENT = (
+    "-w -Wno-missing-template-arg-list-after-template-kw -Wno-c++11-narrowing-const-reference"
+)
 _TO_IR = f"""
-    -w -O0 -S -emit-llvm -fPIC -g -Xclang -debug-info-kind=limited -fno-discard-value-names
+    -O0 -S -emit-llvm -fPIC -g -Xclang -debug-info-kind=limited -fno-discard-value-names
     -fno-builtin -fno-math-errno -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-stack-protector
     -Xclang -ffloat16-excess-precision=none -Xclang -fbfloat16-excess-precision=none
     -ftrivial-auto-var-init=pattern -ftrivial-auto-var-init-max-size=65536
-    -fno-caret-diagnostics -ferror-limit=100
-    -Wno-missing-template-arg-list-after-template-kw -Wno-c++11-narrowing-const-reference
+    -Xclang -disable-llvm-passes -fno-caret-diagnostics -ferror-limit=100
     -Xclang -fsanitize={_TRAPS},{_CUTS}
     -Xclang -fsanitize-trap={_TRAPS} -Xclang -fsanitize-recover={_CUTS}
 """
@@ -153,20 +155,24 @@ def _make(units: Sequence[Unit], folder: Path, template: str, arguments: str) ->
 
 
 def _compile(unit: Unit, folder: Path, more: list[str], template: str, arguments: str) -> ir.Module:
-    source, flags = folder / "unit.ii", [*toolchain.LANGUAGE, *more, "unit.ii"]
+    source, flags = folder / "unit.ii", [*toolchain.LANGUAGE, *_LENIENT.split(), *more, "unit.ii"]
     source.write_text(unit.text, "utf-8", "surrogateescape")
+
+    def ask(*options: str) -> str:
+        return toolchain.run(
+            "clang", [*flags, "-fsyntax-only", *(f"-Xclang={o}" for o in options)], folder
+        )
+
     try:
         if template in unit.kernel_names():
-            declared = toolchain.run(
-                "clang", [*flags, "-w", "-fsyntax-only", "-Xclang", "-ast-list"], folder
-            )
-            full = re.findall(rf"(?m)^(.*::)?{template}$", declared)[-1] + template
+            full = re.findall(rf"(?m)^(.*::)?{template}$", ask("-ast-list"))[-1] + template
             instance = f"auto* {entries.INSTANCE} = &{full.replace('(anonymous namespace)::', '')}"
             source.write_text(f"{unit.text}{instance}<{arguments}>;\n", "utf-8", "surrogateescape")
         toolchain.run("clang", [*flags, *_TO_IR.split(), "-o", "unit.ll"], folder)
     except toolchain.Failed as failure:
         raise diagnostics.of_compiler(str(failure), unit) from None
-    module = ir.Module((folder / "unit.ll").read_text("utf-8", "surrogateescape"), unit)
+    text = (folder / "unit.ll").read_text("utf-8", "surrogateescape")
+    module = ir.Module(text, unit, lambda name: ask("-ast-dump", f"-ast-dump-filter={name}"))
     refusals.check(module)
     return module
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import accumulate
 
 from npulab.ascendc.building import ir
 from npulab.ascendc.building.sources import OURS
@@ -23,6 +22,8 @@ _RULES = {
     rf"= ({'|'.join(_ARITHMETIC)}) (\w+ )?{_WIDE} ": _DOUBLE,
     r"\baddrspacecast\b": "a kernel cannot cast a pointer to another memory. Keep its __gm__ or "
     "__ubuf__, as in (__gm__ float*)x",
+    r"\b(atomicrmw|cmpxchg|load atomic|store atomic) |@llvm\.memset\.p[1-6]": "a kernel has no "
+    "atomics of C++, and no memset of GM or UB. Use SetAtomicAdd, Duplicate or a loop",
     r"@llvm\.stacksave": "the length of an array in a kernel has to be a constant",
 }
 # These hold only for a cast that is written out. The vendor's own samples leave some implicit.
@@ -31,7 +32,6 @@ _CAST_RULES = {
     r"= (uitofp|fptoui) ": "a kernel cannot cast between an unsigned integer and a float. Go by "
     "way of a signed type, as in float(int32_t(n))",
 }
-_TYPE = re.compile(r"\w+_cast|float|half|double|bfloat16_t|u?int\d+_t|unsigned|size_t|[A-Z]")
 
 
 def check(module: ir.Module) -> None:
@@ -52,9 +52,13 @@ def check(module: ir.Module) -> None:
 
 def _is_constexpr(module: ir.Module, function: ir.Function) -> bool:
     """The IR does not say, so this reads the declaration. `= default` counts too."""
-    line = module.line(function)
+    line, name = (
+        module.line(function),
+        re.findall(r"\w+", module.node(function.node).get("name", "")),
+    )
+    declared = rf"\bconstexpr\b(?!\s*\()[^;{{}}]*\b{''.join(name[:1])}\b|= *default\b"
     before = re.split("[;{}]", " ".join(module.unit.lines[max(line - 4, 0) : line]))[-1]
-    return bool(re.search(r"\bconstexpr\b|= *default\b", before + module.unit.lines[line]))
+    return bool(re.search(declared, f"{before} {module.unit.lines[line]}"))
 
 
 def _may_run_on_device(module: ir.Module, function: ir.Function) -> bool:
@@ -75,36 +79,17 @@ def _on_a_core(module: ir.Module, function: ir.Function) -> Iterator[tuple[int, 
     for each in function.body:
         for pattern, reason in () if each.is_check else (_RULES | _CAST_RULES).items():
             if re.search(pattern, each.text) and (
-                pattern in _RULES or _is_cast(module, function, each)
+                pattern in _RULES or module.is_cast(function, each)
             ):
                 yield module.place(each)[0], reason
         if each.op in _ARITHMETIC:
             sources = filter(None, map(function.made_by.get, re.findall(ir.VALUE, each.text)[1:]))
             halves = (s for s in sources if re.search("fpext (half|bfloat)", s.text))
-            if not all(_is_cast(module, function, half) for half in halves):
+            if not all(module.is_cast(function, half) for half in halves):
                 yield module.place(each)[0], _HALF
     for symbol, each in function.mentions:
         if reason := _of_use(module, symbol):
             yield module.place(each)[0], reason
-
-
-def _is_cast(module: ir.Module, function: ir.Function, conversion: ir.Instruction) -> bool:
-    """The IR places a conversion at the start of its operand. A cast stands just before that."""
-    line, column = module.place(conversion)
-    text = module.unit.lines[line]
-    before = module.unit.lines[line - 1] + text[: column - 1]
-    if re.search(r"\([\w: ]+\)\s*$", before):
-        return True
-    head = re.search(r"([\w:]+)\s*(<[^()]*>)?\s*[({]\s*$", before)
-    if not head:
-        return False
-    # In float(n * 0.5f) the product converts n, and in Call(n) the call. Each lies in this stretch.
-    start = column if _TYPE.fullmatch(head[1]) else column - len(head[0]) - 1
-    depths = accumulate((letter in "({") - (letter in ")}") for letter in text[column - 1 :])
-    end = column + next((n for n, depth in enumerate(depths) if depth < 0), len(text))
-    uses = (each for each in function.body if conversion.result in re.findall(ir.VALUE, each.text))
-    places = (module.place(each) for each in uses if each is not conversion)
-    return not any((line, start) < place < (line, end) for place in places)
 
 
 def _of_use(module: ir.Module, symbol: str) -> str:

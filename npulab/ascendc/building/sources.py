@@ -229,6 +229,8 @@ def _explained(output: str, source: Source) -> CompileError:
             f"there is no header {missing[1]}. It has to be beside the file that includes it, "
             "in a folder named by -I or, for a cell, in the working folder."
         )
+    elif "poisoned" in reason:
+        reason = "npulab compiles once for both kinds of core: write `if ASCEND_IS_AIV` or `_AIC`."
     return CompileError(reason, site, output)
 
 
@@ -261,6 +263,7 @@ def _as_cpp(text: str) -> str:
     def longer(found: re.Match[str]) -> str:
         return found[0] + (" long" if found[0] == "long" else found[0][-1]) * bool(found["long"])
 
+    text = re.sub(r"\bconstexpr(?=\s*\([^;{]*npulab_core)", "", text)  # as with g_coreType
     if "<<<" in text:
         text = re.sub(f"{_STRING}|{_LAUNCH}", launch, text)
     if toolchain.target.system != "linux":

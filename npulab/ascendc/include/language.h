@@ -26,6 +26,7 @@ extern "C" inline void npulab_kernel_type(KernelMetaType) {}
 
 #define __NPU_ARCH__ 2201
 #define __CCE_AICORE__ 220
+#pragma GCC poison __DAV_VEC__ __DAV_CUBE__ __DAV_C220_VEC__ __DAV_C220_CUBE__ SPLIT_CORE_VEC SPLIT_CORE_CUBE
 #define __schedmode__(mode)
 #define __kfc_workspace__
 #define GM_ADDR __gm__ uint8_t*
@@ -95,7 +96,7 @@ namespace AscendC {
 using ::bfloat16_t, ::half, ::printf;
 using TEventID = int8_t;
 using TTagType = int32_t;
-namespace Std = std;
+namespace Std { using namespace std; using ::min, ::max; }
 template <class T, class U> using IsSameType = std::is_same<T, U>;
 template <bool condition, class T, class U> using Conditional = std::conditional<condition, T, U>;
 template <class T, class... Any> constexpr bool SupportType() { return (std::is_same_v<T, Any> || ...); }

@@ -43,6 +43,10 @@ constexpr int TABLE[] = {1, 2};
 __BLOCK_LOCAL__ int own;
 inline int OnHost(int n) { return n; }
 constexpr int Anywhere(int n) { return n; }
+template <class T> T Unconstant(T n) { if constexpr (sizeof n) return n; }
+__aicore__ inline void F(const float&) {}
+__aicore__ inline __attribute__((always_inline)) int Inlined(int n) { return n; }
+constexpr auto Widened = [](half a) { return float(a) * 2; };
 struct Unmarked { Unmarked() {} };
 struct Implicit { int n = 1; AscendC::TBuf<> buffer; };
 struct Defaulted { Defaulted() = default; int n = 1; };
@@ -75,6 +79,14 @@ __global__ __vector__ void k(GM_ADDR x, half h, bfloat16_t b, float f, uint32_t 
     using Real = float;
     f = 2 * Real(u);  // <- unsigned
     Converted<float>(u);
+    f = decltype(f)(u);  // <- unsigned
+    f = static_cast<
+        float>(
+        u);  // <- unsigned
+    printf("均值 (%f", float(u));  // <- unsigned
+    Unconstant(n);  // <- Unconstant, which is a function of the host
+    __builtin_memset(x, 0, 8);  // <- no memset
+    __atomic_fetch_add(x, 1, 0);  // <- no atomics
     *(float*)x = 1;  // <- another memory
     OnHost(n);  // <- OnHost, which is a function of the host. Mark it __aicore__
     Unmarked unmarked;  // <- Unmarked::Unmarked
@@ -89,6 +101,10 @@ __global__ __vector__ void k(GM_ADDR x, half h, bfloat16_t b, float f, uint32_t 
     f = 1.0f / u, f = u, u = f, f = float(u * 0.5f), f = float(int32_t(u * f)), f = n ? 1.0 : 0.0;
     f = (f) * u, f = (u + u) * f, f = sqrt(u), f = float(t.GetValue(0)) * f, f = (float)t(0) + f;
     float direct(u), real = Real(h) * f, called = AscendC::ToFloat(u), twice = Twice<float>(u);
+    F(u), F(
+        u), Inlined(n), f = Widened(h), f = [](half a) { return float(a) * 2; }(h);
+    n = int32_t(u
+                * f);
     Implicit implicit;
     Defaulted defaulted;
 }
@@ -120,6 +136,7 @@ def test_each_wrong_line_is_refused_and_no_other(source):
         ("TPipe pipe;", "AscendC::TPipe"),
         ("AscendC::DataCpy(t, t, 16);", "did you mean '?DataCopy"),
         ('t.SetValue(0, "text");', "half"),  # fails inside one of our templates
+        ("#if defined(__DAV_C220_VEC__)", "write `if ASCEND_IS_AIV`"),
         ('#include "mine.h"', "there is no header mine.h"),
     ],
 )
