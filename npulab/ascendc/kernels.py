@@ -25,10 +25,8 @@ class Kernel:
         self._project, self._program, self.__name__ = project, program, name
         self.source = project.sources[0].text
         self._instances: dict[str, Kernel] = {}
-        named = (
-            (number, each) for number, each in enumerate(program.kernels) if each["name"] == name
-        )
-        self._numbers = [number for number, each in named if each["is_offered"]]
+        offered = [each["name"] if each["is_offered"] else "" for each in program.kernels]
+        self._numbers = [number for number, each in enumerate(offered) if each == name]
 
     def of(self, *arguments: object) -> Kernel:
         """The instance of a template: `add.of(np.float16, 2048)` is `add<half, 2048>`."""
@@ -58,10 +56,8 @@ class Kernel:
         parameters = {each["parameter"] or f"_{n}": each for n, each in enumerate(declared)}
         given = dict(zip(parameters, args, strict=False)) | named
         head = f"{self.__name__}({', '.join(parameters)})"
-        if len(args) + len(named) != len(parameters):
-            raise TypeError(
-                f"{head} takes {len(parameters)} arguments, not {len(args) + len(named)}"
-            )
+        if (count := len(args) + len(named)) != len(parameters):
+            raise TypeError(f"{head} takes {len(parameters)} arguments, not {count}")
         if missing := [name for name in parameters if name not in given]:
             raise TypeError(f"{head} gets no {missing[0]}, and gets {', '.join(named)} by name")
         arrays = pointers.Allocations()

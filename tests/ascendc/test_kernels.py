@@ -41,6 +41,8 @@ EMPTY(stated, __aicore__, KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_1))
 __aicore__ inline void Multiply(LocalTensor<half> t) { if (GetBlockIdx() < 0) Mmad(t, t, t, {}); }
 EMPTY(multiplies, __aicore__, Multiply({}))
 EMPTY(fuses, __aicore__, LocalTensor<half> t; Multiply(t); if (GetBlockIdx() < 0) Relu(t, t, 1))
+namespace one { __global__ __vector__ void twice() {} }
+namespace two { __global__ __vector__ void twice() {} }
 namespace mine { namespace {
 template <class T, int N> __global__ __vector__ void filled(__gm__ T* z) { *z = N; }
 } }
@@ -98,6 +100,7 @@ def test_wrong_arguments_are_named(module):
         ("by_pointer", (z,), r"by_pointer\(z, plan\) takes 2 arguments, not 1"),
         ("by_pointer", (z.astype(np.float16), None), "z points to float, but is float16"),
         ("by_pointer", ([1.0], None), "z is a list"),
+        ("twice", (), "several kernels are called twice"),
         ("by_cast", (np.zeros(8), None), "z is float64"),
         ("by_value", (z, 3, large, 0, 0), "plan is a struct"),
         ("by_value", (z, bytes(8), large, 0, 0), "of 12 B, but gets 8 B"),

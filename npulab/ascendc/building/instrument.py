@@ -128,6 +128,10 @@ class Rewriter:
             self.out.append(each.text)
         elif "addrspace(2)" in each.text and each.op in ("inttoptr", "ptrtoint", "icmp"):
             self.out.append(f"{each.result} = {self._ub_pointer(each.text.partition(' = ')[2])}")
+        elif each.op in ("fptosi", "fptoui"):  # out of range, each processor has its own result
+            self.out.append(
+                re.sub(r"= (\w+) (.*) to (\w+)", r"= call \3 @llvm.\1.sat(\2)", each.text)
+            )
         elif not each.op.startswith("#dbg"):
             self.out.append(each.text)
 

@@ -28,8 +28,6 @@ _FLOATS = {"_Float16": "float16", "__bf16": "bfloat16", "float": "float32", "dou
 _ALIASES = ("typedef", "const_type", "volatile_type", "restrict_type", "enumeration_type")
 # In a syntax tree, a place leaves out its line if that has not changed.
 _TREE_PLACE = re.compile(r"\b(?:(?:unit|line):(\d+)|col):(\d+)")
-_CONVERSIONS = {"FloatingCast": "fpext fptrunc", "IntegralToFloating": "uitofp sitofp"}
-_CONVERSIONS["FloatingToIntegral"] = "fptoui fptosi"
 
 
 class Access(NamedTuple):
@@ -102,18 +100,21 @@ def _instruction(line: str) -> Instruction:
     return Instruction(text, result, op, place, "!nosanitize" in line, callee, access)
 
 
-def _casts(tree: str) -> set[tuple[int, int, str]]:
-    """The line, column and instruction of each conversion that is always a written cast."""
-    found: tuple[set[tuple[int, int, str]], ...] = (set(), set())
+def _casts(tree: str) -> dict[tuple[int, int, str], bool]:
+    """By line, column and kind, whether each conversion there belongs to a written cast.
+
+    Each line that the tree covers has an entry at column 0.
+    """
+    found: dict[tuple[int, int, str], bool] = {}
     line = 0
-    for node in re.sub("'.*'", "", tree).split("\n"):
-        places = [(line := int(n or line), int(column)) for n, column in _TREE_PLACE.findall(node)]
-        if places and (kind := re.search(r"Cast\w* .* <(\w*Floating\w*)>", node)):
-            is_implicit = "ImplicitCast" in node and "part_of_explicit_cast" not in node
-            found[is_implicit].update(
-                (*places[0], op) for op in _CONVERSIONS.get(kind[1], "").split()
-            )
-    return found[False] - found[True]
+    for node in re.sub(r"InitListExpr.*\n.*", r"\g<0> part_of", tree).split("\n"):  # float{h}
+        listed = _TREE_PLACE.findall(node.partition("'")[0])
+        places = [(line := int(number or line), int(column)) for number, column in listed]
+        found[line, 0, ""] = False
+        if places and (kind := re.search(r"<(\w*Floating\w*)>", node)):
+            key = (*places[0], kind[1])
+            found[key] = found.get(key, True) and ("Implicit" not in node or "part_of" in node)
+    return found
 
 
 class Module:
@@ -177,9 +178,16 @@ class Module:
         return int(location.get("line", 0)), int(location.get("column", 0))
 
     def is_cast(self, function: Function, conversion: Instruction) -> bool:
-        """Whether it is written out. The IR does not say, so this asks for the syntax tree."""
-        outermost = re.split("::|operator", self.name(function))[0]
-        return (*self.place(conversion), conversion.op) in self._casts(outermost)
+        """Whether it is written out. The IR does not say, so this asks for the syntax tree.
+
+        The whole tree is slow to get, and the part under the function's name nearly always has it.
+        """
+        outermost, op = re.split("::|operator", self.name(function))[0], conversion.op
+        from_float = "FloatingToIntegral" if op.startswith("fpto") else "FloatingCast"
+        kind = "IntegralToFloating" if op.endswith("itofp") else from_float
+        line, column = self.place(conversion)
+        casts = self._casts(outermost if (line, 0, "") in self._casts(outermost) else "")
+        return casts.get((line, column, kind), False)
 
     def line(self, function: Function) -> int:
         return int(self.node(function.node).get("line", 0))

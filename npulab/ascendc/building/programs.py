@@ -22,10 +22,6 @@ from npulab.machine.trace import Site
 NOWHERE = Site("<C++>", 0, "", "")
 _TRAPS = "array-bounds,integer-divide-by-zero,return"
 _CUTS = "implicit-signed-integer-truncation,implicit-unsigned-integer-truncation"
-# These are errors that are newer than the vendor's clang.
-_LENIENT = (
-    "-w -Wno-missing-template-arg-list-after-template-kw -Wno-c++11-narrowing-const-reference"
-)
 _TO_IR = f"""
     -O0 -S -emit-llvm -fPIC -g -Xclang -debug-info-kind=limited -fno-discard-value-names
     -fno-builtin -fno-math-errno -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-stack-protector
@@ -116,11 +112,8 @@ class Program:
         if frames not in self._sites:
             places = [each for number in frames.split() if (each := self._places[int(number)])]
             sites = [self.units[p.unit].site(p.line, p.function) or NOWHERE for p in places]
-            if (
-                len(sites) > 1
-                and sites[0][:2] == sites[1][:2]
-                and "operator()" in sites[0].function
-            ):
+            is_repeated = len(sites) > 1 and sites[0][:2] == sites[1][:2]
+            if is_repeated and "operator()" in sites[0].function:
                 del sites[0]  # the lambda that a launch becomes
             site = sites[0]._replace(callers=tuple(sites[1:])) if sites else NOWHERE
             self._sites[frames] = site, places[0].subject if places else ""
@@ -155,13 +148,11 @@ def _make(units: Sequence[Unit], folder: Path, template: str, arguments: str) ->
 
 
 def _compile(unit: Unit, folder: Path, more: list[str], template: str, arguments: str) -> ir.Module:
-    source, flags = folder / "unit.ii", [*toolchain.LANGUAGE, *_LENIENT.split(), *more, "unit.ii"]
+    source, flags = folder / "unit.ii", [*toolchain.LANGUAGE, *more, "unit.ii"]
     source.write_text(unit.text, "utf-8", "surrogateescape")
 
     def ask(*options: str) -> str:
-        return toolchain.run(
-            "clang", [*flags, "-fsyntax-only", *(f"-Xclang={o}" for o in options)], folder
-        )
+        return toolchain.run("clang", [*flags, "-fsyntax-only", "-Xclang", *options], folder)
 
     try:
         if template in unit.kernel_names():
@@ -172,7 +163,7 @@ def _compile(unit: Unit, folder: Path, more: list[str], template: str, arguments
     except toolchain.Failed as failure:
         raise diagnostics.of_compiler(str(failure), unit) from None
     text = (folder / "unit.ll").read_text("utf-8", "surrogateescape")
-    module = ir.Module(text, unit, lambda name: ask("-ast-dump", f"-ast-dump-filter={name}"))
+    module = ir.Module(text, unit, lambda of: ask("-ast-dump", "-Xclang", f"-ast-dump-filter={of}"))
     refusals.check(module)
     return module
 

@@ -24,6 +24,8 @@ _RULES = {
     "__ubuf__, as in (__gm__ float*)x",
     r"\b(atomicrmw|cmpxchg|load atomic|store atomic) |@llvm\.memset\.p[1-6]": "a kernel has no "
     "atomics of C++, and no memset of GM or UB. Use SetAtomicAdd, Duplicate or a loop",
+    r'\basm [a-z ]*"[^"]': "npulab does not model assembly",
+    r"@llvm\.(exp(?!ect)|log|pow|a?(sin|cos|tan))": "npulab does not model this built-in",
     r"@llvm\.stacksave": "the length of an array in a kernel has to be a constant",
 }
 # These hold only for a cast that is written out. The vendor's own samples leave some implicit.
@@ -52,25 +54,20 @@ def check(module: ir.Module) -> None:
 
 def _is_constexpr(module: ir.Module, function: ir.Function) -> bool:
     """The IR does not say, so this reads the declaration. `= default` counts too."""
-    line, name = (
-        module.line(function),
-        re.findall(r"\w+", module.node(function.node).get("name", "")),
-    )
-    declared = rf"\bconstexpr\b(?!\s*\()[^;{{}}]*\b{''.join(name[:1])}\b|= *default\b"
+    line, name = module.line(function), re.split(r"\W", module.name(function).split("::")[-1])[0]
+    declared = rf"\bconstexpr\b(?!\s*\()[^;{{}}]*\b{name}\b|= *default\b"
     before = re.split("[;{}]", " ".join(module.unit.lines[max(line - 4, 0) : line]))[-1]
     return bool(re.search(declared, f"{before} {module.unit.lines[line]}"))
 
 
 def _may_run_on_device(module: ir.Module, function: ir.Function) -> bool:
     node = module.node(function.node)
-    is_lambda = "name" not in module.node(node.get("scope", "")) and "operator" in node.get(
-        "name", ""
-    )
+    is_in_nameless = "name" not in module.node(node.get("scope", ""))
     return (
         function.file == OURS
         or bool(function.marks.keys() & {"kernel", "aicore"})
         or "DIFlagArtificial" in node.get("flags", "")
-        or is_lambda
+        or (is_in_nameless and "operator" in node.get("name", ""))  # a lambda
         or _is_constexpr(module, function)
     )
 
@@ -78,9 +75,8 @@ def _may_run_on_device(module: ir.Module, function: ir.Function) -> bool:
 def _on_a_core(module: ir.Module, function: ir.Function) -> Iterator[tuple[int, str]]:
     for each in function.body:
         for pattern, reason in () if each.is_check else (_RULES | _CAST_RULES).items():
-            if re.search(pattern, each.text) and (
-                pattern in _RULES or module.is_cast(function, each)
-            ):
+            is_met = re.search(pattern, each.text)
+            if is_met and (pattern in _RULES or module.is_cast(function, each)):
                 yield module.place(each)[0], reason
         if each.op in _ARITHMETIC:
             sources = filter(None, map(function.made_by.get, re.findall(ir.VALUE, each.text)[1:]))
@@ -96,6 +92,7 @@ def _of_use(module: ir.Module, symbol: str) -> str:
     """Why a kernel cannot use this function or global, if it cannot."""
     callee, marks = module.functions.get(symbol), module.marks.get(symbol, {})
     name = module.name(callee) if callee else _plain(symbol)
+    is_built_in = symbol.startswith(("@llvm.", "@npulab_"))
     if "kernel" in marks:
         return f"{name} is a kernel, which only the host can launch. Mark a helper __aicore__ only"
     if symbol in module.globals:
@@ -104,11 +101,7 @@ def _of_use(module: ir.Module, symbol: str) -> str:
             return f"a kernel cannot use the variable {name}. Make it constexpr, or pass it in"
     elif name in ("operator new", "operator delete", "malloc"):
         return "a kernel has no heap. Use a local array, or a buffer from a TPipe"
-    elif not (
-        _may_run_on_device(module, callee)
-        if callee
-        else "aicore" in marks or symbol.startswith(("@llvm.", "@npulab_"))
-    ):
+    elif not (_may_run_on_device(module, callee) if callee else "aicore" in marks or is_built_in):
         mend = "Mark it __aicore__" if callee and callee.is_users else "It is not __aicore__"
         return f"a kernel cannot call {name}, which is a function of the host. {mend}"
     return ""

@@ -191,7 +191,7 @@ def _preprocess(
     # After our headers and not by -D, where a macro such as M or T would break them.
     prelude += [f"#undef {name}\n#define {name} {value}" for name, value in macros.items()]
     stand_ins = toolchain.cache_folder() / "stand-ins"
-    arguments = [*toolchain.LANGUAGE, "-E", "-w", "-include", "prelude.h", "-o", "unit.ii"]
+    arguments = [*toolchain.LANGUAGE, "-E", "-include", "prelude.h", "-o", "unit.ii"]
     arguments += [f"-I{folder}" for folder in folders] + [f"-I{toolchain.INCLUDE / 'standard'}"]
     arguments += ["-idirafter", str(stand_ins), "-x", "c++"]
     arguments += ["-iquote", source.folder, "text.cpp"] if source.folder else [source.name]
@@ -204,9 +204,8 @@ def _preprocess(
                 toolchain.run("c++", arguments, Path(scratch))
             except toolchain.Failed as failure:
                 name = "".join(_MISSING_HEADER.findall(str(failure)))
-                if name in made or not (
-                    _KERNEL_HEADERS.fullmatch(name) or _HOST_HEADERS.fullmatch(name)
-                ):
+                is_vendors = _KERNEL_HEADERS.fullmatch(name) or _HOST_HEADERS.fullmatch(name)
+                if name in made or not is_vendors:
                     raise _explained(str(failure), source) from None
                 made.add(name)
                 Path(scratch, "new.h").write_text(_STAND_IN)
@@ -220,10 +219,8 @@ def _explained(output: str, source: Source) -> CompileError:
     if first is None:
         return CompileError(output.strip()[:2000], None, output)
     is_source, line, reason = first[1] in ("text.cpp", source.name), int(first[2]), first[5]
-    if is_source:
-        site = Site(source.name, line, "", source.text.split("\n")[line - 1].strip())
-    else:
-        site = Site(first[1], line, "", linecache.getline(first[1], line).strip())
+    text = source.text.split("\n")[line - 1] if is_source else linecache.getline(first[1], line)
+    site = Site(source.name if is_source else first[1], line, "", text.strip())
     if missing := _MISSING_HEADER.search(first[0]):
         reason = (
             f"there is no header {missing[1]}. It has to be beside the file that includes it, "

@@ -36,7 +36,10 @@ _SYSTEMS = {
     "darwin": ("macos.13.0", "apple-macosx13.0"),
 }
 _PROCESSORS = {"AMD64": "x86_64", "ARM64": "aarch64", "arm64": "aarch64"}
-LANGUAGE = ["-std=gnu++17", "-fsigned-char", "-fno-threadsafe-statics"]
+LANGUAGE = ["-std=gnu++17", "-fsigned-char", "-fno-threadsafe-statics", "-w"]
+# These two are errors that are newer than the vendor's clang.
+LANGUAGE += ["-Wno-missing-template-arg-list-after-template-kw"]
+LANGUAGE += ["-Wno-c++11-narrowing-const-reference"]
 
 
 class Target(NamedTuple):
@@ -153,7 +156,7 @@ def cached(key: object, make: Callable[[Path], object]) -> Path:
 
 def runtime() -> Path:
     """The object that every program is linked with. Where it cannot be built, nothing can."""
-    arguments = [*LANGUAGE, "-O1", "-g0", "-w", "-fno-exceptions", "-fno-stack-protector", "-c"]
+    arguments = [*LANGUAGE, "-O1", "-g0", "-fno-exceptions", "-fno-stack-protector", "-c"]
     arguments += [str(INCLUDE / "runtime.cpp"), "-o", "runtime.o"]
     try:
         return cached("runtime", lambda folder: run("c++", arguments, folder)) / "runtime.o"

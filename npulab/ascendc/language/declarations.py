@@ -20,7 +20,6 @@ _MORE_MEMBERS = {
     "TPosition": ["LCM = VECCALC", "C2PIPE2GM = 14", "MAX = 17"],
     "CubeFormat": ["ROW_MAJOR = ND"],
 }
-_TENSORS = {"L": "LocalTensor", "U": "LocalTensor", "G": "GlobalTensor"}
 # Ascend C's templates take some types and then some values, or else start with a value.
 _ANY_HEADS = ("class...", "auto, class...", *(f"{'class, ' * n}auto, auto..." for n in (1, 2, 3)))
 
@@ -55,9 +54,8 @@ def forms_of(name: str) -> list[str]:
 
 def _plain(kind: str) -> str:
     """A type of the table in C++, without its array, pointer or reference."""
-    kind = re.sub(
-        r"\b([LUG])<", lambda match: f"{_TENSORS[match[1]]}<", re.split(r"[\[*&]", kind)[0]
-    )
+    kind = re.sub(r"\b[LU]<", "LocalTensor<", re.split(r"[\[*&]", kind)[0])
+    kind = re.sub(r"\bG<", "GlobalTensor<", kind)
     return re.sub(r"\b(?:i|(u))(8|16|32|64)\b", r"\1int\2_t", kind)
 
 
@@ -117,9 +115,8 @@ def _forwarded(row: Function | Struct, given: Iterable[Parameter]) -> tuple[str,
 def _function(row: Function, is_method: bool) -> str:
     given = [replace(each, name=each.name or f"_{n}") for n, each in enumerate(row.parameters)]
     keywords, values, checks = _forwarded(row, given)
-    call = ", ".join(
-        [f'"{"." * is_method}{row.twin}({keywords})"', *["*this"] * is_method, *values]
-    )
+    twin = f'"{"." * is_method}{row.twin}({keywords})"'
+    call = ", ".join([twin, *["*this"] * is_method, *values])
     result = {"": "void", "true": "bool"}.get(row.result) or _plain(row.result)
     if row.twin == "none":
         body = f'npulab::not_modelled("This form of {row.name}");'

@@ -83,10 +83,8 @@ def _functions(row: str) -> Iterator[Function]:
 def _struct(row: str) -> Struct:
     head, body = row.split(": ", 1)
     name, twin, templates = re.findall(r"struct (\w+)=?(\w*)<?([^>]*)", head)[0]
-    fields, *constructors = body.split("; ")
-    return Struct(
-        name, twin or name, _parameters(templates), _parameters(fields), tuple(constructors)
-    )
+    fields, *forms = body.split("; ")
+    return Struct(name, twin or name, _parameters(templates), _parameters(fields), tuple(forms))
 
 
 @cache

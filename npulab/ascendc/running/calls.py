@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import cache
@@ -48,9 +49,8 @@ def gap_at(site: Site) -> NotImplementedError:
 
 def explained(what: str, error: Exception) -> str:
     """Why a call has failed, where the simulator's function would not take its arguments."""
-    return (
-        str(error) if isinstance(error, Refused) else f"{what.lstrip('.').split('(')[0]}: {error}"
-    )
+    called = what.lstrip(".").partition("(")[0]
+    return str(error) if isinstance(error, Refused) else f"{called}: {error}"
 
 
 @cache
@@ -67,15 +67,11 @@ def prepared(what: str, owner: type | None) -> Callable[..., Any]:
         return function
     own = getattr(function, "struct_fields", None) or inspect.signature(function).parameters
     by_fold = {names.fold(each): each for each in own}
-    keywords = [by_fold.get(names.fold(each)) or _snake(each) for each in keywords]
+    keywords = [by_fold.get(names.fold(k)) or re.sub("(?=[A-Z])", "_", k).lower() for k in keywords]
     skipped = int(owner is not None)
     return lambda *values: function(
         *values[:skipped], **dict(zip(keywords, values[skipped:], strict=True))
     )
-
-
-def _snake(name: str) -> str:
-    return "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in name)
 
 
 def _member(kind: type[IntEnum], value: int) -> IntEnum:

@@ -106,9 +106,8 @@ class Child:
         status = self.process.wait()
         if status in _SYSTEMS_FAULTS:
             return _WILD
-        return FAULTS.get(self._shared()["signal"]) or f"is stopped by signal {-status}" * (
-            status < 0
-        )
+        stopped = f"is stopped by signal {-status}" if status < 0 else ""
+        return FAULTS.get(self._shared()["signal"], stopped)
 
     def _messages(self) -> Iterator[list[Any]]:
         """Each call that it makes. What it prints comes as a call too."""

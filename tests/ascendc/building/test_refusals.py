@@ -45,8 +45,11 @@ inline int OnHost(int n) { return n; }
 constexpr int Anywhere(int n) { return n; }
 template <class T> T Unconstant(T n) { if constexpr (sizeof n) return n; }
 __aicore__ inline void F(const float&) {}
-__aicore__ inline __attribute__((always_inline)) int Inlined(int n) { return n; }
 constexpr auto Widened = [](half a) { return float(a) * 2; };
+template <class T> struct Wrapped {
+    T a;
+    friend __aicore__ float Doubled(Wrapped w) { return float(w.a) * 2; }
+};
 struct Unmarked { Unmarked() {} };
 struct Implicit { int n = 1; AscendC::TBuf<> buffer; };
 struct Defaulted { Defaulted() = default; int n = 1; };
@@ -85,6 +88,8 @@ __global__ __vector__ void k(GM_ADDR x, half h, bfloat16_t b, float f, uint32_t 
         u);  // <- unsigned
     printf("均值 (%f", float(u));  // <- unsigned
     Unconstant(n);  // <- Unconstant, which is a function of the host
+    asm volatile("nop");  // <- assembly
+    f = __builtin_expf(f);  // <- this built-in
     __builtin_memset(x, 0, 8);  // <- no memset
     __atomic_fetch_add(x, 1, 0);  // <- no atomics
     *(float*)x = 1;  // <- another memory
@@ -102,9 +107,12 @@ __global__ __vector__ void k(GM_ADDR x, half h, bfloat16_t b, float f, uint32_t 
     f = (f) * u, f = (u + u) * f, f = sqrt(u), f = float(t.GetValue(0)) * f, f = (float)t(0) + f;
     float direct(u), real = Real(h) * f, called = AscendC::ToFloat(u), twice = Twice<float>(u);
     F(u), F(
-        u), Inlined(n), f = Widened(h), f = [](half a) { return float(a) * 2; }(h);
+        u), f = Widened(h), f = [](half a) { return float(a) * 2; }(h);
     n = int32_t(u
                 * f);
+    asm volatile("");
+    printf("it's at line:3:4"), f = float{h} * 2, f = Doubled(Wrapped<half>{h});
+    if constexpr (g_coreType == AscendC::AIV) n = 2;
     Implicit implicit;
     Defaulted defaulted;
 }

@@ -75,9 +75,11 @@ __global__ __vector__ void sums(__gm__ float* z, int n) {
     }
     z[0] = value;
 }
+__aicore__ inline __attribute__((always_inline)) int Inlined(int n) { return n; }
 __global__ __vector__ void built_ins(__gm__ float* z, float x, int n) {
-    z[0] = abs(x), z[1] = sqrt(-x), z[2] = min(n, 7), z[3] = max(x, 1.5f), z[4] = abs(n - 10);
+    z[0] = abs(x), z[1] = sqrt(-x), z[2] = Std::min(min(n, 7), 5), z[3] = max(x, 1.5f), z[4] = abs(n - 10);
     z[5] = (1L << 40) >> 38, z[6] = abs(int64_t(-n) << 33) >> 33;
+    z[7] = int32_t(x * -1e20f) >> 28, z[8] = int8_t(half(x * 100)), z[9] = Inlined(n);
 }
 """
 
@@ -134,8 +136,8 @@ def test_arithmetic_costs_what_it_does_in_python(module):
 
 
 def test_the_built_ins(module):
-    module.built_ins[1](z := np.zeros(7, np.float32), -6.25, 3)
-    assert z.tolist() == [6.25, 2.5, 3, 1.5, 7, 4, 3]
+    module.built_ins[1](z := np.zeros(10, np.float32), -6.25, 3)
+    assert z.tolist() == [6.25, 2.5, 3, 1.5, 7, 4, 3, 7, -128, 3]
 
 
 def test_in_a_check_a_pointer_reaches_the_inputs_at_their_cost(module):
