@@ -103,14 +103,15 @@ def _instruction(line: str) -> Instruction:
 def _casts(tree: str) -> dict[tuple[int, int, str], bool]:
     """By line, column and kind, whether each conversion there belongs to a written cast.
 
-    Each line that the tree covers has an entry at column 0.
+    One that `+=` or its like makes has no node, so that line gets an entry at column 0.
     """
     found: dict[tuple[int, int, str], bool] = {}
     line = 0
     for node in re.sub(r"InitListExpr.*\n.*", r"\g<0> part_of", tree).split("\n"):  # float{h}
         listed = _TREE_PLACE.findall(node.partition("'")[0])
         places = [(line := int(number or line), int(column)) for number, column in listed]
-        found[line, 0, ""] = False
+        if "CompoundAssignOperator" in node:
+            found[line, 0, ""] = False
         if places and (kind := re.search(r"<(\w*Floating\w*)>", node)):
             key = (*places[0], kind[1])
             found[key] = found.get(key, True) and ("Implicit" not in node or "part_of" in node)
@@ -186,8 +187,8 @@ class Module:
         from_float = "FloatingToIntegral" if op.startswith("fpto") else "FloatingCast"
         kind = "IntegralToFloating" if op.endswith("itofp") else from_float
         line, column = self.place(conversion)
-        casts = self._casts(outermost if (line, 0, "") in self._casts(outermost) else "")
-        return casts.get((line, column, kind), False)
+        is_known = self._casts(outermost).keys() & {(line, column, kind), (line, 0, "")}
+        return self._casts(outermost if is_known else "").get((line, column, kind), False)
 
     def line(self, function: Function) -> int:
         return int(self.node(function.node).get("line", 0))
