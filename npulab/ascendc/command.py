@@ -24,3 +24,6 @@ def run(words: list[str]) -> int:
     except (CompileError, KernelError, NoCompiler, ProgramError) as error:
         print(f"{type(error).__name__}: {error}", file=sys.stderr)
         return 1
+    except KeyboardInterrupt as interrupt:
+        print("Interrupted", *getattr(interrupt, "__notes__", ()), sep=" at ", file=sys.stderr)
+        raise

@@ -26,9 +26,11 @@ _OPERATION = re.compile(
     r"|fpto[su]i|fpext|fptrunc|call [^@]*@llvm\.(f?abs|sqrt|ctlz|cttz|ctpop))\b"
 )
 _LEAVES = ("call", "invoke", "br", "switch", "ret", "resume", "unreachable")
-# The libraries' functions that use a buffer, and those that write to their first or second pointer.
-_USES_BUFFER = re.compile("write|read|mem|free")
-_WRITES = (re.compile("@(f?read|memcpy|memmove|memset|free)$"), re.compile("basic_istream.*4read"))
+# The libraries' functions that use buffers, and whether they read or write each argument.
+_BUFFERS = {
+    "fwrite|f?puts|strlen": "r", "fread|memset|free": "w", "memcpy|memmove": "wr", "memcmp": "rr",
+    "write|.*basic_ostream.*5write.*": "-r", "read|.*basic_istream.*4read.*": "-w",
+}  # fmt: skip
 _SCRATCH = ("", "@npulab_scratch")
 
 
@@ -123,7 +125,7 @@ class Rewriter:
             self._at(each, subjects.buffer_made(self.module, each))
             if each.op == "ret" and self.function.is_users:
                 self._call("leave", "i32 %npulab.depth")
-            elif each.callee not in self.module.functions and _USES_BUFFER.search(each.callee):
+            elif each.callee not in self.module.functions:
                 self._handed_to_library(each)
             self.out.append(each.text)
         elif "addrspace(2)" in each.text and each.op in ("inttoptr", "ptrtoint", "icmp"):
@@ -182,13 +184,15 @@ class Rewriter:
         self.out.append(each.text)
 
     def _handed_to_library(self, each: ir.Instruction) -> None:
-        """A function such as fwrite is taken to use the start of each buffer that it gets."""
-        given = ir.operands(each.text, each.callee)
-        pointers = [
-            text.split()[-1] for text in given if re.match(r"ptr (?!addrspace)[^%@]*%\S+$", text)
-        ]
-        for pointer, writer in zip(pointers, _WRITES, strict=False):
-            self._check(each, pointer, "i64 1", bool(writer.search(each.callee)))
+        """A function such as fwrite uses its buffers for the product of the sizes that it gets."""
+        for names, uses in _BUFFERS.items():
+            if re.fullmatch(f"@({names})", each.callee):
+                given, size = ir.operands(each.text, each.callee), "1"
+                for factor in (text.split()[-1] for text in given if text.startswith("i64")):
+                    size = self._value(f"mul i64 {size}, {factor}")
+                for text, use in zip(given, uses, strict=False):
+                    if use != "-" and re.match(r"ptr (?!addrspace)[^%@]*%\S+$", text):
+                        self._check(each, text.split()[-1], f"i64 {size}", use == "w")
 
     def _ub_pointer(self, expression: str) -> str:
         """It gains its origin when it is made, and loses it as a number and in a comparison."""

@@ -6,6 +6,7 @@ synchronised, as on the chip it may still be running. Anything else that uses th
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +14,14 @@ import psutil
 
 from npulab.ascendc.building.programs import Program
 from npulab.ascendc.host.server import HBM_BYTES, Host
-from npulab.ascendc.running import launches, pointers
+from npulab.ascendc.running import child, launches, pointers
 from npulab.machine.device import BLOCK_BYTES
 from npulab.machine.trace import Record, Site, Span
 from npulab.ops.memory.buffers import round_up
 from npulab.runtime import Finding, Run, current_session, messages
 
 MOST_ALLOCATIONS = 4096
+HELD_BACK = 8  # freed buffers of the host that are not given out again, so that a use of one shows
 
 
 class Use(NamedTuple):
@@ -28,6 +30,27 @@ class Use(NamedTuple):
     start: int
     stop: int
     writes: bool
+    spans: Sequence[Span] = ()  # of a launch, which may leave gaps
+
+    def pieces(self) -> Iterator[tuple[int, int]]:
+        if not self.spans:
+            yield self.start, self.stop
+        array = pointers.address_of(pointers.split(self.start)[0])
+        for span in self.spans:
+            for start in range(
+                array + span.start, array + span.stop, span.pitch_bytes or HBM_BYTES
+            ):
+                yield start, start + (span.burst_bytes or span.stop - span.start)
+
+    def clashes(self, other: Use) -> bool:
+        shares = max(self.start, other.start) < min(self.stop, other.stop)
+        if shares and (self.writes or other.writes):
+            sides, reached = enumerate((self, other)), [0, 0]
+            for (start, stop), side in sorted((p, n) for n, use in sides for p in use.pieces()):
+                if start < reached[1 - side]:
+                    return True
+                reached[side] = max(reached[side], stop)
+        return False
 
 
 class Queued(NamedTuple):
@@ -56,9 +79,11 @@ class Main(Host):
         self._arrays = pointers.Allocations()
         self._written: dict[int, Any] = {}  # for each of their bytes
         self._pinned: dict[int, int] = {}  # the sizes of what aclrtMallocHost gave
+        self._fresh: set[int] = set()  # those that the host may yet read unwritten
         self._freed: dict[int, Site] = {}
+        self._held: list[Use] = []
         self._streams = [True]  # whether each still exists. 0 is the default one
-        self._queued: dict[tuple[int, Use], Queued] = {}
+        self._queued: list[Queued] = []
         self._configured: tuple[int, int] | None = None
         self._parameters: list[bytes] = []
 
@@ -81,36 +106,38 @@ class Main(Host):
 
     def on_aclrtSynchronizeStream(self, stream: int) -> None:
         self._check_stream(stream)
-        self._keep({key: each for key, each in self._queued.items() if each.stream != stream})
+        self._keep([each for each in self._queued if each.stream != stream])
 
     def on_aclrtSynchronizeDevice(self) -> None:
-        self._keep({})
+        self._keep([])
 
     def _check_stream(self, stream: int) -> None:
         if stream >= len(self._streams) or not self._streams[stream]:
             self.fail("the stream is not from aclrtCreateStream, or has been destroyed.")
 
-    def _keep(self, queued: dict[tuple[int, Use], Queued]) -> None:
+    def _keep(self, queued: list[Queued]) -> None:
         self._queued = queued
-        self.child.watch([use for _, use in queued if not _on_device(use.start)])
+        busy = {each.use[:3] for each in queued if not _on_device(each.use.start)}
+        fresh = [(at, at + self._pinned[at], child.FRESH) for at in self._fresh]
+        self.child.watch([*busy, *(use[:3] for use in self._held), *fresh[:64]])
 
     def _do(self, what: str, uses: list[Use], stream: int | None = None) -> None:
         """Check some work against all that other streams may still be doing, and queue it."""
         if stream is not None:
             self._check_stream(stream)
         for use in uses:
-            for other, earlier, site, (start, stop, writes) in self._queued.values():
-                shares = use.start < stop and start < use.stop and (writes or use.writes)
-                if shares and other != stream:
+            for held in filter(use.clashes, self._held):
+                self.fail(f"{what} uses memory that was freed at {self._freed[held.start].place}.")
+            for other, earlier, site, theirs in self._queued:
+                if other != stream and use.clashes(theirs):
+                    doing = "writing" if theirs.writes else "reading"
                     self.fail(
                         f"{what} {'changes' if use.writes else 'reads'} memory that {earlier} "
-                        f"({site.place}) may still be {'writing' if writes else 'reading'}, as its "
-                        "stream has not been synchronised. Call aclrtSynchronizeStream first."
+                        f"({site.place}) may still be {doing}, as its stream has not been "
+                        "synchronised. Call aclrtSynchronizeStream first."
                     )
         if stream is not None:
-            self._keep(
-                self._queued | {(stream, u): Queued(stream, what, self.site, u) for u in uses}
-            )
+            self._keep(self._queued + [Queued(stream, what, self.site, use) for use in uses])
 
     def on_touch(self, address: int, size_bytes: int, writes: bool) -> None:
         if _on_device(address):
@@ -118,6 +145,12 @@ class Main(Host):
                 "the host code reads or writes device memory, which only aclrtMemcpy can reach."
             )
         self._do("the host code", [Use(address, address + size_bytes, writes)])
+        at = self._pinned_at(address)
+        if not writes and at in self._fresh and not self._peek(address, 1)[1].all():
+            self._warn("the host code reads bytes", self.site)
+            self.child.poke(at, self._peek(at, self._pinned[at])[0])
+            self._fresh.remove(at)
+            self._keep(self._queued)
 
     # Memory
 
@@ -130,14 +163,16 @@ class Main(Host):
             )
         # The runtime rounds up to whole blocks. It does not clear them, but they often are zero,
         # and some of the vendor's own samples count on that. So doing so is only a warning.
-        pointer = self._arrays.add(np.zeros(round_up(size_bytes, BLOCK_BYTES), np.uint8))
-        self._written[pointers.split(pointer)[0]] = np.zeros(
-            round_up(size_bytes, BLOCK_BYTES), bool
-        )
+        whole_bytes = round_up(size_bytes, BLOCK_BYTES)
+        pointer = self._arrays.add(np.zeros(whole_bytes, np.uint8))
+        self._written[pointers.split(pointer)[0]] = np.zeros(whole_bytes, bool)
         return pointer if size_bytes else 0
 
     def on_aclrtMallocHost(self, pointer: int, size_bytes: int) -> bool:
-        self._pinned[pointer] = size_bytes
+        if pointer:
+            self._pinned[pointer] = size_bytes
+            self._fresh.add(pointer)
+            self._keep(self._queued)
         return not pointer
 
     def on_aclrtFree(self, pointer: int) -> None:
@@ -146,8 +181,15 @@ class Main(Host):
         self._written.pop(number, None)
         self._free("aclrtFree", "aclrtMalloc", pointer, None if array is None else array.size)
 
-    def on_aclrtFreeHost(self, pointer: int) -> None:
-        self._free("aclrtFreeHost", "aclrtMallocHost", pointer, self._pinned.pop(pointer, None))
+    def on_aclrtFreeHost(self, pointer: int) -> int:
+        """Returns what the program is to free now."""
+        size_bytes = self._pinned.pop(pointer, None)
+        self._free("aclrtFreeHost", "aclrtMallocHost", pointer, size_bytes)
+        self._fresh.discard(pointer)
+        self._held.append(Use(pointer, pointer + (size_bytes or 0), True))
+        oldest = self._held.pop(0).start if len(self._held) > HELD_BACK else 0
+        self._keep(self._queued)
+        return oldest
 
     def _free(self, op: str, maker: str, pointer: int, size_bytes: int | None) -> None:
         if size_bytes is not None:
@@ -174,10 +216,12 @@ class Main(Host):
         data, is_set = self._device_bytes(op, source, size_bytes, size_bytes)
         uses = [Use(to, to + size_bytes, True), Use(source, source + size_bytes, False)]
         self._do(op, uses, stream)
-        if stream is not None and not all(map(self._stays_put, (to, source))):
+        if stream is not None and not all(
+            _on_device(p) or self._pinned_at(p) for p in (to, source)
+        ):
             self.on_aclrtSynchronizeStream(stream)  # with the host's ordinary memory it waits
         if data is None:
-            data, is_set = np.frombuffer(self.child.peek(source, size_bytes), np.uint8), np.True_
+            data, is_set = self._peek(source, size_bytes)
         if target is None:
             self.child.poke(to, data)
             if unset := np.count_nonzero(~is_set):
@@ -191,16 +235,25 @@ class Main(Host):
 
     def _warn(self, what: str, site: Site) -> None:
         message = (
-            f"{what} that nothing has written. They are zero here, but aclrtMalloc does not clear "
-            "memory, so on the chip they may be anything. Clear them with aclrtMemset."
+            f"{what} that nothing has written. New memory is not cleared, so on the chip they may "
+            "be anything. Clear them with aclrtMemset."
         )
-        text = messages.with_source(self.program.reword(message), "on the device", site, None)
+        text = messages.with_source(self.program.reword(message), "in new memory", site, None)
         if site not in (each.site for each in current_session().run.findings):
             finding = Finding("uninitialized", "warning", text, site)
             current_session().add(Run(current_session().device, [], [finding]))
 
-    def _stays_put(self, pointer: int) -> bool:
-        return _on_device(pointer) or any(0 <= pointer - at < n for at, n in self._pinned.items())
+    def _pinned_at(self, pointer: int) -> int:
+        """The start of the buffer from aclrtMallocHost that it points into, or 0."""
+        return next((at for at, size in self._pinned.items() if 0 <= pointer - at < size), 0)
+
+    def _peek(self, pointer: int, size_bytes: int) -> Any:
+        """The host's bytes, and whether each is written. Those that are not come as zeros."""
+        skip = pointer % 8
+        data = self.child.peek(pointer - skip, round_up(skip + size_bytes, 8))
+        words = np.frombuffer(data, np.uint64, len(data) // 8)
+        is_set, part = words != child.UNWRITTEN, slice(skip, skip + size_bytes)
+        return (words * is_set).view(np.uint8)[part], is_set.repeat(8)[part]
 
     def _device_bytes(self, op: str, pointer: int, size_bytes: int, room: int) -> Any:
         """The bytes behind a pointer, and whether each is written. None and None on the host."""
@@ -209,6 +262,8 @@ class Main(Host):
             self.fail(f"{op} uses device memory that has been freed.")
         if _on_device(pointer):
             room = min(room, self._arrays[number].size - offset) if offset >= 0 else 0
+        elif at := self._pinned_at(pointer):
+            room = min(room, at + self._pinned[at] - pointer)
         if size_bytes > room:
             self.fail(f"{op} takes {size_bytes:,} B, where there is room for {max(room, 0):,}.")
         part = slice(offset, offset + size_bytes)
@@ -256,18 +311,13 @@ class Main(Host):
             written = self._written.get(numbers[board.argument.name])
             if written is not None and not written[board.address :].any():
                 self._warn(f"this call polls bytes of {board.argument.name}", site)
-        self._do(f"the kernel {name}", _uses(accesses), stream)
+        self._do(f"the kernel {name}", list(_uses(accesses)), stream)
 
     def _follow(self, accesses: list[Access]) -> None:
         """Note what a launch has written. Warn if it reads, or adds to, what nothing has."""
         for number, span, writes, record in sorted(accesses, key=lambda each: each.record.start):
             written, needs_value = self._written[number], not writes or record.detail.atomic
-            unset = np.count_nonzero(~written[span.start : span.stop])
-            # Less than a block is padding, and between bursts nothing need be written.
-            enough = (
-                span.stop - span.start if span.burst_bytes else min(span.size_bytes, BLOCK_BYTES)
-            )
-            if needs_value and unset >= enough:
+            if needs_value and _reads_unwritten(span, written):
                 verb = "adds to" if writes else "reads"
                 self._warn(f"{record.op} {verb} bytes of {span.space.name}", record.site)
             if writes and span.burst_bytes:
@@ -276,13 +326,19 @@ class Main(Host):
                 written[span.start : span.stop] = True
 
 
-def _uses(accesses: list[Access]) -> list[Use]:
-    """For each array, the stretch that a launch has read and the one that it has written."""
-    reach: dict[tuple[int, bool], tuple[int, int]] = {}
+def _reads_unwritten(span: Span, written: Any) -> bool:
+    if written[span.start : span.stop].all():
+        return False
+    burst_bytes = span.burst_bytes or span.size_bytes
+    unset = ~written.take(span.offsets(), mode="clip").reshape(-1, burst_bytes)
+    # In a burst of whole blocks, less than a block is padding.
+    return unset.sum(1).max() >= (1 if burst_bytes % BLOCK_BYTES else BLOCK_BYTES)
+
+
+def _uses(accesses: list[Access]) -> Iterator[Use]:
+    """For each array, what a launch has read and what it has written."""
+    reach: dict[tuple[int, bool], list[Span]] = {}
     for number, span, writes, _ in accesses:
-        start, stop = reach.get((number, writes), (span.start, span.stop))
-        reach[number, writes] = min(start, span.start), max(stop, span.stop)
-    return [
-        Use(pointers.address_of(number, start), pointers.address_of(number, stop), writes)
-        for (number, writes), (start, stop) in reach.items()
-    ]
+        reach.setdefault((pointers.address_of(number), writes), []).append(span)
+    for (at, writes), spans in reach.items():
+        yield Use(at + min(s.start for s in spans), at + max(s.stop for s in spans), writes, spans)

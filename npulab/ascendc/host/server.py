@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import codecs
 import sys
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from threading import Thread
+from typing import Any, NoReturn, TextIO
 
 from npulab import library
 from npulab.ascendc.building.programs import NOWHERE, Program
@@ -22,28 +24,33 @@ class Host(calls.Caller):
 
     def __init__(self, program: Program) -> None:
         self.program, self.site = program, NOWHERE
-        self._output_left, self.ticks = child.limit(child.OUTPUT_BYTES), 0
+        self._output_left = child.limit(child.OUTPUT_BYTES)
 
     def run(self, arguments: Sequence[str] = ()) -> int:
         """The exit status."""
         with child.Child(self.program.path, self.role, arguments) as process:
             super().__init__(process)
+            (errors := Thread(target=self._show_errors, daemon=True)).start()
             try:
                 for frames, _, mode, what, *values in process.messages:
                     self._serve(frames, mode, what, values)
+                errors.join()
             except KeyboardInterrupt as interrupt:
                 launches.note_line(interrupt, self.program, process)
                 raise
+            finally:
+                process.process.kill()
+                errors.join(1)  # a process that it has started may hold the pipe open
             self.site = self.program.where(process.frames())[0]
+            if self._output_left < 0:
+                self.fail("the host code prints without end. If it does end, raise max_records.")
             if fault := process.fault():
                 self.fail(f"the host code {fault}.")
-            if process.process.returncode == 99 and self.site.line:
-                self.fail("a copy reaches host memory that is not there.")
             return process.process.returncode
 
     def _serve(self, frames: str | None, mode: int, what: str, values: list[Any]) -> None:
         if frames is None:
-            return self._show(*values)
+            return self._show(values[0], sys.stdout)
         self.site = self.program.where(frames)[0]
         try:
             result = self.call(what, values)
@@ -56,12 +63,17 @@ class Host(calls.Caller):
             self.objects.append(result)
         self.hand_back(result)
 
-    def _show(self, text: str) -> None:
-        self._output_left -= len(text) + 16
+    def _show_errors(self) -> None:
+        for text in codecs.iterdecode(
+            child.chunks_of(self.child.process.stderr), "utf-8", "replace"
+        ):
+            self._show(text, sys.stderr)
+
+    def _show(self, text: str, file: TextIO) -> None:
+        self._output_left -= len(text) + 16 * text.count("\n")
         if self._output_left < 0:
-            self.site = self.program.where(self.child.frames())[0]
-            self.fail("the host code prints without end. If it does end, raise max_records.")
-        print(text, end="")
+            return self.child.process.kill()
+        print(text, end="", file=file, flush=True)
 
     def fail(self, message: str) -> NoReturn:
         raise ProgramError(message, self.site) from None
@@ -76,7 +88,6 @@ class Host(calls.Caller):
 
     def on_tick(self) -> None:
         """A `main` may compute for as long as it likes."""
-        sys.stdout.flush()
 
     def on_fault(self, kind: str) -> None:
         self.fail(f"the host code {child.FAULTS[kind]}.")

@@ -13,6 +13,7 @@ struct int4b_t { uint8_t storage; };  // can be named, so that a template may te
 
 namespace npulab {
 enum Mode { Tell, Make, Ask };  // run on; run on, and number the result; wait for the result
+constexpr uint64_t UNWRITTEN = 0x7FF57FA37FD97FC7;  // fills the host's new memory, as running/child.py knows
 struct Answer { int64_t whole; double real; };
 struct Core { int64_t running, block, blocks, sub_block, sub_blocks, is_cube, workspace; void* pipe; };
 
@@ -21,6 +22,7 @@ extern Core npulab_core;
 void npulab_begin(Mode mode, const char* what), npulab_open(const char* what), npulab_close();
 void npulab_word(const char* json), npulab_text(const char* text), npulab_real(double value);
 void npulab_whole(uint64_t value, bool is_signed), npulab_count(int operations);
+void npulab_touch(const void* pointer, uint64_t size, bool writes);
 const Answer* npulab_end();
 }
 

@@ -19,7 +19,6 @@ enum aclrtMemcpyKind { ACL_MEMCPY_HOST_TO_HOST, ACL_MEMCPY_HOST_TO_DEVICE, ACL_M
 inline aclError aclInit(const char*) { return ACL_SUCCESS; }
 inline aclError aclFinalize() { return ACL_SUCCESS; }
 inline aclError aclrtSetDevice(int32_t) { return ACL_SUCCESS; }
-inline aclError aclrtResetDevice(int32_t) { return ACL_SUCCESS; }
 inline aclError aclrtCreateContext(aclrtContext* context, int32_t) { return *context = context, ACL_SUCCESS; }
 inline aclError aclrtDestroyContext(aclrtContext) { return ACL_SUCCESS; }
 inline const char* aclGetRecentErrMsg() { return ""; }
@@ -30,8 +29,13 @@ inline aclError aclrtCreateStream(aclrtStream* stream) { return !(*stream = npul
 inline aclError aclrtDestroyStream(aclrtStream stream) { NPULAB_ACL(stream); }
 inline aclError aclrtSynchronizeStream(aclrtStream stream) { NPULAB_ACL(stream); }
 inline aclError aclrtSynchronizeDevice() { NPULAB_ACL(); }
-inline aclError aclrtMallocHost(void** at, size_t size) { NPULAB_ACL(*at = calloc(size, 1), size); }
-inline aclError aclrtFreeHost(void* at) { return npulab::tell(__func__, at), free(at), ACL_SUCCESS; }
+inline aclError aclrtResetDevice(int32_t) { return aclrtSynchronizeDevice(); }
+inline aclError aclrtMallocHost(void** at, size_t size) {
+    uint64_t* words = (uint64_t*)calloc(size / 8 + 1, 8);
+    for (size_t i = 0; words && i <= size / 8; ++i) words[i] = npulab::UNWRITTEN;
+    NPULAB_ACL(*at = words, size);
+}
+inline aclError aclrtFreeHost(void* at) { return free(npulab::ask<void*>(__func__, at)), ACL_SUCCESS; }
 inline aclError aclrtMalloc(void** at, size_t size, aclrtMemMallocPolicy) { return !(*at = npulab::ask<void*>(__func__, size)); }
 inline aclError aclrtFree(void* at) { NPULAB_ACL(at); }
 inline aclError aclrtMemset(void* at, size_t room, int32_t value, size_t size) { NPULAB_ACL(at, room, value, size); }
@@ -42,7 +46,9 @@ inline aclError aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t
 inline float aclFloat16ToFloat(aclFloat16 bits) { return __builtin_bit_cast(half, bits); }
 inline aclFloat16 aclFloatToFloat16(float value) { return __builtin_bit_cast(aclFloat16, half(value)); }
 
-inline int memcpy_s(void* to, size_t room, const void* from, size_t size) { return size > room ? 34 : (memcpy(to, from, size), 0); }
+inline int memcpy_s(void* to, size_t room, const void* from, size_t size) {
+    return size > room ? 34 : (npulab::npulab_touch(to, size, true), npulab::npulab_touch(from, size, false), memcpy(to, from, size), 0);
+}
 
 namespace npulab {
 // Stands where the vendor has a std::vector, so that a program need not wait for the C++ library.

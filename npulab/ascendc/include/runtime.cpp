@@ -1,6 +1,6 @@
 // What every program is linked with: its channel to Python, and the calls that instrument.py adds.
 // A process is the program's host side, or one core. Its messages are marked lines amid its output,
-// and its commands come on its input. running/child.py is the other end, and has the same numbers.
+// and it has a pipe for commands and one for its memory. running/child.py has the same numbers.
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -21,27 +21,30 @@ extern "C" int (*const npulab_entries[])(int, char**);  // main, an operator's p
 
 namespace {
 enum Command : int64_t { ANSWER, POKE, PEEK };
+enum Watch : uint64_t { WRITES, ALL, FRESH };
 constexpr uint64_t GM_START = 1ull << 52;
 constexpr int MOST_DEPTH = 250, SENT_DEPTH = 24, STEPS_PER_TICK = 1 << 20, MOST_LOCALS = 1 << 16;
-struct Range { uint64_t start, stop, reads_too; };
+struct Range { uint64_t start, stop; Watch watch; };
 
 // A file that Python maps too, so that it knows the line and the last calls however the process ends.
 struct Shared {
     int32_t signal, depth, pending_bytes, watched_count, sites[256];
-    Range watched[256];  // host memory that a queued copy still uses
+    Range watched[256];  // host memory that a queued copy still uses, or that is new or freed
     char pending[1 << 13];
 }* shared;
 
-int commands, messages;
+int commands, messages, peeks;
 Mode mode;
-Answer answer;
 uint64_t operations, steps, objects, stack_top;
-thread_local bool is_first_thread;  // the host's other threads are left alone
+// The host's threads take turns at the channel, and only the first keeps track of its line.
+bool channel_is_taken;
+thread_local bool is_first_thread, has_channel, keeps_channel;
+thread_local Answer answer;
 
 template <class Transfer> void whole(Transfer transfer, int file, const void* at, size_t size) {
     for (char* next = (char*)at; size;) {
         long done = transfer(file, next, size < 1 << 30 ? size : 1 << 30);
-        if (done <= 0) _exit(99);  // Python has gone, or the memory is not there
+        if (done <= 0) shared->signal = SIGSEGV, _exit(1);  // Python has gone, or the memory is not there
         next += done, size -= done;
     }
 }
@@ -64,7 +67,7 @@ uint64_t await_python() {
         struct { Command command; union { Answer answer; struct { char* at; size_t size; }; }; } order;
         whole(read, commands, &order, sizeof order);
         if (order.command == POKE) whole(read, commands, order.at, order.size);
-        else if (order.command == PEEK) whole(write, messages, order.at, order.size);
+        else if (order.command == PEEK) whole(write, peeks, order.at, order.size);
         else return (answer = order.answer).whole;
     }
 }
@@ -118,6 +121,8 @@ void npulab::npulab_close() { emit(']'); }
 
 // A message starts with the sites of the calls that lead to it, and the arithmetic since the last.
 void npulab::npulab_begin(Mode given, const char* what) {
+    while (!has_channel && __atomic_test_and_set(&channel_is_taken, __ATOMIC_ACQUIRE)) usleep(50);
+    has_channel = true, keeps_channel = !strcmp(what, "configure") || !strcmp(what, "parameter");  // until the launch
     emit('\0'), emit("npulab[\"");
     for (int depth = shared->depth; depth > 0 && depth > shared->depth - SENT_DEPTH; --depth)
         emit_digits(shared->sites[depth]), emit(' ');
@@ -128,6 +133,7 @@ const Answer* npulab::npulab_end() {
     emit("]\n");
     if (mode == Ask || !npulab_core.running) await_python();
     if (mode == Make) answer.whole = ++objects;
+    if (!keeps_channel) has_channel = false, __atomic_clear(&channel_is_taken, __ATOMIC_RELEASE);
     return &answer;
 }
 void npulab::npulab_count(int count) { operations += count; }
@@ -154,12 +160,13 @@ void npulab_cut(int64_t value, int bits, bool is_signed) { tell("cut", value, bi
 void npulab_local(char* at, uint64_t size) {
     if (npulab_core.running && local_count < MOST_LOCALS) locals[local_count++] = {uint64_t(at), uint64_t(at) + size};
 }
-void npulab_touch(char* pointer, uint64_t size, bool writes) {  // by the host
-    if (npulab_core.running || !is_first_thread) return;
+void npulab::npulab_touch(const void* pointer, uint64_t size, bool writes) {  // by the host
+    if (npulab_core.running || !size) return;
     uint64_t at = uint64_t(pointer);
     bool suspect = at / GM_START == 1;
     for (Range* each = shared->watched; each < shared->watched + shared->watched_count; ++each)
-        suspect |= at < each->stop && at + size > each->start && (writes || each->reads_too);
+        if (at < each->stop && at + size > each->start)
+            suspect |= each->watch == FRESH ? !writes && *(uint64_t*)(at & ~7ull) == UNWRITTEN : writes || each->watch == ALL;
     if (suspect) tell("touch", at, size, writes);
 }
 void npulab_reach(char* pointer, uint64_t size, bool writes) {  // by a function that a core may run
@@ -206,24 +213,25 @@ float __extendhfsf2(half value) {
 }
 
 namespace {
-void* map(const char* path) {
-    int file = open(path, O_RDWR);
+void open_channel() {
+    int file = open(getenv("NPULAB_SHARED"), O_RDWR);
+    commands = atoi(getenv("NPULAB_COMMANDS")), peeks = atoi(getenv("NPULAB_PEEKS"));
 #ifdef _WIN32
     _setmode(0, O_BINARY), _setmode(1, O_BINARY), _setmode(2, O_BINARY);
+    commands = _open_osfhandle(commands, O_BINARY), peeks = _open_osfhandle(peeks, O_BINARY);
     SetErrorMode(SEM_NOGPFAULTERRORBOX);
     HANDLE mapping = CreateFileMappingA((HANDLE)_get_osfhandle(file), nullptr, PAGE_READWRITE, 0, 0, nullptr);
-    return MapViewOfFile(mapping, FILE_MAP_WRITE, 0, 0, 0);
+    shared = (Shared*)MapViewOfFile(mapping, FILE_MAP_WRITE, 0, 0, 0);
 #else
-    return mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    shared = (Shared*)mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
 #endif
 }
 
 // This runs before the program's own globals are made. A core never gets to them.
 __attribute__((constructor(101))) void start() {
     if (!getenv("NPULAB_SHARED")) fputs("This program runs only under npulab.\n", stderr), _exit(2);
-    shared = (Shared*)map(getenv("NPULAB_SHARED")), is_first_thread = true;
-    commands = dup(0), messages = dup(1), close(0);
-    open(getenv("NPULAB_NO_INPUT"), O_RDONLY), setvbuf(stdout, nullptr, _IONBF, 0);
+    open_channel(), messages = dup(1), is_first_thread = true;
+    setvbuf(stdout, nullptr, _IONBF, 0), setvbuf(stderr, nullptr, _IONBF, 0);
     signal(SIGINT, SIG_IGN);  // Python ends the process
     for (int each : {SIGSEGV, SIGFPE, SIGILL, SIGABRT}) signal(each, [](int which) { shared->signal = which, _exit(1); });
     if (strcmp(getenv("NPULAB_ROLE"), "core")) return;

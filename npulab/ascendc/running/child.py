@@ -6,12 +6,15 @@ import codecs
 import json
 import mmap
 import os
+import re
 import signal
 import struct
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,7 +26,10 @@ from npulab.runtime.session import DEFAULT_MAX_RECORDS
 # include/runtime.cpp has the same numbers and the same layout.
 TELL, MAKE, ASK = range(3)
 _ANSWER, _POKE, _PEEK = range(3)
-_MARK = b"\0npulab"
+WRITES, ALL, FRESH = range(3)  # the last is a read of a word that still holds UNWRITTEN
+UNWRITTEN = 0x7FF5_7FA3_7FD9_7FC7
+_MESSAGE = re.compile(rb"\0npulab(.*)\n")
+_UNFINISHED = re.compile(rb"(\0[^\0\n]*|)\Z")  # what may be the start of one
 _PARSE = json.JSONDecoder().raw_decode
 _SHARED = np.dtype(
     [
@@ -57,10 +63,20 @@ FAULTS = {
 }
 _SYSTEMS_FAULTS = (-signal.SIGSEGV, -10, 0xC0000005, 0xC00000FD)  # where no handler could run
 
+if sys.platform == "win32":
+    from msvcrt import get_osfhandle as _handle
+else:
+    _handle = int
+
 
 def limit(usual: int) -> int:
     """A limit on what a loop may do. It grows with `max_records`."""
     return usual * max(current_session().max_records // DEFAULT_MAX_RECORDS, 1)
+
+
+def chunks_of(pipe: Any) -> Iterator[bytes]:
+    """What arrives, as soon as it does: a prompt has no line's end to wait for."""
+    return iter(partial(pipe.read, 1 << 16), b"")
 
 
 class Child:
@@ -70,14 +86,22 @@ class Child:
         with open(file, "r+b") as opened:
             opened.truncate(_SHARED.itemsize)
             self._map = mmap.mmap(file, _SHARED.itemsize)
-        settings = {"NPULAB_SHARED": self._path, "NPULAB_ROLE": role, "NPULAB_NO_INPUT": os.devnull}
-        self.process: Any = subprocess.Popen(
-            [program, *arguments],
-            env=os.environ | settings,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-        )
+        (commands, sent), (peeked, peeks) = os.pipe(), os.pipe()
+        self._commands, self._peeks = os.fdopen(sent, "wb"), os.fdopen(peeked, "rb")
+        settings = {"NPULAB_SHARED": self._path, "NPULAB_ROLE": role}
+        with open(commands, "rb"), open(peeks, "wb"):  # its ends, which only it keeps
+            for name, end in {"NPULAB_COMMANDS": commands, "NPULAB_PEEKS": peeks}.items():
+                os.set_inheritable(end, True)
+                settings[name] = str(_handle(end))
+            self.process: Any = subprocess.Popen(
+                [program, *arguments],
+                bufsize=0,
+                close_fds=False,
+                env=os.environ | settings,
+                stdin=None if role == "main" else subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT if role == "core" else subprocess.PIPE,
+            )
         self.messages = self._messages()
 
     def __enter__(self) -> Self:
@@ -88,7 +112,7 @@ class Child:
 
     def close(self) -> None:
         if not self._map.closed:
-            with suppress(OSError), self.process:
+            with suppress(OSError), self._commands, self._peeks, self.process:
                 self.process.kill()
             self._map.close()
             os.unlink(self._path)
@@ -112,24 +136,20 @@ class Child:
     def _messages(self) -> Iterator[list[Any]]:
         """Each call that it makes. What it prints comes as a call too."""
         decode, rest = codecs.getincrementaldecoder("utf-8")("replace").decode, b""
-        for line in self._lines():
-            if not line.endswith(b"\n"):  # the start of a line, whose end has not been sent
-                rest += line
-                continue
-            text, is_message, message = (rest + line).partition(_MARK)
-            rest = b""
-            if text:
-                yield [None, 0, TELL, "output", decode(text)]
-            if is_message:
-                yield _PARSE(message.decode("utf-8", "replace"))[0]
-        if text := rest.partition(_MARK)[0]:
-            yield [None, 0, TELL, "output", decode(text)]
+        for chunk in self._chunks():
+            *parts, last = _MESSAGE.split(rest + chunk)
+            last, rest = _UNFINISHED.split(last, 1)[:2]
+            for index, part in enumerate([*parts, last]):
+                if index % 2:
+                    yield _PARSE(part.decode("utf-8", "replace"))[0]
+                elif part:
+                    yield [None, 0, TELL, "output", decode(part)]
 
-    def _lines(self) -> Iterator[bytes]:
-        yield from self.process.stdout
+    def _chunks(self) -> Iterator[bytes]:
+        yield from chunks_of(self.process.stdout)
         self.process.wait()
         shared = self._shared()
-        yield from shared["pending"][: shared["pending_bytes"]].tobytes().splitlines(True)
+        yield shared["pending"][: shared["pending_bytes"]].tobytes()
 
     def answer(self, value: Any, more: bytes = b"") -> None:
         """Let it go on. It reads the value as an integer or as a float, as it expects."""
@@ -144,15 +164,17 @@ class Child:
     def peek(self, address: int, size_bytes: int) -> bytes:
         """Bytes of its memory: fewer, if that is not there."""
         self._send(struct.pack("=qQQ", _PEEK, address, size_bytes))
-        return self.process.stdout.read(size_bytes)
+        return self._peeks.read(size_bytes)
 
-    def watch(self, ranges: Sequence[tuple[int, int, bool]]) -> None:
-        """Have it report the host's writes to each (start, stop), and if True its reads too."""
+    def watch(self, ranges: Sequence[tuple[int, int, int]]) -> None:
+        """Have it report what the host does in each (start, stop): `WRITES`, `ALL` or `FRESH`."""
         shared = np.frombuffer(self._map, _SHARED)[0]
-        kept = np.reshape(ranges[-len(shared["watched"]) :], (-1, 3))
-        shared["watched"][: len(kept)], shared["watched_count"] = kept, len(kept)
+        if len(ranges) > len(shared["watched"]):
+            ranges = [(min(ranges)[0], max(stop for _, stop, _ in ranges), ALL)]
+        shared["watched"][: len(ranges)] = np.reshape(ranges, (-1, 3))
+        shared["watched_count"] = len(ranges)
 
     def _send(self, data: Any) -> None:
         with suppress(OSError):  # it has ended, which the next read will show
-            self.process.stdin.write(data)
-            self.process.stdin.flush()
+            self._commands.write(data)
+            self._commands.flush()

@@ -1,5 +1,8 @@
 """Whole programs: their memory, their streams and `npulab run`."""
 
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -19,16 +22,18 @@ __global__ __mix__(0, 1) void meet(__gm__ int* board) {
     counts.SetGlobalBuffer(board);
     AscendC::SyncAll(counts, AscendC::LocalTensor<int>(0));
 }
+__global__ __vector__ void ends(__gm__ int* z) { z[0] = z[32] = 1; }
 void Launch(aclrtStream stream, GM_ADDR x, int* z) { twice<<<1, nullptr, stream>>>(x, z); }
 #define COPY(to, from) aclrtMemcpy(to, 4, from, 4, ACL_MEMCPY_HOST_TO_DEVICE)
 #define QUEUE(to, from) aclrtMemcpyAsync(to, 4, from, 4, ACL_MEMCPY_HOST_TO_DEVICE, stream)
 #define WAIT if (!bad) aclrtSynchronizeStream(stream)
 int main(int, char** words) {
-    int how = atoi(words[1]), bad = atoi(words[2]), *z, *spare, *host, plain = 3;
+    int how = atoi(words[1]), bad = atoi(words[2]), *z, *spare, *host, *fresh, plain = 3;
     uint8_t* x;
     aclrtStream stream, other;
     aclrtCreateStream(&stream), aclrtCreateStream(&other), aclrtMallocHost((void**)&host, 8);
     for (void* at : {(void*)&x, (void*)&z, (void*)&spare}) aclrtMalloc((void**)at, 4, ACL_MEM_MALLOC_HUGE_FIRST);
+    aclrtMallocHost((void**)&fresh, 32);
     *host = 3, COPY(x, host), Launch(stream, x, z);
     switch (how) {
     case 0: WAIT; COPY(host, z); return *host - 6;  // <- aclrtMemcpy reads memory that the kernel twice
@@ -36,7 +41,7 @@ int main(int, char** words) {
     case 2: WAIT; aclrtFree(z); break;  // <- aclrtFree changes memory
     case 3: WAIT; aclrtMemset(z, 4, 0, 4); break;  // <- aclrtMemset changes memory
     case 4: QUEUE(host, z); WAIT; return *host - 6;  // <- the host code reads memory that aclrtMemcpyAsync
-    case 5: QUEUE(host, z); WAIT; fwrite(host, 0, 0, stdout); break;  // <- the host code reads
+    case 5: QUEUE(host, z); WAIT; return !memcmp(words, host, 4);  // <- the host code reads
     case 6: QUEUE(x, host); host[1] = *host; WAIT; *host = 3; break;  // <- the host code changes
     case 7: QUEUE(x, host); WAIT; memset(host, 0, 4); break;  // <- the host code changes
     case 8: QUEUE(x, host); WAIT; aclrtFreeHost(host); break;  // <- aclrtFreeHost changes
@@ -52,6 +57,23 @@ int main(int, char** words) {
     case 18: return *(bad ? nullptr : host) - 3;  // <- segmentation fault
     case 19: while (bad) puts("again"); break;  // <- prints without end
     case 20: aclrtDestroyStream(other); aclrtSynchronizeStream(bad ? other : stream); break;  // <- destroyed
+    case 27: QUEUE(host + 1, z); WAIT; fwrite(host, 4, 2, stdout); break;  // <- the host code reads
+    case 28: QUEUE(x, host); WAIT; memcpy_s(host, 4, &plain, 4); break;  // <- the host code changes
+    case 29: QUEUE(host, z); if (!bad) aclrtResetDevice(0); return *host - 6;  // <- the host code reads
+    case 30: if (bad) aclrtFreeHost(host); return *host - 3;  // <- uses memory that was freed at
+    case 31: if (bad) aclrtFreeHost(host); COPY(spare, host); break;  // <- aclrtMemcpy uses memory that was freed
+    case 32: COPY(spare, host); aclrtMemcpy((char*)host + 4 + bad, 4, spare, 4, {}); break;  // <- room for 3
+    case 33: COPY(spare, bad ? nullptr : host); break;  // <- segmentation fault
+    case 34: while (bad) putchar('.'); break;  // <- prints without end
+    case 35: while (bad) fputs("again", stderr); break;  // <- prints without end
+    case 36: aclrtMalloc((void**)&z, 256, {}), ends<<<1, 0, stream>>>(z);
+        ends<<<1, 0, other>>>(z + (bad ? 0 : 16)); break;  // <- the kernel ends changes
+    case 37: aclrtMallocHost((void**)&fresh, 4800);
+        for (int i = 0; i < 300; ++i) QUEUE(fresh + 4 * i, z);
+        WAIT; return *fresh - 6;  // <- the host code reads
+    case 38: if (!bad) *fresh = 0; return *fresh;
+    case 39: if (!bad) *fresh = 0; COPY(spare, fresh), Launch(stream, (uint8_t*)spare, z); break;
+    case 40: aclrtMemset(spare, 4, 0, bad ? 2 : 4); Launch(stream, (uint8_t*)spare, z); break;
     case 21: QUEUE(&plain, z); COPY(host, x); return plain - 6;
     case 22: if (!bad) aclrtMemset(spare, 4, 0, 4); COPY(host, spare); break;
     case 23: if (!bad) aclrtMemset(spare, 4, 0, 4); Launch(stream, (uint8_t*)spare, z); break;
@@ -87,9 +109,14 @@ def test_a_queued_copy_to_ordinary_memory_waits(program):
 
 @pytest.mark.parametrize(
     ("how", "words"),
-    [(22, "fetches 4 B"), (23, "GetValue reads bytes of x"), (26, "polls bytes of board")],
+    [
+        (22, "fetches 4 B"),
+        (26, "polls bytes of board"),
+        (38, "the host code reads bytes"),
+        *((how, "GetValue reads bytes of x") for how in (23, 39, 40)),
+    ],
 )
-def test_new_device_memory_is_not_taken_for_zero_in_silence(program, how, words):
+def test_new_memory_is_not_taken_for_zero_in_silence(program, how, words):
     assert not program.main(str(how), "0").findings
     (finding,) = program.main(str(how), "1").findings
     assert (finding.kind, finding.severity) == ("uninitialized", "warning")
@@ -110,6 +137,42 @@ def test_each_example_is_right_and_clean(path, capsys):
         ascendc.compile(path).main()
     assert "elements are right" in capsys.readouterr().out
     assert len(run.launches) == 1 and not run.findings
+
+
+THREADS = """#include <thread>
+#include "acl/acl.h"
+void Work(int own) {
+    for (int i = own, back, *z; i < own + 200; ++i) {
+        aclrtMalloc((void**)&z, 4, {}), aclrtMemcpy(z, 4, &i, 4, ACL_MEMCPY_HOST_TO_DEVICE);
+        aclrtMemcpy(&back, 4, z, 4, ACL_MEMCPY_DEVICE_TO_HOST), aclrtFree(z);
+        putchar(back == i ? '.' : 'X');
+    }
+}
+int main() { std::thread a(Work, 0), b(Work, 1000); Work(2000), a.join(), b.join(); exit(99); }
+"""
+
+
+def test_threads_may_print_and_copy_at_once(capsys):
+    with pytest.raises(ascendc.ProgramError, match="status 99"):
+        ascendc.compile(THREADS).main()
+    assert capsys.readouterr().out == "." * 600
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C cannot be sent to one process")
+def test_a_program_reads_its_input_and_ctrl_c_names_its_line(tmp_path):
+    (tmp_path / "a.cpp").write_text("""#include <stdio.h>
+        int main() { printf("n? "); int n = getchar();
+            for (putchar(n);;) {}
+        }""")
+    command = [sys.executable, "-m", "npulab.cli", "run", tmp_path / "a.cpp"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, bufsize=0, **pipes) as process:
+        assert process.stdout.read(3) == b"n? "
+        process.stdin.write(b"7\n")
+        echoed = process.stdout.read(1)
+        process.send_signal(signal.SIGINT)
+        assert echoed == b"7" and b"a.cpp:3: for (" in process.stderr.read()
+    assert process.returncode == 130
 
 
 FILES = {
@@ -144,7 +207,8 @@ def test_npulab_run_builds_several_files_and_gives_the_status(tmp_path, monkeypa
         Path(name).write_text(text)
     words = ["run", "main.cpp", "show.asc", "-DN=21", "-I", "include"]
     assert main([*words, "--cce-auto-sync", "--", "--first"]) == 7
-    lines = ["--first", "core 0: 1 21 0.5 1", "core 1: 1 21 0.5 1", "between", "core 0: 1 7 2.0 2"]
-    assert capsys.readouterr().out.splitlines()[:5] == lines
+    lines = ["--first", "core 0: 1 21 0.5 1", "core 1: 1 21 0.5 1", "core 0: 1 7 2.0 2"]
+    said = capsys.readouterr()
+    assert said.out.splitlines()[:4] == lines and said.err == "between\n"
     assert main(["run", "--cce-auto-sync=off", *words[1:], "--", "again"]) == 1
     assert "race: show.asc:6 in show" in capsys.readouterr().err
