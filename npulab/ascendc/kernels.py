@@ -44,7 +44,7 @@ class Kernel:
             raise TypeError(f"{self.__name__} is a template: give its arguments, as in {example}")
         return partial(self._launch, self._numbers[0], checked_blocks(blocks))
 
-    def __call__(self, *_: object) -> None:
+    def __call__(self, *_: object, **__: object) -> None:
         raise TypeError(f"a launch needs a number of cores: {self.__name__}[8](...)")
 
     def __repr__(self) -> str:
@@ -104,7 +104,9 @@ def _value(name: str, value: Any, declared: dict[str, Any]) -> bytes:
     kind, c_type = BY_NAME[declared["dtype"]], names.c_type(declared["dtype"])
     if not isinstance(value, Real if kind.is_float() else Integral):
         raise TypeError(f"{name} is {c_type}, but gets a {type(value).__name__}")
+    number = bool(value) if declared["name"] == "bool" else value
     try:
-        return np.array(bool(value) if declared["name"] == "bool" else value, kind.numpy).tobytes()
-    except OverflowError:
+        with np.errstate(over="raise"):
+            return np.array(number, kind.numpy).tobytes()
+    except ArithmeticError:
         raise ValueError(f"{name} is {c_type}, and cannot hold {value:,}") from None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import re
 import shlex
 import traceback
@@ -57,9 +58,10 @@ def bind(
     """
     parser = Options("%%ascendc", add_help=False)
     parser.add_argument("name", nargs="?")
-    options = parser.parse_args(shlex.split(line, comments=True))
-    names = set(_DEFINED.findall(source)) | {options.name} - {None}
+    names = set(_DEFINED.findall(source))
     _unbind(names, namespace)
+    options = parser.parse_args(shlex.split(line.replace(os.sep, "/"), comments=True))
+    _unbind(names := names | {options.name} - {None}, namespace)
     try:
         how = {"auto_sync": options.sync == "on", "name": f"<{cell}>"}
         module = compile("\n" * first_line + source, dict(options.D), options.I, **how)
@@ -89,7 +91,10 @@ def register(shell: Any) -> None:
         cell_id, whole = (info.cell_id, info.raw_cell) if info else (None, "")
         blank_lines = whole[: len(whole) - len(whole.lstrip())].count("\n")  # IPython drops them
         _unbind(bound.pop(cell_id, set()), shell.user_ns)  # a kernel may have been renamed
-        names = bind(line, source, shell.user_ns, cell, blank_lines + 1)
+        try:
+            names = bind(line, source, shell.user_ns, cell, blank_lines + 1)
+        except ValueError as error:  # of the options, which needs no traceback
+            raise CompileError(str(error)) from None
         if cell_id:
             bound[cell_id] = names
 

@@ -38,12 +38,12 @@ class Module:
     def __repr__(self) -> str:
         return f"<Ascend C module with {', '.join(self.kernels) or 'no kernel'}>"
 
-    def main(self, *arguments: str) -> Run:
+    def main(self, *arguments: object) -> Run:
         """Run the program's `main()` in the current folder. The Run holds all its launches."""
         outer = current_session()
         settings = {"max_records": outer.max_records, "timing_only": outer.timing_only}
         with simulate(outer.device, outer.strict, **settings) as run:  # type: ignore[arg-type]
-            if status := Main(self.program).run(arguments):
+            if status := Main(self.program).run([str(each) for each in arguments]):
                 raise ProgramError(f"main() has ended with status {status}")
         return run
 

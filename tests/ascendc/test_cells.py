@@ -38,6 +38,7 @@ def test_a_cell_takes_options_and_its_findings_count_every_line(shell):
     [
         ("128);", "128)", None),
         ("void", "viod", None),
+        ("%%ascendc", "%%ascendc -O2", None),
         ("__global__ __vector__", "__aicore__", None),
         ("void kernel", "void renamed", "the same"),
     ],
@@ -49,6 +50,12 @@ def test_an_edited_cell_leaves_no_old_kernel_bound(shell, old, new, cell_id):
     assert {"kernel", "other"} <= shell.user_ns.keys()
     shell.run_cell(cell.replace(old, new), cell_id=cell_id)
     assert {"kernel", "other"} & shell.user_ns.keys() == {"other"}
+
+
+@pytest.mark.parametrize("options", ["-O2", "-D1=2", "-DN='"])
+def test_a_wrong_option_gets_one_line(shell, capsys, options):
+    assert not shell.run_cell(f"%%ascendc {options}\n" + KERNEL % "").success
+    assert capsys.readouterr().out.count("\n") == 1
 
 
 def test_the_cell_of_lesson_08_finds_its_header_among_the_exercises_too():

@@ -78,7 +78,7 @@ def test_a_template_asks_for_its_arguments(module):
 
 
 def test_structs_and_numbers_arrive_in_order_or_by_name(module):
-    plan = np.dtype([("n", "i4"), ("scale", "f4"), ("offset", "u4")])
+    plan = np.dtype([("n", "i4"), ("scale", ">f4"), ("offset", "u4")])
     large = np.zeros((), np.dtype([("words", "i8", 5), ("plan", plan)], align=True))
     large["words"][4], large["plan"]["scale"], z = 10, 20, np.zeros(1, np.float32)
     module.by_value[1](z, struct(), yes=True, h=0.5, large=large)
@@ -110,3 +110,7 @@ def test_wrong_arguments_are_named(module):
             module.kernels[name][1](*arguments)
     with pytest.raises(TypeError, match="gets no plan"):
         module.by_pointer[1](z, tiling=None)
+    with pytest.raises(ValueError, match="h is half, and cannot hold"):
+        module.by_value[1](z, struct(), large, 1e6, 0)
+    with pytest.raises(TypeError, match="needs a number of cores"):
+        module.by_pointer(z, plan=None)

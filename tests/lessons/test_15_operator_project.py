@@ -7,6 +7,7 @@ import pytest
 from lessons.kit import assert_fails
 
 from npulab import ascendc
+from npulab.ascendc.running import child
 from npulab.course.material import installed_course
 from npulab.course.testing import load_answer
 
@@ -56,6 +57,14 @@ def test_a_key_that_the_kernel_lacks_is_refused(lesson, tmp_path):
         ascendc.call(tmp_path / "project", lesson.x, lesson.y)
     with pytest.raises(ValueError, match="needs an op_host"):
         ascendc.call(tmp_path, lesson.x)
+
+
+def test_a_tiling_function_that_never_ends_is_stopped(lesson, tmp_path, monkeypatch):
+    monkeypatch.setattr(child, "ENDLESS_TICKS", 5)
+    host = shutil.copytree(PROJECT, tmp_path / "project") / "op_host" / "scale_add.cpp"
+    host.write_text(host.read_text().replace("context->SetTilingKey", "for (;;) (void)"))
+    with pytest.raises(ascendc.ProgramError, match=r"scale_add\.cpp:39 .* seems endless"):
+        ascendc.call(tmp_path / "project", lesson.x, lesson.y)
 
 
 @pytest.mark.parametrize(

@@ -137,14 +137,17 @@ def cached(key: object, make: Callable[[Path], object]) -> Path:
     if folder.is_dir():
         with suppress(OSError):
             os.utime(folder)
-        return folder
+        with suppress(OSError):
+            if set((folder / _STAMP).read_text().split()) <= set(os.listdir(folder)):
+                return folder
+        shutil.rmtree(folder, ignore_errors=True)  # something has deleted a part of it
     with scratch_folder() as making, ExitStack() as stack:
         for watcher in watchers:
             stack.enter_context(watcher())
         (scratch := Path(making, "build")).mkdir()
         make(scratch)
         shutil.rmtree(scratch / _ZIG_SCRATCH, ignore_errors=True)
-        (scratch / _STAMP).touch()
+        (scratch / _STAMP).write_text(" ".join(os.listdir(scratch)))
         with suppress(OSError):  # another process has made it meanwhile
             scratch.rename(folder)
     with suppress(OSError):

@@ -71,11 +71,8 @@ class Planner(Host):
         self, program: Program, name: str, args: Sequence[Any], named: Mapping[str, Any]
     ) -> None:
         super().__init__(program)
-        self.name, self.plan, self.given = (
-            name,
-            Plan(),
-            {k: v for k, v in named.items() if v is not None},
-        )
+        self.name, self.plan, self.ticks = name, Plan(), 0
+        self.given = {k: v for k, v in named.items() if v is not None}
         self.roles: dict[str, dict[str, Parameter]] = {"input": {}, "output": {}, "attribute": {}}
         self.template_keys: list[Sequence[Any]] = []
         self._args, self._chips, self._node = args, list[str](), np.zeros((), _NODE)

@@ -20,6 +20,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from npulab.ascendc.errors import ProgramError
 from npulab.runtime import current_session
 from npulab.runtime.session import DEFAULT_MAX_RECORDS
 
@@ -82,6 +83,11 @@ def chunks_of(pipe: Any) -> Iterator[bytes]:
 class Child:
     def __init__(self, program: Path, role: str, arguments: Sequence[str] = ()) -> None:
         """Its role is to be a `core`, to run `main`, or to `plan` an operator's call."""
+        if not os.access(program, os.X_OK):
+            raise ProgramError("this build has left the cache, or cannot run there: compile again.")
+        while (spare := os.open(os.devnull, os.O_RDWR)) < 3:  # or a pipe would take that number
+            os.set_inheritable(spare, True)
+        os.close(spare)
         file, self._path = tempfile.mkstemp(prefix="npulab-")
         with open(file, "r+b") as opened:
             opened.truncate(_SHARED.itemsize)

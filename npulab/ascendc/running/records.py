@@ -37,7 +37,7 @@ def record_of(value: Any) -> Any:
             record[name] = part
         return record
     is_record = isinstance(value, np.ndarray | np.void) and value.dtype.names
-    return np.asarray(value) if is_record else None
+    return np.asarray(value, value.dtype.newbyteorder("=")) if is_record else None
 
 
 def _fields(kind: np.dtype[Any], name: str = "", start: int = 0) -> Iterator[Field]:

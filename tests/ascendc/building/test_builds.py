@@ -80,6 +80,14 @@ def test_the_cache_removes_only_what_it_made(cache, monkeypatch):
     assert left > kept.keys() and "b" * 24 not in left
 
 
+def test_a_build_that_has_lost_a_file_is_made_again(cache):
+    module = ascendc.compile(KERNEL % "")
+    module.program.path.unlink()
+    with pytest.raises(ascendc.ProgramError, match="compile again"):
+        module.kernel[1](None)
+    assert not ascendc.compile(KERNEL % "").kernel[1](None).findings
+
+
 def test_a_cache_that_cannot_be_made_names_the_variable(tmp_path, monkeypatch):
     (tmp_path / "taken").touch()
     monkeypatch.setenv("NPULAB_CACHE", str(tmp_path / "taken" / "builds"))
