@@ -8,6 +8,7 @@ import importlib.util
 import json
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -101,6 +102,8 @@ def run(tool: str, arguments: Sequence[str], folder: Path, waiting_for: str = ""
             with suppress(psutil.Error):  # a compiler starts programs of its own
                 for each in [*process.children(True), process] if process.poll() is None else []:
                     each.kill()
+    if process.returncode and re.search(f"{ZIG_CACHE}.*(No such file|not found)", said):
+        raise NoCompiler(f"{cache_folder() / ZIG_CACHE} has lost files: delete that folder.")
     if process.returncode:
         raise Failed(said.replace("\r", ""))
     return said.replace("\r", "")

@@ -37,10 +37,9 @@ class Use(NamedTuple):
             yield self.start, self.stop
         array = pointers.address_of(pointers.split(self.start)[0])
         for span in self.spans:
-            for start in range(
-                array + span.start, array + span.stop, span.pitch_bytes or HBM_BYTES
-            ):
-                yield start, start + (span.burst_bytes or span.stop - span.start)
+            pitch_bytes = span.pitch_bytes or span.stop - span.start or 1
+            for start in range(array + span.start, array + span.stop, pitch_bytes):
+                yield start, start + (span.burst_bytes or pitch_bytes)
 
     def clashes(self, other: Use) -> bool:
         shares = max(self.start, other.start) < min(self.stop, other.stop)
@@ -216,9 +215,8 @@ class Main(Host):
         data, is_set = self._device_bytes(op, source, size_bytes, size_bytes)
         uses = [Use(to, to + size_bytes, True), Use(source, source + size_bytes, False)]
         self._do(op, uses, stream)
-        if stream is not None and not all(
-            _on_device(p) or self._pinned_at(p) for p in (to, source)
-        ):
+        stays_put = all(_on_device(each) or self._pinned_at(each) for each in (to, source))
+        if stream is not None and not stays_put:
             self.on_aclrtSynchronizeStream(stream)  # with the host's ordinary memory it waits
         if data is None:
             data, is_set = self._peek(source, size_bytes)

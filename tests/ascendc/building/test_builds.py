@@ -88,6 +88,12 @@ def test_a_build_that_has_lost_a_file_is_made_again(cache):
     assert not ascendc.compile(KERNEL % "").kernel[1](None).findings
 
 
+def test_a_library_that_has_lost_a_file_names_the_folder_to_delete(tmp_path):
+    lost = tmp_path / toolchain.ZIG_CACHE / "libc++.a"
+    with pytest.raises(ascendc.NoCompiler, match="delete that folder"):
+        toolchain.link([str(lost)], tmp_path, with_library=False)
+
+
 def test_a_cache_that_cannot_be_made_names_the_variable(tmp_path, monkeypatch):
     (tmp_path / "taken").touch()
     monkeypatch.setenv("NPULAB_CACHE", str(tmp_path / "taken" / "builds"))
