@@ -18,5 +18,6 @@ for variable in ("NPULAB_SEED", "NPULAB_EXERCISES"):
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    """The browser test is the longest file. Started first, it does not hold up the end."""
-    items.sort(key=lambda item: item.path.name != "test_browser.py")
+    """Started first, the longest files do not hold up the end."""
+    longest = ("test_lab.py", "test_every_lesson.py", "test_programs.py", "test_browser.py")
+    items.sort(key=lambda item: item.path.name not in longest)

@@ -109,6 +109,12 @@ def test_the_simulator_needs_numpy_alone(layer):
         assert {name.partition(".")[0] for name in imports_of(path)} <= allowed, path
 
 
+def test_a_notebooks_first_cell_loads_no_slow_library():
+    slow = "{'matplotlib', 'ml_dtypes', 'nbformat'}"
+    code = f"import sys, npulab.course; print({slow} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
 def test_importing_npulab_loads_no_other_library():
     heavy = "{'matplotlib', 'ipywidgets', 'IPython', 'ml_dtypes'}"
     code = f"import sys, npulab; print(sorted({heavy} & set(sys.modules)))"

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -17,7 +16,6 @@ from npulab.views.diagrams.drawing import drawing
 from npulab.views.style import BLUE, GREY, MARGIN, ORANGE, RED, WIDTH, tint
 from npulab.views.view import Picture
 
-FORMATS = {"fp16": np.float16, "bf16": ml_dtypes.bfloat16, "fp32": np.float32}
 _SLICE_PX = 3  # an error curve has one point for so many pixels, however many inputs there are
 _ERROR_AXES: dict[str, Any] = {"x_range": (-20, 20), "y_range": (0.1, 1e4), "height": 300}
 _ROUNDED = tint(ORANGE, 0.45)
@@ -109,3 +107,12 @@ def _sum_order(leaves: NDArray[Any], serial: bool) -> Canvas:
     fills = {"exact sum": tint(BLUE), "rounded sum": _ROUNDED}
     canvas.height = canvas.legend(MARGIN, nodes[0][0][1] + 18, fills) + 8
     return canvas
+
+
+def __getattr__(name: str) -> dict[str, type]:
+    """`FORMATS` is made on use, as ml_dtypes takes a second to load."""
+    if name != "FORMATS":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    import ml_dtypes
+
+    return {"fp16": np.float16, "bf16": ml_dtypes.bfloat16, "fp32": np.float32}

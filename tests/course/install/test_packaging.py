@@ -64,7 +64,8 @@ def test_an_installed_package_gives_the_whole_course(package, tmp_path):
     assert all((site / path.relative_to(checkout)).exists() for path in data)
     # The files are those that nbval runs in the checkout, so one lesson shows that they work here.
     tour = [Course(copy).find("00", folder) for folder in ("notebooks", "solutions")]
-    call(sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", *tour, **outside)
+    if package is as_wheel:  # which is also what pip makes of a git URL
+        call(sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", *tour, **outside)
 
 
 def test_binder_pins_every_dependency_within_its_range():
