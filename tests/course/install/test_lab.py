@@ -66,10 +66,9 @@ def test_a_saved_lesson_reopens_with_its_pictures_after_a_restart(lab):
         assert lab.page.evaluate(pictures) >= given > 0
 
 
-@pytest.mark.parametrize("lesson", ["02", "03"])
-def test_the_lesson_runs_and_each_widget_answers(lab, lesson):
-    """These two have each kind of control. move_widgets.py tries those of the others."""
-    with lab.open(f"notebooks/{installed_course().find(lesson).name}") as shown:
+def test_a_lesson_runs_and_each_widget_answers(lab):
+    """move_widgets.py tries the other lessons' widgets, with no browser."""
+    with lab.open(f"notebooks/{installed_course().find('02').name}") as shown:
         shown.run_all()
         assert shown.errors() == []
         assert shown.widgets(), "every lesson has a widget"
@@ -80,9 +79,8 @@ def test_the_lesson_runs_and_each_widget_answers(lab, lesson):
                 assert shown.errors() == []
             assert any(changes), f"no control changes the picture of widget {number}"
 
-        if lesson == "02":
-            assert any(shows_ub_overflow(shown, widget) for widget in shown.widgets())
-            assert shown.errors() == []
+        assert any(shows_ub_overflow(shown, widget) for widget in shown.widgets())
+        assert shown.errors() == []
 
 
 def shows_ub_overflow(shown, widget):
