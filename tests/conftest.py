@@ -21,3 +21,15 @@ def pytest_collection_modifyitems(items):
     """Started first, the longest files do not hold up the end."""
     longest = ("test_lab.py", "test_every_lesson.py", "test_programs.py", "test_browser.py")
     items.sort(key=lambda item: item.path.name not in longest)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    give_up = pytest.fail if os.environ.get("NPULAB_REQUIRE_BROWSER") else pytest.skip
+    try:
+        from scripts import browser
+    except ModuleNotFoundError as error:
+        give_up(f"the browser test needs the dev extra: {error}")
+    if browser.find_chromium() is None:
+        give_up(f"the browser test needs Chromium on PATH, or named by {browser.BROWSER_VARIABLE}")
+    return browser

@@ -1,6 +1,5 @@
 """The sample lesson, built as an instructor would build their own."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -60,15 +59,3 @@ def solved(published):
 @pytest.fixture
 def blank(sample):
     return sample.find("90", "exercises").read_bytes()
-
-
-@pytest.fixture(scope="session")
-def browser():
-    give_up = pytest.fail if os.environ.get("NPULAB_REQUIRE_BROWSER") else pytest.skip
-    try:
-        from scripts import browser
-    except ModuleNotFoundError as error:
-        give_up(f"the browser test needs the dev extra: {error}")
-    if browser.find_chromium() is None:
-        give_up(f"the browser test needs Chromium on PATH, or named by {browser.BROWSER_VARIABLE}")
-    return browser

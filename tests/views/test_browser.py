@@ -1,7 +1,6 @@
 """The live timeline, predictions, errors and saved widgets, in real JupyterLab under Chromium."""
 
 import json
-import os
 import re
 from pathlib import Path
 
@@ -37,18 +36,6 @@ BRIGHTNESS = """async png => {
     const greens = data.filter((_, i) => i % 4 == 1);
     return greens.reduce((sum, green) => sum + green, 0) / greens.length;
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    give_up = pytest.fail if os.environ.get("NPULAB_REQUIRE_BROWSER") else pytest.skip
-    try:
-        from scripts import browser
-    except ModuleNotFoundError as error:
-        give_up(f"the browser test needs the dev extra: {error}")
-    if browser.find_chromium() is None:
-        give_up("the browser test needs Chromium")
-    return browser
 
 
 @pytest.fixture(scope="module")
