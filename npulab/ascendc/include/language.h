@@ -1,4 +1,4 @@
-// Ascend C's keywords, constants and built-ins. signatures.txt has its structs and instructions.
+// Ascend C's keywords, constants and built-ins. language/tables has its structs and instructions.
 #pragma once
 #include "bridge.h"
 

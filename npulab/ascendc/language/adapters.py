@@ -1,4 +1,4 @@
-"""The calls whose C++ form differs from the Python one by more than signatures.txt can say.
+"""The calls whose C++ form differs from the Python one by more than a signature can say.
 
 Each only rearranges its arguments for the simulator's own instruction, which it shadows.
 """

@@ -1,4 +1,4 @@
-"""The C++ for the rows of signatures.txt, and for the simulator's enums and tiling structs.
+"""The C++ for the signatures in tables/, and for the simulator's enums and tiling structs.
 
 A declaration only forwards its call, as `twin(keyword,keyword)` and a value for each keyword.
 """

@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable
 from enum import IntEnum
 from functools import cache, lru_cache
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -47,8 +46,8 @@ _PHRASES = {
 _MODULES = (adapters, copy_forms, ops, library)
 
 UNMODELLED, OTHER_NAMES = (
-    frozenset(signatures.expand(re.sub("#.*", "", part)))
-    for part in (resources.files(__package__) / "names.txt").read_text("utf-8").split("\n\n")
+    frozenset(signatures.expand(re.sub("#.*", "", part))) - {row.name for row in signatures.rows()}
+    for part in signatures.table("unmodelled").split("\n\n")
 )
 TYPES: dict[str, Any] = {
     name: kind

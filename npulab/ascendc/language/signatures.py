@@ -1,4 +1,4 @@
-"""Reading signatures.txt, whose head explains its notation."""
+"""Reading the signatures in tables/. The head of basic.txt explains their notation."""
 
 from __future__ import annotations
 
@@ -87,16 +87,20 @@ def _struct(row: str) -> Struct:
     return Struct(name, twin or name, _parameters(templates), _parameters(fields), tuple(forms))
 
 
+def table(name: str) -> str:
+    return (resources.files(__package__) / "tables" / f"{name}.txt").read_text("utf-8")
+
+
 @cache
 def sections() -> dict[str, list[Row]]:
-    text = (resources.files(__package__) / "signatures.txt").read_text("utf-8")
+    text = "".join(map(table, ("basic", "cube", "library", "matmul")))
     found: dict[str, list[Row]] = {}
     abbreviations: dict[str, str] = {}
     for line in re.findall(r"(?m)^[^#\n].*", re.sub(r"\n +", " ", text)):
         row = re.sub(r"(?<=.)\$\w+", lambda name: abbreviations[name[0]], line)
         word, _, rest = row.partition(" ")
         if word.startswith("["):
-            rows = found[word.strip("[]")] = []
+            rows = found.setdefault(word.strip("[]"), [])
         elif word.startswith("$"):
             abbreviations[word] = rest.removeprefix("= ")
         elif word == "enum":
