@@ -56,18 +56,23 @@ def check_dtype(name: str, dtype: np.dtype[Any]) -> None:
         )
 
 
+def from_torch(value: Any) -> Any:
+    """For a torch tensor, an array that shares its memory. Any other value stays as it is."""
+    if not hasattr(value, "data_ptr"):
+        return value
+    torch, value = sys.modules["torch"], value.detach()
+    if value.dtype == torch.bfloat16:
+        import ml_dtypes
+
+        return value.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
+    return value.numpy()
+
+
 def _array(session: Session, name: str, value: Any) -> NDArray[Any]:
     for each in session.enclosing():
         if each.to_device is not None:
             value = each.to_device(value)
-    if hasattr(value, "data_ptr"):  # a torch tensor, whose memory NumPy can share
-        torch, value = sys.modules["torch"], value.detach()
-        if value.dtype == torch.bfloat16:
-            import ml_dtypes
-
-            value = value.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
-        else:
-            value = value.numpy()
+    value = from_torch(value)
     kind = type(value).__name__
     if isinstance(value, list | tuple):
         raise TypeError(f"{name} is a {kind}, but GM holds arrays: pass np.array({name}, dtype)")

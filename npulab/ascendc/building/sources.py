@@ -187,7 +187,7 @@ def _preprocess(
 ) -> Unit:
     toolchain.runtime()
     ours = (toolchain.INCLUDE / each if each.endswith(".h") else each for each in headers)
-    prelude = [f"#include <{each}>" for each in (toolchain.INCLUDE / "matmul.h", *ours)]
+    prelude = [f"#include <{each}>" for each in (toolchain.INCLUDE / "tiling.h", *ours)]
     # After our headers and not by -D, where a macro such as M or T would break them.
     prelude += [f"#undef {name}\n#define {name} {value}" for name, value in macros.items()]
     stand_ins = toolchain.cache_folder() / "stand-ins"
