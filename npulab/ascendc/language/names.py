@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from npulab import library, ops
-from npulab.ascendc.language import adapters, copy_forms, signatures
+from npulab.ascendc.language import adapters, copy_forms, matmul_forms, signatures
 
 INCLUDE = Path(__file__).parents[1] / "include"
 RENAMED = {"PipeID": "pipe_t", "QuantModes": "QuantMode_t", "SelMode": "SELMODE"}
@@ -43,7 +43,7 @@ _PHRASES = {
     r"\basc\.": "",
 }
 # A name finds its twin in the first of these that has one.
-_MODULES = (adapters, copy_forms, ops, library)
+_MODULES = (adapters, copy_forms, matmul_forms, ops, library)
 
 UNMODELLED, OTHER_NAMES = (
     frozenset(signatures.expand(re.sub("#.*", "", part))) - {row.name for row in signatures.rows()}

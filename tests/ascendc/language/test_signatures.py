@@ -8,10 +8,10 @@ from ascendc.marked import cases, reason
 
 import npulab
 from npulab import ascendc, library, ops
-from npulab.ascendc.language import adapters, names, signatures
+from npulab.ascendc.language import matmul_forms, names, signatures
 
-OWNERS = {"MatmulApiTilingBase": library.MatmulApiTiling, "MatmulClient": adapters.Matmul}
-OWNERS["MatmulImpl"] = adapters.Matmul
+OWNERS = {"MatmulApiTilingBase": library.MatmulApiTiling, "MatmulClient": matmul_forms.Matmul}
+OWNERS["MatmulImpl"] = matmul_forms.Matmul
 ROWS = [
     (OWNERS.get(section) or names.TYPES.get(section), row)
     for section, rows in signatures.sections().items()

@@ -1,0 +1,48 @@
+"""Matmul as C++ has it: with a tiling fixed at compile time, and `Iterate` as a condition."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from npulab import library, ops
+from npulab.library.matmul.tiling import COUNTS
+from npulab.runtime import current_core
+
+
+class Matmul(library.Matmul):
+    _loop: Iterator[object] | None = None
+    _registers_first = False  # two of the vendor's own samples call InitBuffer before it
+
+    def __init__(self, a: Any, b: Any, c: Any, bias: Any, unmodelled: str, fixed: Any) -> None:
+        if unmodelled:
+            current_core().fail("parameter", f"npulab does not model a Matmul with {unmodelled}.")
+        super().__init__(a, b, c, bias)
+        self._fixed = {name: value for name, value in vars(fixed).items() if value} if fixed else {}
+
+    def init(self, tiling: Any, pipe: Any = None, workspace: Any = None) -> None:
+        if self._pipe is None:
+            library.register_matmul(pipe, workspace, self)
+        if self._fixed:
+            given = vars(tiling) if tiling else dict.fromkeys((*COUNTS, "is_bias"), 1)
+            tiling = library.TCubeTiling(**given | self._fixed)
+        if tiling is not None:
+            super().init(tiling)
+
+    def advance(self, en_partial_sum: bool, sync: bool) -> bool:
+        """`Iterate()`. Its first call begins the loop, and so does the first after new operands."""
+        self._loop = self._loop or iter(self.iterate(en_partial_sum, sync))
+        if next(self._loop, None) is None:
+            self._loop = None
+        return self._loop is not None
+
+    def _set(self, name: str, tensor: Any, transpose: bool) -> None:
+        self._loop = None
+        super()._set(name, tensor, transpose)
+
+
+def register_matmuls(pipe: ops.TPipe, workspace: ops.GlobalAddress, *rest: Any) -> None:
+    """`REGIST_MATMUL_OBJ`: each Matmul, perhaps followed by its tiling."""
+    for matmul, after in zip(rest, [*rest[1:], None], strict=True):
+        if isinstance(matmul, Matmul):
+            matmul.init(None if isinstance(after, Matmul) else after, pipe, workspace)
