@@ -202,7 +202,7 @@ class Skipped(Scalar):
             "skips all data, so the time would be wrong. Run this kernel without timing_only"
         )
 
-    def _operate(self, other: Any) -> Skipped:
+    def _operate(self, _: Any) -> Skipped:
         current_core().scalar_ops += 1
         return self
 

@@ -28,6 +28,7 @@ extern "C" inline void npulab_kernel_type(KernelMetaType) {}
 #define __CCE_AICORE__ 220
 #pragma GCC poison __DAV_VEC__ __DAV_CUBE__ __DAV_C220_VEC__ __DAV_C220_CUBE__ SPLIT_CORE_VEC SPLIT_CORE_CUBE
 #define __schedmode__(mode)
+#define __forceinline__ inline
 #define __kfc_workspace__
 #define GM_ADDR __gm__ uint8_t*
 #define ASCEND_IS_AIC (bool(npulab::npulab_core.is_cube))
@@ -46,9 +47,12 @@ extern "C" inline void npulab_kernel_type(KernelMetaType) {}
 #define KERNEL_LOG(level, format, ...) printf(format "\n", ##__VA_ARGS__)
 #define PRINTF printf
 
+using float16_t = half;
+using float32_t = float;
 extern int64_t block_idx, block_num;
 enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
-inline void set_ffts_base_addr(uint64_t) {}  // where cross-core flags live, which needs no setting here
+inline void set_ffts_base_addr(uint64_t) {}
+inline void icache_preload(int64_t) {}
 
 // The built-ins. They are preferred to the C library's functions, which a kernel cannot call,
 // and `min` and `max` yield to any other of their name.
@@ -96,10 +100,15 @@ namespace AscendC {
 using ::bfloat16_t, ::half, ::printf;
 using TEventID = int8_t;
 using TTagType = int32_t;
-namespace Std { using namespace std; using ::min, ::max; }
+namespace Std {
+using namespace std;
+template <class A, class B> __host_aicore__ constexpr auto min(A a, B b) { return a < b ? a : b; }
+template <class A, class B> __host_aicore__ constexpr auto max(A a, B b) { return a > b ? a : b; }
+template <class T, class... Any> constexpr bool is_one_of_v = (std::is_same_v<T, Any> || ...);
+}
 template <class T, class U> using IsSameType = std::is_same<T, U>;
 template <bool condition, class T, class U> using Conditional = std::conditional<condition, T, U>;
-template <class T, class... Any> constexpr bool SupportType() { return (std::is_same_v<T, Any> || ...); }
+template <class T, class... Any> constexpr bool SupportType() { return Std::is_one_of_v<T, Any...>; }
 
 constexpr int32_t MIX = 0, AIC = 1, AIV = 2;
 constexpr int32_t ONE_BLK_SIZE = 32, DEFAULT_C0_SIZE = 32, BLOCK_CUBE = 16, ONE_REPEAT_BYTE_SIZE = 256;
@@ -126,10 +135,11 @@ inline int64_t GetTaskRation() { return GetSubBlockNum(); }
 inline GM_ADDR GetSysWorkSpacePtr() { return (GM_ADDR)npulab::npulab_core.workspace; }
 inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) { return workspace + RESERVED_WORKSPACE; }
 inline GM_ADDR AsGiven(GM_ADDR workspace) { return workspace; }  // an operator's GetUserWorkspace
-inline void SetSysWorkspace(GM_ADDR) {}  // the simulator brings its own
+inline void SetSysWorkspace(GM_ADDR) {}
 inline void SetSysWorkSpacePtr(GM_ADDR) {}
-template <bool force = false> void WaitPreTaskEnd() {}  // launches never overlap here
+template <bool force = false> void WaitPreTaskEnd() {}
 template <pipe_t vector = PIPE_MTE3, pipe_t cube = PIPE_FIX, bool force = false> void SetNextTaskStart() {}
+inline void ICachePreLoad(int64_t) {}
 inline void Trap() { npulab::failed("Trap()"); }
 constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
 
@@ -147,6 +157,16 @@ __aicore__ inline bfloat16_t ToBfloat16(float value) { return value; }
 }  // namespace AscendC
 namespace tik2 = AscendC;  // its first name
 using AscendC::GetSysWorkSpacePtr, AscendC::SetSysWorkSpacePtr;
+
+// The compiler's own calls. Its block is the launch's, which in a mixed kernel has several vector cores.
+inline int64_t get_block_idx() { return AscendC::GetBlockIdx() / npulab::npulab_core.sub_blocks; }
+inline int64_t get_block_num() { return AscendC::GetBlockNum(); }
+inline int64_t get_subblockid() { return AscendC::GetSubBlockIdx(); }
+inline int64_t get_subblockdim() { return AscendC::GetSubBlockNum(); }
+inline int64_t clz(uint64_t value) { return npulab::read_register(__builtin_clzg(value, 64)); }
+inline void set_flag(pipe_t from, pipe_t to, event_t id) { npulab::tell("flag_between", true, from, to, id); }
+inline void wait_flag(pipe_t from, pipe_t to, event_t id) { npulab::tell("flag_between", false, from, to, id); }
+inline void pipe_barrier(pipe_t pipe) { npulab::tell("pipe_barrier", pipe); }
 
 namespace npulab {
 template <> inline void Type<AscendC::Pattern::Reduce::AR>::send() const { put(AscendC::ReducePattern::AR); }

@@ -56,6 +56,10 @@ public:
     NPULAB_DECLARE(GlobalTensor)
 };
 
+template <class T> class LocalTensor;
+template <class T> struct Formula { const char* sign; const LocalTensor<T>&a, &b; };  // runs when it is assigned
+#define NPULAB_OPERATOR(sign) Formula<T> operator sign(const LocalTensor& other) const { return {#sign, *this, other}; }
+
 template <class T> class LocalTensor {
     template <class> friend class LocalTensor;
     int64_t offset_bytes = 0;
@@ -81,6 +85,9 @@ public:
         LocalTensor view = ReinterpretCast<T>();
         return view.offset_bytes += int32_t(offset) * int64_t(sizeof(T)), view;
     }
+    NPULAB_OPERATOR(+) NPULAB_OPERATOR(-) NPULAB_OPERATOR(*) NPULAB_OPERATOR(/) NPULAB_OPERATOR(&) NPULAB_OPERATOR(|)
+    NPULAB_OPERATOR(<) NPULAB_OPERATOR(>) NPULAB_OPERATOR(<=) NPULAB_OPERATOR(>=) NPULAB_OPERATOR(==) NPULAB_OPERATOR(!=)
+    template <class U> void operator=(const Formula<U>& of) const { npulab::tell("assign", *this, of.a, of.sign, of.b); }
     __ubuf__ T& operator()(uint32_t index) const { return ((__ubuf__ T*)GetPhyAddr())[int32_t(index)]; }
     template <class U> void SetValue(uint32_t index, U value) const { npulab::tell(".set_value", *this, index, T(value)); }
     uint64_t GetPhyAddr(uint32_t offset = 0) const { return npulab::ask<uint64_t>("address_of", (*this)[offset]); }
@@ -124,7 +131,8 @@ template <TPosition POSITION, int32_t DEPTH, auto MASK = 0> struct TQue : TQueBi
 
 template <TPosition POSITION = TPosition::VECCALC> struct TBuf : BufferOwner {
     TBuf() : BufferOwner{npulab::make("TBuf", POSITION)} {}
-    template <class T> void FreeTensor(const LocalTensor<T>&) {}  // inherited from a queue, and of no use
+    template <class T> LocalTensor<T> AllocTensor() const { return Get<T>(); }  // these two are a queue's
+    template <class T> void FreeTensor(const LocalTensor<T>&) {}
     NPULAB_DECLARE(TBuf)
 };
 

@@ -14,6 +14,9 @@ from npulab.library.scratch import borrow, spare_bytes
 from npulab.ops.sync.flags import drop_cached
 from npulab.runtime import current_core
 
+_OPERATORS = {"+": "add", "-": "sub", "*": "mul", "/": "div", "&": "bitwise_and", "|": "bitwise_or"}
+_COMPARISONS = dict(zip(("<", ">", "==", "<=", ">=", "!="), ops.CMPMODE, strict=True))
+
 
 def init_soc_state() -> None:
     """Put the modes back as a kernel finds them."""
@@ -21,6 +24,22 @@ def init_soc_state() -> None:
     if current_core().kind == "vector":
         ops.set_mask_norm()
         ops.reset_mask()
+
+
+def flag_between(sets: bool, source: ops.PipeID, target: ops.PipeID, event_id: int) -> None:
+    """The compiler's own `set_flag` and `wait_flag`."""
+    event = f"{source.name}_{target.name}".replace("PIPE_", "")
+    if event not in ops.HardEvent.__members__:
+        current_core().refuse(f"no flag leads from {source.name} to {target.name}.")
+    (ops.set_flag if sets else ops.wait_flag)(ops.HardEvent[event], event_id)
+
+
+def assign(dst: ops.LocalTensor, src0: ops.LocalTensor, sign: str, src1: ops.LocalTensor) -> None:
+    """`dst = src0 + src1` covers all of dst, and a comparison all of src0."""
+    if sign in _COMPARISONS:
+        ops.compare(dst, src0, src1, _COMPARISONS[sign], src0.get_size())
+    else:
+        getattr(ops, _OPERATORS[sign])(dst, src0, src1, dst.get_size())
 
 
 def data_sync_barrier() -> None:
