@@ -28,12 +28,15 @@ def case_rng(exercise: Exercise, seed: str = "") -> np.random.Generator:
 
 
 def evaluate(
-    exercise: Exercise, answer: Callable[..., Any], seed: str = "", allow_starter: bool = False
+    exercise: Exercise, answer: Any, seed: str = "", allow_starter: bool = False
 ) -> Result:
     """Runs the answer on the exercise's cases, until one comes out wrong.
 
     An answer that does just what the starter code does earns nothing, unless `allow_starter`.
     """
+    if answer is None:
+        why = _("define the function `{name}`, and run its cell").format(name=exercise.answer)
+        return Result(exercise, not_started=why)
     if not callable(answer):
         raise TypeError(
             f"check needs the function {exercise.answer} itself, not {type(answer).__name__}"
@@ -75,7 +78,6 @@ def _why_wrong(trial: Trial) -> str:
         then = _("Fix that first. As things stand, {consequence}")
         return f"{trial.errors[0]}\n" + then.format(consequence=str(trial.wrong).splitlines()[0])
     if overflow := next((found for found in trial.warnings if found.kind == "overflow"), None):
-        trial.warnings.remove(overflow)
         return f"{trial.wrong}\n" + _("This warning may be why. {finding}").format(finding=overflow)
     return str(trial.wrong)
 
@@ -91,7 +93,7 @@ def _mark(exercise: Exercise, answer: Callable[..., Any], seed: str) -> Result:
         failed = bool(trial.wrong or trial.errors)
         run = None if exercise.host_only else CaseRun(**vars(trial.run), case=case, failed=failed)
         remarks = {"right": _in_case(case, _why_wrong(trial))} if trial.wrong else {}
-        for found in trial.warnings:
+        for found in (each for each in trial.warnings if str(each) not in remarks.get("right", "")):
             warnings.setdefault((found.kind, found.site.place), _in_case(case, found))
         if trial.wrong:
             return Result(exercise, (), remarks, run=run, warnings=[*warnings.values()])

@@ -9,13 +9,14 @@ from typing import Any, Literal
 
 import numpy as np
 
+from npulab.course.material import LESSON_ID
 from npulab.profile.metrics import measure
 from npulab.runtime import Run
 from npulab.runtime.findings import WARNING_KINDS
 from npulab.verify.cases import Case, Rule
 from npulab.verify.tolerances import Exact, Judge
 
-EXERCISE_ID = re.compile(r"\d\d(?:_\d)?\.\d+")
+EXERCISE_ID = re.compile(rf"{LESSON_ID}\.\d+")
 
 # Sizes in place of an exercise's own, with which scripts/mutants.py sweeps the task's whole range.
 Sizes = Sequence[Any]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 from collections import Counter
 from collections.abc import Callable
+from contextlib import redirect_stdout, suppress
 from typing import Any
 
 from npulab import views
@@ -24,6 +26,8 @@ from npulab.verify.cases import Output
 from npulab.verify.tolerances import Judge
 
 SEED_VARIABLE = "NPULAB_SEED"
+SMALL_RECORDS = 2000  # a picture runs the answer twice more
+Answer = Callable[..., Any]
 
 _hints_shown: Counter[str] = Counter()
 
@@ -31,7 +35,9 @@ _hints_shown: Counter[str] = Counter()
 class Examiner:
     """Marks what a notebook asks to have marked. The grader puts one here that keeps the marks."""
 
-    def mark(self, exercise: Exercise, answer: Callable[..., Any], counts: bool) -> Result:
+    draws = True
+
+    def mark(self, exercise: Exercise, answer: Answer, counts: bool) -> Result:
         with stopwatch.checking(exercise.id):
             result = evaluate(exercise, answer, os.environ.get(SEED_VARIABLE, ""))
         if result.earned and (slow := stopwatch.warning(exercise.id)):
@@ -50,23 +56,48 @@ def register(shell: Any) -> None:
     sys.path.append(str(installed_course().root / "exercises"))
 
 
-def check(exercise_id: str, answer: Callable[..., Any]) -> None:
-    """Shows a report. Raises unless the answer is right, safe and in a budget's first tier."""
-    result = examiner.mark(get_exercise(exercise_id), answer, counts=True)
-    if not result.not_started:
-        views.show(result.view())
-    if not result.passed:
+def check(exercise_id: str, answer: Answer | None = None) -> None:
+    """Shows a report. Raises unless the answer is right, safe and in a budget's first tier.
+
+    Without `answer`, it takes the notebook's function of the name that the task gives.
+    """
+    if not (result := _report(exercise_id, answer, counts=True)).passed:
         raise CheckFailed(result)
 
 
-def try_out(exercise_id: str, answer: Callable[..., Any]) -> Run | None:
+def try_out(exercise_id: str, answer: Answer | None = None) -> Run | None:
     """Shows the report, even on starter code, and never fails.
 
     Returns the run of the case that failed, or else of the costliest one, if it got that far.
     """
-    result = examiner.mark(get_exercise(exercise_id), answer, counts=False)
-    views.show(result.view())
-    return result.run if result.run and result.run.launches else None
+    run = _report(exercise_id, answer, counts=False).run
+    return run if run and run.launches else None
+
+
+def _report(exercise_id: str, answer: Any, counts: bool) -> Result:
+    exercise = get_exercise(exercise_id)
+    answer = sys._getframe(2).f_globals.get(exercise.answer) if answer is None else answer
+    result = examiner.mark(exercise, answer, counts)
+    if not (counts and result.not_started):
+        views.show(result.view())
+        if examiner.draws and (picture := _picture(result, answer)):
+            views.show(picture)
+    return result
+
+
+def _picture(result: Result, answer: Answer) -> views.View | None:
+    """Of a small run that has a wrong element, and of any run of a puzzle."""
+    is_puzzle, run = result.exercise.lesson.endswith("p"), result.run
+    records = sum(len(core.records) for each in run.launches for core in each.cores) if run else 0
+    if not 0 < records <= SMALL_RECORDS or not (
+        is_puzzle or (result.starter or result).earned == ()
+    ):
+        return None
+    with redirect_stdout(io.StringIO()), suppress(RuntimeError):  # if it does not repeat itself
+        found = _debugger(result, answer)
+        if isinstance(found, Debugger) and (is_puzzle or found.wrong.any()):
+            return found.picture()
+    return None
 
 
 def hint(exercise_id: str) -> None:
@@ -93,6 +124,11 @@ def debug(
     if len(args) != 1 or exercise.host_only:
         raise TypeError(f'debug("{operator}", answer) takes an answer that launches a kernel')
     result = evaluate(exercise, args[0], os.environ.get(SEED_VARIABLE, ""), allow_starter=True)
+    return _debugger(result, args[0])
+
+
+def _debugger(result: Result, answer: Answer) -> views.View:
+    """For the case that a report is about. If that cannot be debugged, what to go by instead."""
     case = getattr(result.run, "case", None)
     if case is None:
         return result.view()
@@ -102,11 +138,11 @@ def debug(
             f"With {case.name}, the answer must raise `{case.expected.__name__}`",
             "The fault is in the host code, which has to refuse this input before any kernel runs.",
         )
-    chip, judges = get_device(case.device), case.judge or exercise.judge
+    chip, judges = get_device(case.device), case.judge or result.exercise.judge
     given = [each.new(chip) if isinstance(each, Output) else each for each in case.args]
     for oracle in [None] if callable(case.expected) else [case.expected, None]:
         try:
-            found = Debugger(args[0], given, dict(case.kwargs), oracle, judges, chip)
+            found = Debugger(answer, given, dict(case.kwargs), oracle, judges, chip)
         except WrongShape as error:
             lead = views.note(f"With {case.name}, {error}", "The host code makes the outputs.")
         except Exception:  # the report tells of a call that fails

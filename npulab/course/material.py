@@ -8,7 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-LESSON_NAME = re.compile(r"(\d\d(?:_\d)?)_.+\.ipynb")
+LESSON_ID = r"\d\d(?:_\d|[a-z])?"  # 01, 09_1, or with a letter a further part; p is for puzzles
+LESSON_NAME = re.compile(rf"({LESSON_ID})_.+\.ipynb")
 PACKAGE = Path(__file__).resolve().parents[1]
 
 

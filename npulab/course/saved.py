@@ -13,7 +13,7 @@ from npulab.course.exercise import EXERCISE_ID
 CHECK_CALL = re.compile(rf"""\bcheck\(\s*["']({EXERCISE_ID.pattern})["']""")
 # A report's first line, in any language: the exercise, the marks earned, the marks on offer.
 HEADLINE = re.compile(rf"\w+ ({EXERCISE_ID.pattern})\D{{1,40}}(\d)\D{{1,8}}(\d)\D*$", re.MULTILINE)
-HEADING = re.compile(rf"^#+ (?:Exercise|练习) ({EXERCISE_ID.pattern})", re.MULTILINE)
+HEADING = re.compile(rf"^#+ (?:Exercise|Puzzle|练习|谜题) ({EXERCISE_ID.pattern})", re.MULTILINE)
 
 
 class Unreadable(Exception):

@@ -303,3 +303,10 @@ def test_an_error_in_a_learners_module_beside_the_package_is_quoted(monkeypatch)
     namespace = {}
     exec(compile("".join(lines), file, "exec"), namespace)
     assert_fails("90.1", namespace["negate"], "right", "2 | return 1 / 0")
+
+
+def test_a_check_finds_its_answer_by_name_and_says_when_there_is_none():
+    namespace, name = {"npulab": npulab}, get_exercise("01.1").answer
+    with pytest.raises(CheckFailed, match=f"not started: define the function `{name}`"):
+        exec('npulab.check("01.1")', namespace)
+    exec('npulab.check("01.1")', namespace | {name: load_answer("01.1")})

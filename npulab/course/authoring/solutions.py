@@ -17,7 +17,7 @@ from npulab.course.exercise import EXERCISE_ID, Exercise
 from npulab.course.material import lesson_id
 from npulab.tools.cells import CPP_CELL, defined_names, inside, run_cells
 
-HEADING = re.compile(rf"^## Exercise ({EXERCISE_ID.pattern})", re.MULTILINE)
+HEADING = re.compile(rf"^## (?:Exercise|Puzzle) ({EXERCISE_ID.pattern})", re.MULTILINE)
 REGION = re.compile(
     r"^(?P<indent> *)(?P<cpp>// )?### BEGIN SOLUTION\n.*?"
     r"(?:^ *(?:// )?### STARTER\n(?P<starter>.*?))?^ *(?:// )?### END SOLUTION$\n?",
@@ -71,8 +71,9 @@ def _is_explanation(cell: NotebookNode) -> bool:
 def _section(exercise: Exercise, cells: list[NotebookNode]) -> Section:
     code = [cell for cell in cells if cell.cell_type == "code" and not _is_explanation(cell)]
     call = f'npulab.check("{exercise.id}", {exercise.answer})'
+    by_name = f'npulab.check("{exercise.id}")'  # for an answer that starts from an empty cell
     answers = [cell for cell in code if MARKER.search(cell.source)]
-    checks = [cell for cell in code if cell.source.strip() == call]
+    checks = [cell for cell in code if cell.source.strip() in (call, by_name)]
     hosts = [n for n, cell in enumerate(code) if exercise.answer in defined_names(cell.source)]
     place = code.index(answers[0]) if len(answers) == 1 else None
     # A C++ cell cannot hold the host function, which then follows it.

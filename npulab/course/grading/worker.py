@@ -40,6 +40,8 @@ class LeftOut(Exception):
 
 
 class Worker(learner.Examiner):
+    draws = False
+
     def __init__(self, job: dict[str, Any], log: IO[str]) -> None:
         self._seed, self._skip, self._log = job["seed"], set(job["skip"]), log
         self._cells: list[str] = job["cells"]
@@ -88,7 +90,9 @@ class Worker(learner.Examiner):
             self._tell(step=self._step)
         if counts and exercise.id in self._open:
             self._tell(mark=asdict(Mark.of(result)))
-            names = (name for name, value in self._shell.user_ns.items() if value is answer)
+            names = (
+                name for name, value in self._shell.user_ns.items() if value is answer and answer
+            )
             self._names[exercise.id] = next(names, exercise.answer)
             if not result.first_missed:
                 del self._open[exercise.id]

@@ -20,8 +20,8 @@ from npulab.profile.formats import plural
 from npulab.runtime import Run, Session
 from npulab.runtime.imports import import_whole
 from npulab.runtime.sites import one_line
-from npulab.tools.debugging import pictures
-from npulab.tools.debugging.lineage import MOST_LINKS, Lineage, last_writers
+from npulab.tools.debugging import journey, pictures
+from npulab.tools.debugging.lineage import MOST_LINKS, Lineage, Link, last_writers
 from npulab.tools.debugging.watching import Call, Key, Values, Watch
 from npulab.verify.device_arrays import garbage_in_new_arrays
 from npulab.verify.mismatches import element, first
@@ -97,6 +97,8 @@ class Debugger(views.View):
                 self.result, self._address, self.expected, self.wrong = got, address, oracle, wrong
 
     def _keep(self, calls: Sequence[Call]) -> None:
+        if all(call.key in self._kept for call in calls):
+            return
         self._kept.clear()
         watch, run, outputs = self._repeat({call.key for call in calls})
         if _outcome(run, outputs) != self._outcome or len(watch.values) != len(calls):
@@ -111,6 +113,46 @@ class Debugger(views.View):
     def _addresses(self, flat: Any) -> NDArray[np.intp]:
         places = np.unravel_index(flat, self.result.shape or (1,))
         return self._address + np.dot(self.result.strides or (0,), places)
+
+    def _behind(self, flat: Any) -> tuple[list[Link], bool]:
+        return self._lineage.of(self._addresses(flat) + np.arange(self.result.itemsize))
+
+    def picture(self, step: int | None = None) -> views.Picture:
+        """Each element's way, for the instructions from `step` on, one core after another.
+
+        By default, for those behind the first wrong element, or else for the first ones.
+        """
+        focus = int(self.wrong.argmax()) if self.wrong.any() and step is None else None
+        title, start, nothing = "Each element's way", step or 0, np.zeros(0, np.intp)
+        calls = (call for calls in self._cores.values() for call in calls if call.writes)
+        links = [Link(call, nothing, [nothing] * len(call.reads)) for call in calls]
+        if focus is not None and (behind := self._behind(focus)[0]):
+            title = f"The way to {element('result', first(self.wrong))}, which is wrong"
+            links = [link for link in behind if link.call.writes]
+            start = max(len(links) - journey.MOST_STEPS, 0)
+        shown = links[start : start + journey.MOST_STEPS]
+        self._keep([link.call for link in shown])
+        left_out = len(links) - len(shown)
+        more = f"Not drawn: {plural(left_out, 'other instruction')}." * bool(left_out)
+        steps = [(link, self._kept[link.call.key]) for link in shown]
+        return journey.Journey(title.replace("`", ""), steps, self._ends(focus), more)
+
+    def _ends(self, focus: int | None) -> list[journey.Strip]:
+        """The result, and what it should be."""
+        places = journey.window(self.result.size, range(self.result.size), focus)
+        addresses, marks = self._addresses(places), np.full(len(places), journey.UNWRITTEN)
+        order, verdicts = np.argsort(addresses), np.where(self.wrong.flat[places], "wrong", "")
+        for _, own in last_writers(reversed(self._lineage.stores), "GM", addresses[order]):
+            marks[order[own]] = verdicts[order[own]]
+        rows = [
+            ("result", self.result, marks),
+            ("expected", self.expected, np.full_like(marks, "")),
+        ]
+        return [
+            journey.Strip("", name, places, array.flat[places].astype(float), marked)
+            for name, array, marked in rows
+            if array is not None and places
+        ]
 
     def where(self) -> views.View:
         """The wrong elements, by the core and the tile that stored them."""
@@ -143,11 +185,10 @@ class Debugger(views.View):
         if self.expected is not None:
             title += f", and should be {pictures.number(self.expected[index], got)}"
         flat = np.ravel_multi_index(index or (0,), self.result.shape or (1,), mode="wrap")
-        links, whole = self._lineage.of(self._addresses(flat) + np.arange(self.result.itemsize))
+        links, whole = self._behind(flat)
         if not links:
             return views.text(f"{title}. No core stores it, unless the host copied it afterwards.")
-        if any(link.call.key not in self._kept for link in links):
-            self._keep([link.call for link in links])
+        self._keep([link.call for link in links])
         more = None if whole else views.text(f"Only the last {MOST_LINKS} instructions are listed.")
         return views.stack(pictures.history(links, self._kept, title), more)
 

@@ -48,7 +48,7 @@ def _copied_from(call: Call) -> Offsets:
     return np.where((within >= 0) & (within < length), burst * length + within, -1)
 
 
-def _sources(call: Call, written: Offsets) -> list[Offsets]:
+def sources(call: Call, written: Offsets) -> list[Offsets]:
     """For each operand that an instruction reads, the bytes that these results depend on."""
     target, op, found = call.writes[0].span, call.record.op, []
     for span in (each.span for each in call.reads):
@@ -61,6 +61,8 @@ def _sources(call: Call, written: Offsets) -> list[Offsets]:
             theirs, size = span.layout.grid, span.layout.size_bytes
             if ours.shape == theirs.shape and not _MIXES.search(op):
                 elements = theirs[ours]
+            elif re.match("block_reduce|pair_reduce", op) and len(ours) == len(theirs):
+                elements = theirs.reshape(*ours.shape, -1)[ours]
             elif len(ours) == len(theirs) and not _MIXES.search(op.replace("reduce", "")):
                 elements = theirs[ours.any(axis=1)]  # a result of a repeat comes from that repeat
             else:
@@ -111,7 +113,7 @@ class Lineage:
                     continue
                 written = np.union1d(written, links[call.key].written)
             everything = [each.span.offsets() for each in call.reads]
-            read = _sources(call, written) if call.writes else everything
+            read = sources(call, written) if call.writes else everything
             links[call.key] = Link(call, written, read)
             for operand, offsets in zip(call.reads, read, strict=True):
                 queue += self._writers(operand.span.space, offsets, call)

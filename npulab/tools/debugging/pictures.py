@@ -75,13 +75,9 @@ def _part(operand: Operand, snapshot: Snapshot, offsets: Offsets) -> str:
     shown = ["?" if snapshot.unwritten[n] else number(snapshot.values[n]) for n in places[:3]]
     first, last = places[[0, -1]] + (operand.span.start - operand.origin) // size
     if places.size == 1:
-        return f"{_name(operand)}[{first}]\xa0=\xa0**{shown[0]}**"
+        return f"{operand.label}[{first}]\xa0=\xa0**{shown[0]}**"
     listed = ", ".join(shown + ["…"] * (places.size > 3))
-    return f"{_name(operand)}[{first}:{last + 1}], **{places.size:,} values**: {listed}"
-
-
-def _name(operand: Operand) -> str:
-    return operand.name.replace("[", "#").replace("]", "")  # a queue's buffer, not an element
+    return f"{operand.label}[{first}:{last + 1}], **{places.size:,} values**: {listed}"
 
 
 def history(links: Sequence[Link], values: Mapping[Key, Values], title: str) -> views.View:
@@ -124,7 +120,7 @@ def _operand_rows(
     offsets = span.start + columns * size
     touched, pads = span.touches(offsets), np.isin(offsets, padded)
     places = [(str((offset - operand.origin) // size), "opacity:0.6") for offset in offsets]
-    rows = [_row(f"{verb} {_name(operand)}", places, columns)]
+    rows = [_row(f"{verb} {operand.label}", places, columns)]
     for when, snapshot in snapshots.items():
         cells = []
         for n, column in enumerate(columns):

@@ -25,7 +25,16 @@ class Operand(NamedTuple):
     span: Span
     name: str  # of its buffer or its array
     origin: int  # the address of that one's element 0
+    size_bytes: int
     dtype: np.dtype[Any]
+
+    @property
+    def label(self) -> str:
+        return self.name.replace("[", "#").replace("]", "")  # a queue's buffer, not an element
+
+    def place(self, offsets: Any) -> Any:
+        """Which elements of its buffer or its array lie at these bytes."""
+        return (offsets - self.origin) // self.dtype.itemsize
 
 
 class Call(NamedTuple):
@@ -118,17 +127,17 @@ class Watch:
 
 
 def _operand(span: Span, tensors: list[Any]) -> Operand:
-    candidates: list[tuple[Any, str, int]] = []
+    candidates: list[tuple[Any, Any]] = []
     for each in tensors:
         if isinstance(each, ops.LocalTensor) and each.region.memory.space is span.space:
             if each.region.start <= span.start < each.region.stop:
-                candidates.append((each, each.region.buffer.name, each.region.start))
+                candidates.append((each, each.region))
         elif isinstance(each, ops.GlobalTensor) and each.argument.memory.space is span.space:
-            candidates.append((each, each.argument.name, each.argument.start))
+            candidates.append((each, each.argument))
     if not candidates:
-        return Operand(span, span.space.name, 0, np.dtype(np.uint8))
-    tensor, name, origin = min(candidates, key=lambda each: abs(each[0].address - span.start))
-    return Operand(span, name, origin, tensor.dtype.numpy)
+        return Operand(span, span.space.name, 0, span.space.size_bytes, np.dtype(np.uint8))
+    tensor, home = min(candidates, key=lambda each: abs(each[0].address - span.start))
+    return Operand(span, home.name, home.start, home.stop - home.start, tensor.dtype.numpy)
 
 
 def _take(core: Core, operand: Operand) -> Snapshot:
