@@ -18,6 +18,16 @@ from npulab.runtime.launcher import checked_blocks
 from npulab.runtime.sites import without_our_frames
 
 
+class TensorList(list[Any]):
+    """The arrays of a DYNAMIC input or output, which a kernel reads with ListTensorDesc."""
+
+    def described(self, arrays: pointers.Allocations) -> Any:
+        """The offset of the pointers in bytes, each array's rank and shape, and the pointers."""
+        shapes = [each.shape or (1,) for each in self]
+        words = [word for shape in shapes for word in (len(self) << 32 | len(shape), *shape)]
+        return np.array([8 + 8 * len(words), *words, *map(arrays.add, self)], np.uint64)
+
+
 class Kernel:
     """A `__global__` function. `kernel[cores](...)` launches it, as it would a Python kernel."""
 
@@ -43,6 +53,11 @@ class Kernel:
             example = f"{self.__name__}.of(np.float16)"
             raise TypeError(f"{self.__name__} is a template: give its arguments, as in {example}")
         return partial(self._launch, self._numbers[0], checked_blocks(blocks))
+
+    @property
+    def described(self) -> dict[str, Any]:
+        """What the build has found out about it."""
+        return self._program.kernels[self._numbers[0]]
 
     def __call__(self, *_: object, **__: object) -> None:
         raise TypeError(f"a launch needs a number of cores: {self.__name__}[8](...)")
@@ -72,6 +87,8 @@ class Kernel:
     def _pointer(
         self, name: str, value: Any, target: dict[str, Any], arrays: pointers.Allocations
     ) -> bytes:
+        if isinstance(value, TensorList):
+            value = value.described(arrays)
         record, dtype = records.record_of(value), str(getattr(value, "dtype", "")).split(".")[-1]
         if record is not None and target["dtype"] != "struct":
             target = records.meant(self._program.structs.values(), record.dtype) or target

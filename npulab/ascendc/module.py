@@ -8,7 +8,7 @@ from typing import Any
 
 from npulab.ascendc.building.programs import Project
 from npulab.ascendc.errors import ProgramError
-from npulab.ascendc.host import operators
+from npulab.ascendc.host import operators, variants
 from npulab.ascendc.host.acl import Main
 from npulab.ascendc.kernels import Kernel
 from npulab.runtime import Run, current_session, simulate
@@ -20,11 +20,11 @@ class Module:
     """Compiled Ascend C. Each `__global__` function and each operator is an attribute."""
 
     def __init__(self, project: Project) -> None:
-        built = operators.with_stand_ins(project)
+        built = variants.with_stand_ins(project)
         self.program = built.build()
         found = (name for unit in built.units for name in unit.kernel_names())
         self.kernels: dict[str, Any] = {name: Kernel(built, self.program, name) for name in found}
-        for name in operators.names_in(self.program):
+        for name in (each for unit in built.units for each in unit.noted("operator")):
             self.kernels[name] = operators.Operator(name, self.program, project)
 
     def __getattr__(self, name: str) -> Any:

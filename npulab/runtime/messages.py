@@ -30,13 +30,17 @@ Taint = tuple[Record, Space, int]  # who read never-written bytes, and where
 _QUEUE_FOR = {(MTE2, V): "VECIN", (V, MTE2): "VECIN", (V, MTE3): "VECOUT", (MTE3, V): "VECOUT"}
 
 
+def numbered(site: Site) -> list[str]:
+    """A line of code as a message quotes it, if its text is known."""
+    return [f"{site.line:>6} | {site.text}"] if site.text else []
+
+
 def with_source(message: str, where: str, site: Site, other: Site | None) -> str:
     """Put the place before a message and the lines of code after it."""
     sites = [site] if other is None or other == site else [other, site]
     lines = [f"{own_place(site)} in {own_line(site).function}, {where}: {message}"]
     for each in sites:
-        own = own_line(each)
-        lines += [f"{own.line:>6} | {own.text}"] if own.text else []
+        lines += numbered(own_line(each))
         lines += [f"{'':>6} | {words}" for words in detours(each)]
     return "\n".join(lines)
 

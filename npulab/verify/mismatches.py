@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from npulab import views
 from npulab.language import _
 from npulab.machine.trace import Record, Site
-from npulab.runtime import Run, Session
+from npulab.runtime import Run, Session, messages
 from npulab.verify.tolerances import Judge
 
 SHOWN_VALUES = 6
@@ -82,8 +82,7 @@ def _inputs(
 
 def quoted(site: Site) -> Iterator[str]:
     """A line of code and the calls that led to it, as a finding quotes them."""
-    if site.text:
-        yield f"{site.line:>6} | {site.text}"
+    yield from messages.numbered(site)
     for call in site.callers:
         words = _("called from {place}: {code}").format(place=call.place, code=call.text)
         yield f"{'':>6} | {words}"

@@ -1,9 +1,10 @@
-"""The compiler's complaint, cut down to the first error on the learner's own line."""
+"""The compiler's complaint, on the learner's own lines: the first error, and each unknown name."""
 
 from __future__ import annotations
 
 import difflib
 import re
+from itertools import pairwise
 
 from npulab.ascendc.building.sources import MESSAGE, Unit
 from npulab.ascendc.errors import CompileError, not_modelled
@@ -31,22 +32,25 @@ def of_linker(output: str) -> CompileError:
     return CompileError(output.strip()[:2000], None, output)
 
 
-def of_compiler(output: str, unit: Unit) -> CompileError:
+def of_compiler(output: str, unit: Unit) -> list[CompileError]:
     def placed(message: re.Match[str]) -> str:
         return "{}:{}: {}: {}".format(*unit.origin(int(message[2])), *message.group(4, 5))
 
     for pattern, words in _IN_ASCEND_C.items():
         output = re.sub(pattern, words, output)
     messages = list(MESSAGE.finditer(output))
-    start = next((n for n, each in enumerate(messages) if each[4] == "error"), None)
-    if start is None:
-        return CompileError(output.strip()[:2000], None, output)
-    stop = next((n for n in range(start + 1, len(messages)) if messages[n][4] != "note"), None)
-    # Inside a template, the notes lead back to the learner's line.
-    site = next(filter(None, (unit.site(int(each[2])) for each in messages[start:stop])), None)
-    said, *notes = (each[5] for each in messages[start:stop])
-    reason = _reason(said, notes, site.text if site else "")
-    return CompileError(reason, site, MESSAGE.sub(placed, output))
+    starts = [n for n, each in enumerate(messages) if each[4] != "note"]
+    whole, errors = MESSAGE.sub(placed, output), dict[str, CompileError]()
+    for start, stop in pairwise([*starts, len(messages)]):
+        said, *notes = (each[5] for each in messages[start:stop])
+        name = "".join(_UNKNOWN.findall(said)[:1])
+        if not errors or (name and name not in errors):  # any other may follow from the first
+            # Inside a template, the notes lead back to the learner's line.
+            site = next(filter(None, (unit.site(int(m[2])) for m in messages[start:stop])), None)
+            errors[name] = CompileError(
+                _reason(said, notes, site.text if site else ""), site, whole
+            )
+    return list(errors.values()) or [CompileError(output.strip()[:2000], None, output)]
 
 
 def _reason(said: str, notes: list[str], source_line: str) -> str:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from npulab.ascendc.building import ir
+from npulab.ascendc.building import ir, refusals
 from npulab.ascendc.building.instrument import HOOKS, Place, Rewriter
 from npulab.ascendc.errors import CompileError
 from npulab.ascendc.language import names
@@ -20,6 +20,7 @@ FIRST_KERNEL = 2  # in the table `npulab_entries`, after main and an operator's 
 INSTANCE = "npulab_instance"  # a variable that points to the instance that Python asks for
 _MIXES = {"0, 1": "AIV_1_0", "1, 0": "AIC_1_0", "1, 1": "AIC_1_1", "1, 2": "AIC_1_2"}
 _CUBE = {"Mmad", "Fixpipe", "LoadData", "LoadDataWithTranspose", "MatmulImpl"}
+_OF_A_PROJECT = re.compile(r"(?m)^declare (?:dso_local )?([^@]*)(@_Z(?:NK?)?\d\w+)(.*)")
 _JOINS = {"SyncAll", "CrossCoreSetFlag"}
 
 
@@ -50,12 +51,27 @@ class Entries:
         parts.append("@npulab_scratch = external global [256 x i8], align 64")
         if number == len(self.modules) - 1:
             parts += self._table(module, first)
+        if self.defines("@npulab_plan") and not self.kernels:
+            parts = [self._with_stubs(module), *parts[1:]]
         # A kernel may have the name of one of the C library's functions, such as div.
         plain = [each for each, marks in module.marks.items() if "kernel" in marks]
         renamed = {each: f"@npulab.kernel.{each[1:]}" for each in plain if each[1] not in '_"'}
         renamed["@main"] = "@npulab.main"
         pattern = rf'c"[^"\n]*"|({"|".join(map(re.escape, renamed))})(?![\w.$])'
         return re.sub(pattern, lambda found: renamed.get(found[1], found[0]), "\n".join(parts))
+
+    def _with_stubs(self, module: ir.Module) -> str:
+        """A tiling function may name another chip's, which is not built, and never call it."""
+
+        def stub(found: re.Match[str]) -> str:
+            if self.defines(found[2]):
+                return found[0]
+            name = f"{refusals.plain(found[2])}\\00"
+            text = f'{found[2]}.name = private constant [{len(name) - 2} x i8] c"{name}"'
+            body = f"call void @npulab_absent(ptr {found[2]}.name)\nunreachable"
+            return f"{text}\ndefine internal {found[1]}{found[2]}{found[3]} {{\n{body}\n}}"
+
+        return _OF_A_PROJECT.sub(stub, module.rest) + "\ndeclare void @npulab_absent(ptr)"
 
     def _table(self, module: ir.Module, first_own: int) -> list[str]:
         hosts = [each if self.defines(each) else "null" for each in ("@main", "@npulab_plan")]
@@ -106,9 +122,9 @@ def _cores(module: ir.Module, kernel: ir.Function) -> dict[str, Any]:
     used = {word for each in ours for word in module.name(each).split("::")}
     cube_only = module.unit.is_cube_only
     calls = (each.text for function in reached for each in function.body if each.callee)
-    stated = [n for text in calls for n in re.findall(r"@npulab_kernel_type\(\D*32\D*(\d)", text)]
-    if stated:
-        kind = KernelType(int(stated[0])).name
+    stated = re.findall(r"@npulab_kernel_type\(\D*32\D*(\d)\D*32\D*(\d)", "".join(calls))
+    if stated:  # the type for this tiling key comes before the default
+        kind = KernelType(int(max(stated, key=lambda each: each[1])[0])).name
     elif "mix" in kernel.marks:
         if (ratio := ", ".join(kernel.marks["mix"])) not in _MIXES:
             site = module.unit.site(module.line(kernel))
@@ -128,5 +144,6 @@ def _cores(module: ir.Module, kernel: ir.Function) -> dict[str, Any]:
     return {
         "cores": kind,
         "cube_only": cube_only or kind == "AIC_ONLY",
+        "has_client": "Matmul" in used and not cube_only and kind != "AIC_ONLY",
         "has_workspace": not used.isdisjoint(("Matmul", "MatmulImpl", "GetSysWorkSpacePtr")),
     }

@@ -239,7 +239,7 @@ class Module:
         """The name, offset, dtype and count of each number or array, in nested structs too."""
         for member in self._listed(node.get("elements", "")):
             is_data = member.get("tag") in ("DW_TAG_member", "DW_TAG_inheritance")
-            if is_data:
+            if is_data and "Static" not in member.get("flags", ""):
                 offset = start + int(member.get("offset", 0)) // 8
                 whole = item = self._resolved(member["baseType"])
                 if whole.get("tag") == "DW_TAG_array_type":

@@ -15,7 +15,7 @@ from typing import Any
 from npulab.ascendc.building import diagnostics, entries, ir, refusals, sources, toolchain
 from npulab.ascendc.building.instrument import Place
 from npulab.ascendc.building.sources import Source, Unit
-from npulab.ascendc.errors import CompileError
+from npulab.ascendc.errors import CompileError, errors_of
 from npulab.ascendc.language import names
 from npulab.machine.trace import Site
 
@@ -27,10 +27,16 @@ _TO_IR = f"""
     -fno-builtin -fno-math-errno -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-stack-protector
     -Xclang -ffloat16-excess-precision=none -Xclang -fbfloat16-excess-precision=none
     -ftrivial-auto-var-init=pattern -ftrivial-auto-var-init-max-size=65536
-    -Xclang -disable-llvm-passes -fno-caret-diagnostics -ferror-limit=100
+    -Xclang -disable-llvm-passes -fno-caret-diagnostics -ferror-limit=500
     -Xclang -fsanitize={_TRAPS},{_CUTS}
     -Xclang -fsanitize-trap={_TRAPS} -Xclang -fsanitize-recover={_CUTS}
 """
+# The vendor compiles a kernel once for each kind of core. So does npulab, where these are named.
+_OF_VECTOR, _OF_CUBE = (
+    dict.fromkeys([f"__DAV_{kind}__", f"__DAV_C220_{kind}__", f"SPLIT_CORE_{kind}"], "1")
+    for kind in ("VEC", "CUBE")
+)
+_OF_A_CORE = re.compile(rf"\b({'|'.join(_OF_VECTOR | _OF_CUBE)})\b")
 # The symbols that only the C++ library defines.
 _OF_LIBRARY = re.compile(
     r"(?m)^(declare [^@]*@|@(?=\w+ = external))(_Z(\w*St|[nd][wal]|T[VI])|__cxa_(?!atexit)|__gxx)"
@@ -45,6 +51,7 @@ class Project:
     defines: Mapping[str, str]
     include_dirs: Sequence[Path]
     auto_sync: bool = True
+    for_cube: bool = False
 
     @classmethod
     def of(
@@ -73,7 +80,8 @@ class Project:
 
     @cached_property
     def units(self) -> list[Unit]:
-        return [sources.preprocess(each, self.defines, self.include_dirs) for each in self.sources]
+        macros = (_OF_CUBE if self.for_cube else _OF_VECTOR) | dict(self.defines)
+        return [sources.preprocess(each, macros, self.include_dirs) for each in self.sources]
 
     def build(self, template: str = "", arguments: str = "") -> Program:
         """The program, which for Python's sake may also have an instance of a kernel's template."""
@@ -91,7 +99,11 @@ class Project:
                 raise
 
         key = [[unit.text for unit in self.units], template, arguments]
-        return Program(toolchain.cached(key, make), self.units, self.auto_sync)
+        program = Program(toolchain.cached(key, make), self.units, self.auto_sync)
+        texts = ("".join(lines) for unit in self.units for lines in unit.originals.values())
+        if not self.for_cube and any(map(_OF_A_CORE.search, texts)):
+            program.join(replace(self, for_cube=True).build(template, arguments))
+        return program
 
 
 class Program:
@@ -104,8 +116,17 @@ class Program:
         self.words = frozenset().union(*(unit.words for unit in units))
         self._places = [None, *(Place(*each) for each in described["places"])]
         self._sites: dict[str, tuple[Site, str]] = {}
-        for unit in units:
-            unit.originals  # noqa: B018 (the files may change before a finding quotes them)
+        self.for_cube = self
+
+    def join(self, for_cube: Program) -> None:
+        """Give the cube cores a build of their own. A kernel needs the cores of both."""
+        self.for_cube = for_cube
+        if [each["name"] for each in self.kernels] != [each["name"] for each in for_cube.kernels]:
+            raise CompileError("both kinds of core need each kernel: put the #if inside its body")
+        for own, other in zip(self.kernels, for_cube.kernels, strict=True):
+            if "AIC" in other["cores"] and own["cores"] != other["cores"]:
+                own["cores"] = "MIX_AIC_1_2"
+            own["has_workspace"] |= other["has_workspace"]
 
     def where(self, frames: str) -> tuple[Site, str]:
         """For numbers of places, innermost first: the line with its callers, and its subject."""
@@ -126,7 +147,12 @@ class Program:
 def _make(units: Sequence[Unit], folder: Path, template: str, arguments: str) -> None:
     # Where nothing catches an exception, nothing has to be ready for one.
     more = [] if any("catch" in unit.words for unit in units) else ["-fignore-exceptions"]
-    modules = [_compile(unit, folder, more, template, arguments) for unit in units]
+    results = [_compile(unit, folder, more, template, arguments) for unit in units]
+    errors = [error for unit in units for error in unit.missing]
+    errors += [error for each in results if isinstance(each, list) for error in each]
+    if errors:
+        raise errors_of(errors)
+    modules = [each for each in results if isinstance(each, ir.Module)]
     collected, texts = entries.Entries(modules), [f"{n}.ll" for n in range(len(units))]
     for number, name in enumerate(texts):
         (folder / name).write_text(collected.text_of(number), "utf-8", "surrogateescape")
@@ -147,7 +173,9 @@ def _make(units: Sequence[Unit], folder: Path, template: str, arguments: str) ->
     (folder / "program.json").write_text(json.dumps(described), "utf-8")
 
 
-def _compile(unit: Unit, folder: Path, more: list[str], template: str, arguments: str) -> ir.Module:
+def _compile(
+    unit: Unit, folder: Path, more: list[str], template: str, arguments: str
+) -> ir.Module | list[CompileError]:
     source, flags = folder / "unit.ii", [*toolchain.LANGUAGE, *more, "unit.ii"]
     source.write_text(unit.text, "utf-8", "surrogateescape")
 
@@ -161,7 +189,7 @@ def _compile(unit: Unit, folder: Path, more: list[str], template: str, arguments
             source.write_text(f"{unit.text}{instance}<{arguments}>;\n", "utf-8", "surrogateescape")
         toolchain.run("clang", [*flags, *_TO_IR.split(), "-o", "unit.ll"], folder)
     except toolchain.Failed as failure:
-        raise diagnostics.of_compiler(str(failure), unit) from None
+        return diagnostics.of_compiler(str(failure), unit)
     text = (folder / "unit.ll").read_text("utf-8", "surrogateescape")
     module = ir.Module(text, unit, lambda of: ask("-ast-dump", "-Xclang", f"-ast-dump-filter={of}"))
     refusals.check(module)

@@ -91,7 +91,7 @@ def _on_a_core(module: ir.Module, function: ir.Function) -> Iterator[tuple[int, 
 def _of_use(module: ir.Module, symbol: str) -> str:
     """Why a kernel cannot use this function or global, if it cannot."""
     callee, marks = module.functions.get(symbol), module.marks.get(symbol, {})
-    name = module.name(callee) if callee else _plain(symbol)
+    name = module.name(callee) if callee else plain(symbol)
     is_built_in = symbol.startswith(("@llvm.", "@npulab_"))
     if "kernel" in marks:
         return f"{name} is a kernel, which only the host can launch. Mark a helper __aicore__ only"
@@ -107,7 +107,7 @@ def _of_use(module: ir.Module, symbol: str) -> str:
     return ""
 
 
-def _plain(symbol: str) -> str:
+def plain(symbol: str) -> str:
     """The name in a symbol that has no debug information."""
     if allocates := re.match(r"@_Z([nd])[wal]", symbol):
         return "operator new" if allocates[1] == "n" else "operator delete"

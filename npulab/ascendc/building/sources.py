@@ -8,14 +8,14 @@ import linecache
 import os
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from npulab.ascendc.building import toolchain
-from npulab.ascendc.errors import CompileError
+from npulab.ascendc.errors import CompileError, errors_of
 from npulab.ascendc.language import declarations
 from npulab.machine.trace import Site
 
@@ -24,20 +24,42 @@ OURS, SYSTEM = "<npulab>", "<system>"  # stand for the file of a line that is no
 # The vendor's headers. Ours come ahead of every file, so each of these is only a stand-in,
 # which is made in the cache when the compiler first misses it.
 _KERNEL_HEADERS = re.compile(
-    r"(\w+/)*(kernel_(operator\w*|basic_intf|cube_intf|vec_intf|tiling|api|utils|common|log|type)"
+    r"(\w+/)*(kernel_(operator\w*|\w+_intf|tiling|api|utils|common|log|type|tpipe)|c_types"
     r"|matmul(_intf|_client)?|asc_(printf|dump|assert)|aclrtlaunch_\w+|tilingdata_base)\.h"
     r"|(lib|adv_api|basic_api|ascendc)(/\w+)+\.h"
 )
 _HOST_HEADERS = re.compile(
-    r"(acl|tiling|register|graph|exe_graph|platform|log|util)(/\w+)+\.h|tiling_api\.h"
+    r"(acl|tiling|register|graph|exe_graph|runtime|platform|log|util|base|toolchain|op_common"
+    r"|op_host/util)(/\w+)+\.h|(op_host/)?(tiling_api|tiling_base_util|infershape_\w+_util)\.h"
+    r"|(securec|tikicpulib)\.h"
 )
 _STAND_IN = "#ifdef ASCENDC_CUBE_ONLY\n#pragma npulab_cube_only\n#endif\n"
 # What the vendor's headers bring with them is slow to compile, so it comes only where it is named.
-_KERNELS_STD = ["limits", "utility"]
-_HOSTS_STD = ["algorithm", "cmath", "iostream", "memory", "string", "vector"]
+_KERNELS_HEADERS = {"limits utility": "std|Std"}
+_HOSTS_HEADERS = {
+    "algorithm cmath memory string vector": "std|Std",
+    "iostream": "cout|cerr|cin|ostream",
+    "sstream": "[io]?stringstream",
+    "set": "set",
+    "map unordered_map": "(unordered_)?map",
+    "array functional numeric mutex": "array|function|accumulate|mutex",
+    "operator.h": "gert|OpDef|graphStatus",
+    "utilities.h": "Ops|TypeUtils",
+    "twin.h": "GmAlloc|ICPU_RUN_KF",
+}
+# The vendor has dozens of macros that log. Errors are shown, and the rest is dropped.
+_LOGS = {
+    r"(D_)?OP_LOG[DIW]\w*|REPORT_INNER_ERR\w+": "",
+    r"OP_LOGE_FOR_\w+": 'npulab::log("{}", __VA_ARGS__)',
+    r"D_OP_LOGE|OP_LOGE_WITHOUT_REPORT": "OP_LOGE(__VA_ARGS__)",
+}
 
 MESSAGE = re.compile(r"(?m)^(.+?):(\d+):(\d+): (?:fatal )?(error|warning|note): (.*)")
 _MISSING_HEADER = re.compile(r"error: '(.+)' file not found")
+_WHERE_HEADERS_ARE = (
+    ". It has to be beside the file that includes it, in a folder named by -I or include_dirs "
+    "or, for a cell, in the working folder."
+)
 _MARKER = re.compile(r'(?m)^# (\d+) "(.*)"(.*)\n')
 _STRING = r"""R"(?P<end>\w*)\((?s:.*?)\)(?P=end)"|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])+'"""
 _ANGLES = r"<(?:[^<>;]|<(?:[^<>;]|<[^<>;]*>)*>)*>"
@@ -95,6 +117,7 @@ class Unit:
     source: Source
     parts: list[Part] = field(default_factory=list)
     stand_ins: set[str] = field(default_factory=set)  # the vendor's headers that it includes
+    missing: list[CompileError] = field(default_factory=list)  # for headers that are nowhere
 
     @cached_property
     def users_text(self) -> str:
@@ -103,6 +126,10 @@ class Unit:
     @cached_property
     def words(self) -> frozenset[str]:
         return frozenset(re.findall(r"\b[A-Za-z_]\w*", re.sub(_STRING, "", self.users_text)))
+
+    def noted(self, kind: str) -> list[str]:
+        """The arguments of the macros that steer the vendor's build. include/tiling.h has them."""
+        return re.findall(rf'"npulab {kind} (.*?)"\)', self.users_text)
 
     @cached_property
     def originals(self) -> dict[str, list[str]]:
@@ -131,7 +158,9 @@ class Unit:
             if file == OURS:
                 text = re.sub(r"NPULAB_DECLARE\((\w+)\)", self._declarations, text)
             pieces.append(f'# {start} "unit"{" 3" * (file in (OURS, SYSTEM))}\n{text}')
-        return "".join(pieces)
+        return "".join(pieces).replace(
+            "NPULAB_TILING", [*self.noted("default"), "NPULAB_TILING"][0]
+        )
 
     def _declarations(self, marker: re.Match[str]) -> str:
         is_impl = marker[1] == "MatmulClient" and self.is_cube_only
@@ -172,63 +201,95 @@ class Unit:
 
 
 def preprocess(source: Source, macros: Mapping[str, object], folders: Sequence[Path]) -> Unit:
-    unit = _preprocess(source, [], macros, folders)
-    hosts = any(map(_HOST_HEADERS.fullmatch, unit.stand_ins - {"register/tilingdata_base.h"}))
-    headers = ["host.h"] * (hosts or "main" in unit.words)
-    if not unit.words.isdisjoint(("std", "Std")):
-        headers += _HOSTS_STD if hosts else _KERNELS_STD
-    if hosts and not unit.words.isdisjoint(("gert", "OpDef")):
-        headers.append("operator.h")
-    return _preprocess(source, headers, macros, folders) if headers else unit
-
-
-def _preprocess(
-    source: Source, headers: list[str], macros: Mapping[str, object], folders: Sequence[Path]
-) -> Unit:
+    """Once to see what it names, and again with our headers and macros for those names."""
     toolchain.runtime()
-    ours = (toolchain.INCLUDE / each if each.endswith(".h") else each for each in headers)
-    prelude = [f"#include <{each}>" for each in (toolchain.INCLUDE / "tiling.h", *ours)]
-    # After our headers and not by -D, where a macro such as M or T would break them.
-    prelude += [f"#undef {name}\n#define {name} {value}" for name, value in macros.items()]
-    stand_ins = toolchain.cache_folder() / "stand-ins"
-    arguments = [*toolchain.LANGUAGE, "-E", "-include", "prelude.h", "-o", "unit.ii"]
-    arguments += [f"-I{folder}" for folder in folders] + [f"-I{toolchain.INCLUDE / 'standard'}"]
-    arguments += ["-idirafter", str(stand_ins), "-x", "c++"]
-    arguments += ["-iquote", source.folder, "text.cpp"] if source.folder else [source.name]
     with toolchain.scratch_folder() as scratch:
+        preprocessor = _Preprocessor(source, folders, Path(scratch))
+        unit = preprocessor.run([], macros)
+        others = (each for each in unit.stand_ins if not _KERNEL_HEADERS.fullmatch(each))
+        is_hosts, words = any(others), "\n".join(sorted(unit.words))
+        headers, logs = ["host.h"] * (is_hosts or "main" in unit.words), {}
+        for names, pattern in (_HOSTS_HEADERS if is_hosts else _KERNELS_HEADERS).items():
+            headers += names.split() * bool(re.search(f"(?m)^({pattern})$", words))
+        for pattern, body in _LOGS.items() if is_hosts else ():
+            found = re.finditer(f"(?m)^({pattern})$", words)
+            logs |= {f"{each[0]}(...)": body.format(each[0]) for each in found}
+        return preprocessor.run(headers, logs | dict(macros)) if headers else unit
+
+
+class _Preprocessor:
+    """It stops at the first header that it misses, so that gets a stand-in, and it starts again."""
+
+    def __init__(self, source: Source, folders: Sequence[Path], scratch: Path) -> None:
+        self.source, self.folders, self.scratch = source, folders, scratch
+        self.vendors = toolchain.cache_folder() / "stand-ins"
+        self.others = scratch.joinpath(*"others")  # deep enough for a path that starts with ../
+        self.others.mkdir(parents=True)
+        self.missing: list[CompileError] = []
+        self.made: set[str] = set()
+
+    def run(self, headers: list[str], macros: Mapping[str, object]) -> Unit:
+        source, scratch = self.source, self.scratch
+        ours = (toolchain.INCLUDE / each if each.endswith(".h") else each for each in headers)
+        prelude = [f"#include <{each}>" for each in (toolchain.INCLUDE / "tiling.h", *ours)]
+        # After our headers and not by -D, where a macro such as M or T would break them.
+        prelude += [f"#define {name} {value}" for name, value in macros.items()]
+        folders = [*self.folders, toolchain.INCLUDE / "standard", self.others]
+        arguments = [*toolchain.LANGUAGE, "-E", "-include", "prelude.h", "-o", "unit.ii"]
+        arguments += [f"-I{folder}" for folder in folders]
+        arguments += ["-idirafter", str(self.vendors), "-x", "c++"]
+        arguments += ["-iquote", source.folder, "text.cpp"] if source.folder else [source.name]
         for name, text in (("prelude.h", "\n".join(prelude)), ("text.cpp", source.text)):
-            Path(scratch, name).write_text(f"{text}\n", "utf-8", "surrogateescape")
-        made: set[str] = set()
-        while not Path(scratch, "unit.ii").exists():
+            (scratch / name).write_text(f"{text}\n", "utf-8", "surrogateescape")
+        while True:
             try:
-                toolchain.run("c++", arguments, Path(scratch))
+                toolchain.run("c++", arguments, scratch)
+                break
             except toolchain.Failed as failure:
-                name = "".join(_MISSING_HEADER.findall(str(failure)))
-                is_vendors = _KERNEL_HEADERS.fullmatch(name) or _HOST_HEADERS.fullmatch(name)
-                if name in made or not is_vendors:
-                    raise _explained(str(failure), source) from None
-                made.add(name)
-                Path(scratch, "new.h").write_text(_STAND_IN)
-                (stand_ins / name).parent.mkdir(parents=True, exist_ok=True)
-                os.replace(Path(scratch, "new.h"), stand_ins / name)
-        return _parse(source, Path(scratch, "unit.ii").read_text("utf-8", "surrogateescape"))
+                self._stand_in(str(failure))
+        unit = _parse(source, (scratch / "unit.ii").read_text("utf-8", "surrogateescape"))
+        unit.missing = self.missing
+        return unit
+
+    def _stand_in(self, output: str) -> None:
+        errors = [each for each in MESSAGE.finditer(output) if each[4] == "error"]
+        name = "".join(_MISSING_HEADER.findall(output))
+        path = Path(os.path.normpath(self.others / name))
+        if not name or name in self.made or not path.is_relative_to(self.scratch):
+            raise errors_of([*self.missing, self._explained(errors[:1], output)])
+        self.made.add(name)
+        if _KERNEL_HEADERS.fullmatch(name) or _HOST_HEADERS.fullmatch(name):
+            path, text = self.vendors / name, _STAND_IN
+        elif sibling := next(_in_siblings(name, self.folders), None):
+            text = f'#include "{sibling}"\n'
+        else:
+            text = "#pragma npulab_missing\n"  # or the text might be that of a build that worked
+            self.missing.append(self._explained(errors[-1:], output))
+        (self.scratch / "new.h").write_text(text, "utf-8")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        os.replace(self.scratch / "new.h", path)
+
+    def _explained(self, errors: list[re.Match[str]], output: str) -> CompileError:
+        if not errors:
+            return CompileError(output.strip()[:2000], None, output)
+        source, (file, line, _, _, reason) = self.source, errors[0].groups()
+        is_source = file in ("text.cpp", source.name)
+        lines = source.text.split("\n") if is_source else linecache.getlines(file)
+        text = "".join(lines[int(line) - 1 : int(line)]).strip()
+        if missing := _MISSING_HEADER.search(errors[0][0]):
+            reason = f"there is no header {missing[1]}"
+            reason += _WHERE_HEADERS_ARE * (not self.missing)
+        site = Site(source.name if is_source else file, int(line), "", text)
+        return CompileError(reason, site, output)
 
 
-def _explained(output: str, source: Source) -> CompileError:
-    first = next((each for each in MESSAGE.finditer(output) if each[4] == "error"), None)
-    if first is None:
-        return CompileError(output.strip()[:2000], None, output)
-    is_source, line, reason = first[1] in ("text.cpp", source.name), int(first[2]), first[5]
-    text = source.text.split("\n")[line - 1] if is_source else linecache.getline(first[1], line)
-    site = Site(source.name if is_source else first[1], line, "", text.strip())
-    if missing := _MISSING_HEADER.search(first[0]):
-        reason = (
-            f"there is no header {missing[1]}. It has to be beside the file that includes it, "
-            "in a folder named by -I or, for a cell, in the working folder."
-        )
-    elif "poisoned" in reason:
-        reason = "npulab compiles once for both kinds of core: write `if ASCEND_IS_AIV` or `_AIC`."
-    return CompileError(reason, site, output)
+def _in_siblings(header: str, folders: Sequence[Path]) -> Iterator[Path]:
+    """The vendor's build lays all operators' op_kernel folders side by side, under their names."""
+    if found := re.fullmatch(r"(?:\.\./)+(\w+)/([\w./-]+)", header):
+        for folder in folders:
+            home = folder.parents[1] if folder.name == "op_kernel" else folder
+            for depth in ("", "*/"):
+                yield from sorted(home.glob(f"{depth}{found[1]}/op_kernel/{found[2]}"))
 
 
 def _parse(source: Source, output: str) -> Unit:

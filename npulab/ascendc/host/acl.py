@@ -7,6 +7,7 @@ synchronised, as on the chip it may still be running. Anything else that uses th
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +54,6 @@ class Use(NamedTuple):
 
 
 class Queued(NamedTuple):
-    stream: int
     what: str
     site: Site
     use: Use
@@ -82,7 +82,11 @@ class Main(Host):
         self._freed: dict[int, Site] = {}
         self._held: list[Use] = []
         self._streams = [True]  # whether each still exists. 0 is the default one
-        self._queued: list[Queued] = []
+        # For each stream, its work by allocation, and the host's bytes that it uses.
+        self._queued: dict[int, dict[int, list[Queued]]] = {}
+        self._busy: dict[int, set[tuple[int, int, int]]] = {}
+        self._shared: dict[int, int] = {}  # for each buffer from GmAlloc, its copy on the device
+        self._key = 0
         self._configured: tuple[int, int] | None = None
         self._parameters: list[bytes] = []
 
@@ -105,20 +109,22 @@ class Main(Host):
 
     def on_aclrtSynchronizeStream(self, stream: int) -> None:
         self._check_stream(stream)
-        self._keep([each for each in self._queued if each.stream != stream])
+        self._queued.pop(stream, None)
+        self._busy.pop(stream, None)
+        self._watch()
 
     def on_aclrtSynchronizeDevice(self) -> None:
-        self._keep([])
+        self._queued, self._busy = {}, {}
+        self._watch()
 
     def _check_stream(self, stream: int) -> None:
         if stream >= len(self._streams) or not self._streams[stream]:
             self.fail("the stream is not from aclrtCreateStream, or has been destroyed.")
 
-    def _keep(self, queued: list[Queued]) -> None:
-        self._queued = queued
-        busy = {each.use[:3] for each in queued if not _on_device(each.use.start)}
-        fresh = [(at, at + self._pinned[at], child.FRESH) for at in self._fresh]
-        self.child.watch([*busy, *(use[:3] for use in self._held), *fresh[:64]])
+    def _watch(self) -> None:
+        busy = set().union(*self._busy.values())
+        fresh = [(at, at + self._pinned[at], child.FRESH) for at in islice(self._fresh, 64)]
+        self.child.watch([*busy, *(use[:3] for use in self._held), *fresh])
 
     def _do(self, what: str, uses: list[Use], stream: int | None = None) -> None:
         """Check some work against all that other streams may still be doing, and queue it."""
@@ -127,8 +133,9 @@ class Main(Host):
         for use in uses:
             for held in filter(use.clashes, self._held):
                 self.fail(f"{what} uses memory that was freed at {self._freed[held.start].place}.")
-            for other, earlier, site, theirs in self._queued:
-                if other != stream and use.clashes(theirs):
+            others = (work for other, work in self._queued.items() if other != stream)
+            for earlier, site, theirs in chain(*(work.get(self._home(use), ()) for work in others)):
+                if use.clashes(theirs):
                     doing = "writing" if theirs.writes else "reading"
                     self.fail(
                         f"{what} {'changes' if use.writes else 'reads'} memory that {earlier} "
@@ -136,7 +143,18 @@ class Main(Host):
                         "synchronised. Call aclrtSynchronizeStream first."
                     )
         if stream is not None:
-            self._keep(self._queued + [Queued(stream, what, self.site, use) for use in uses])
+            work, busy = self._queued.setdefault(stream, {}), self._busy.get(stream, set())
+            for use in uses:
+                work.setdefault(self._home(use), []).append(Queued(what, self.site, use))
+            busy |= {use[:3] for use in uses if not _on_device(use.start)}
+            self._busy[stream] = set(child.watchable(list(busy)))
+            self._watch()
+
+    def _home(self, use: Use) -> int:
+        """What tells its allocation from the others."""
+        if _on_device(use.start):
+            return pointers.split(use.start)[0]
+        return self._pinned_at(use.start) or use.start
 
     def on_touch(self, address: int, size_bytes: int, writes: bool) -> None:
         if _on_device(address):
@@ -149,7 +167,7 @@ class Main(Host):
             self._warn("the host code reads bytes", self.site)
             self.child.poke(at, self._peek(at, self._pinned[at])[0])
             self._fresh.remove(at)
-            self._keep(self._queued)
+            self._watch()
 
     # Memory
 
@@ -171,7 +189,7 @@ class Main(Host):
         if pointer:
             self._pinned[pointer] = size_bytes
             self._fresh.add(pointer)
-            self._keep(self._queued)
+            self._watch()
         return not pointer
 
     def on_aclrtFree(self, pointer: int) -> None:
@@ -187,7 +205,7 @@ class Main(Host):
         self._fresh.discard(pointer)
         self._held.append(Use(pointer, pointer + (size_bytes or 0), True))
         oldest = self._held.pop(0).start if len(self._held) > HELD_BACK else 0
-        self._keep(self._queued)
+        self._watch()
         return oldest
 
     def _free(self, op: str, maker: str, pointer: int, size_bytes: int | None) -> None:
@@ -269,7 +287,33 @@ class Main(Host):
             each[number][part] if number in each else None for each in (self._arrays, self._written)
         ]
 
+    # The CPU twin's memory, which a launch copies to the device and back
+
+    def on_share(self, pointer: int, size_bytes: int) -> None:
+        self._shared[pointer] = self.on_aclrtMalloc(max(size_bytes, 1))
+
+    def on_unshare(self, pointer: int) -> None:
+        self.on_aclrtFree(self._shared.pop(pointer, 0))
+
+    def _to_device(self, parameter: dict[str, Any], data: bytes) -> bytes:
+        pointer = int.from_bytes(data, "little") if parameter["dtype"] == "pointer" else 0
+        if (at := self._pinned_at(pointer)) not in self._shared:
+            return data
+        self.on_aclrtMemcpy(self._shared[at], self._pinned[at], at, self._pinned[at])
+        return np.uint64(self._shared[at] + pointer - at).tobytes()
+
+    def _to_host(self, uses: list[Use]) -> None:
+        changed = {pointers.split(use.start)[0] for use in uses if use.writes}
+        for at, pointer in self._shared.items():
+            if (number := pointers.split(pointer)[0]) in changed:
+                is_set = self._written[number].reshape(-1, 8).any(1)
+                words = np.where(is_set, self._arrays[number].view(np.uint64), child.UNWRITTEN)
+                self.child.poke(at, words.tobytes()[: round_up(self._pinned[at], 8)])
+
     # Launches
+
+    def on_tiling_key(self, key: int) -> None:
+        self._key = key % 2**64
 
     def on_configure(self, blocks: int, stream: int) -> None:
         self._configured = blocks, stream
@@ -295,7 +339,9 @@ class Main(Host):
         if self._configured is None:
             self.fail(f"{name} is a kernel: launch it as {name}<<<blocks, 0, stream>>>(...).")
         (blocks, stream), self._configured, self._parameters = self._configured, None, []
-        launch = launches.Launch(self.program, number, self._arrays, data)
+        shared = list(map(self._to_device, self.program.kernels[number]["parameters"], data))
+        launch = launches.Launch(self.program, number, self._arrays, shared)
+        launch.key = self._key
         run, numbers = launch.run(blocks), {label: n for n, label in launch.labels.items()}
         accesses = [
             Access(numbers[span.space.name], span, spans is record.writes, record)
@@ -309,7 +355,9 @@ class Main(Host):
             written = self._written.get(numbers[board.argument.name])
             if written is not None and not written[board.address :].any():
                 self._warn(f"this call polls bytes of {board.argument.name}", site)
-        self._do(f"the kernel {name}", list(_uses(accesses)), stream)
+        uses = list(_uses(accesses))
+        self._do(f"the kernel {name}", uses, stream if shared == data else None)
+        self._to_host(uses)
 
     def _follow(self, accesses: list[Access]) -> None:
         """Note what a launch has written. Warn if it reads, or adds to, what nothing has."""

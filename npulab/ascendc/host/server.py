@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import re
 import sys
 from collections.abc import Sequence
 from threading import Thread
@@ -11,10 +12,12 @@ from typing import Any, NoReturn, TextIO
 from npulab import library
 from npulab.ascendc.building.programs import NOWHERE, Program
 from npulab.ascendc.errors import OperatorError, ProgramError
+from npulab.ascendc.language import names
 from npulab.ascendc.running import calls, child, launches
 from npulab.runtime import current_session
 
 HBM_BYTES = 64 << 30
+_MEMORIES = ("L0A", "L0B", "L0C", "L1", "L2", "UB", "HBM", "FB", "BT")  # as host.h numbers them
 
 
 class Host(calls.Caller):
@@ -101,11 +104,34 @@ class Host(calls.Caller):
     def on_declare(self, *_: Any) -> None:
         """An operator's prototype, which matters only when that operator is called."""
 
+    on_field = on_chip = on_depends = on_declare
+
+    def on_absent(self, name: str) -> None:
+        self.fail(f"the host code calls {name}, which none of the files for Atlas A2 defines.")
+
+    def on_log(self, macro: str, *values: Any) -> None:
+        self._show(f"{macro}: {', '.join(map(str, values))}\n", sys.stderr)
+
+    def on_describe(self, address: int, table: str, key: Any) -> None:
+        tables: dict[str, dict[Any, str]] = {
+            "DT": {n: f"DT_{name}" for name, n in reversed(names.DTYPES.items())},
+            "FORMAT": {n: name for name, n in names.FORMATS.items()},
+            "platform": {"Short_SoC_version": "Ascend910B", "NpuArch": "2201"},
+            "config": {0: f"config {address}"},
+        }
+        self.child.poke(address, tables[table].get(key, "").encode())
+
+    def on_size_of(self, number: int) -> int:
+        """As the vendor has it: 1000 more than its bits if it is under a byte, or -1 if unknown."""
+        name = names.DTYPE_NAMES.get(number, "").replace("bool", "8")
+        bits = int([*re.findall(r"\d+", name), -8][0])
+        return bits // 8 if bits % 8 == 0 else 1000 + bits
+
     def on_cores_of(self, kind: Any) -> int:
         return current_session().device.cores_of(kind)
 
-    def on_bytes_of(self, memory: str) -> int:
-        device = current_session().device
+    def on_bytes_of(self, number: int) -> int:
+        device, memory = current_session().device, _MEMORIES[number]
         outside = {"L2": device.l2_bytes, "HBM": HBM_BYTES, "FB": 2048}
         return outside.get(memory) or device.bytes_of(memory)
 

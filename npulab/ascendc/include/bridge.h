@@ -15,7 +15,7 @@ namespace npulab {
 enum Mode { Tell, Make, Ask };  // run on; run on, and number the result; wait for the result
 constexpr uint64_t UNWRITTEN = 0x7FF57FA37FD97FC7;  // fills the host's new memory, as running/child.py knows
 struct Answer { int64_t whole; double real; };
-struct Core { int64_t running, block, blocks, sub_block, sub_blocks, is_cube, workspace; void* pipe; };
+struct Core { int64_t running, block, blocks, sub_block, sub_blocks, is_cube, workspace, key; void* pipe; };
 
 extern "C" {  // in runtime.cpp
 extern Core npulab_core;

@@ -46,6 +46,12 @@ inline aclError aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t
 inline float aclFloat16ToFloat(aclFloat16 bits) { return __builtin_bit_cast(half, bits); }
 inline aclFloat16 aclFloatToFloat16(float value) { return __builtin_bit_cast(aclFloat16, half(value)); }
 
+using errno_t = int;
+#define EOK 0
+inline int memset_s(void* to, size_t room, int value, size_t size) {
+    if (!to || size > room) return 34;
+    return npulab::npulab_touch(to, size, true), memset(to, value, size), EOK;
+}
 inline int memcpy_s(void* to, size_t room, const void* from, size_t size) {
     return size > room ? 34 : (npulab::npulab_touch(to, size, true), npulab::npulab_touch(from, size, false), memcpy(to, from, size), 0);
 }
@@ -66,6 +72,12 @@ template <class T> struct List {
     T& operator[](size_t index) const { return ascendc_assert(index < count), first[index]; }
     void send() const { put(items(first, count)); }
 };
+
+// A text that host/server.py looks up, or "".
+template <class Key> const char* describe(const char* table, Key key) {
+    char* text = (char*)calloc(64, 1);
+    return ask<int>("describe", uint64_t(text), table, key), text;
+}
 }  // namespace npulab
 
 namespace ge {
@@ -86,23 +98,48 @@ struct Shape {
 };
 }  // namespace ge
 
+namespace fe {
+enum class LocalMemType { L0_A, L0_B, L0_C, L1, L2, UB, HBM, FB, BT };
+struct PlatFormInfos {
+    uint32_t GetCoreNum() const { return npulab::ask<uint32_t>("cores_of", "vector"); }
+    void GetLocalMemSize(LocalMemType memory, uint64_t& size) const {
+        size = npulab::ask<uint64_t>("bytes_of", memory);
+    }
+    template <class A, class B, class T> bool GetPlatformRes(A, B key, T& value) const {
+        return value = npulab::describe("platform", T(key).c_str()), !value.empty();
+    }
+    template <class... T> bool GetPlatformResWithLock(T&&... all) { return GetPlatformRes(all...); }
+};
+}  // namespace fe
+enum class NpuArch : uint32_t {
+    DAV_1001 = 1001, DAV_2002 = 2002, DAV_2201 = 2201, DAV_3002 = 3002, DAV_3003 = 3003,
+    DAV_3113 = 3113, DAV_3510 = 3510, DAV_5102 = 5102, DAV_RESV = 0xFFFF
+};
+
 namespace platform_ascendc {
-enum class CoreMemType { L0_A, L0_B, L0_C, L1, L2, UB, HBM, FB, BT };
-enum class SocVersion { ASCEND910, ASCEND910B, ASCEND310P, ASCEND310B, ASCEND910_93 = 12 };
-struct PlatformAscendC {
+using CoreMemType = fe::LocalMemType;
+enum class SocVersion {
+    ASCEND910, ASCEND910B, ASCEND310P, ASCEND310B, ASCEND950, ASCEND910_95 = ASCEND950,
+    ASCEND910_55, ASCEND910_93 = 12, KIRINX90 = 20, KIRIN9030, RESERVED_VERSION = 99999
+};
+struct PlatformAscendC : private fe::PlatFormInfos {
     explicit PlatformAscendC(const void* = nullptr) {}
+    using fe::PlatFormInfos::GetCoreNum;
     uint32_t GetCoreNumAic() const { return npulab::ask<uint32_t>("cores_of", "cube"); }
-    uint32_t GetCoreNumAiv() const { return npulab::ask<uint32_t>("cores_of", "vector"); }
-    uint32_t GetCoreNum() const { return GetCoreNumAiv(); }
+    uint32_t GetCoreNumAiv() const { return GetCoreNum(); }
     uint32_t GetLibApiWorkSpaceSize() const { return AscendC::RESERVED_WORKSPACE; }
     SocVersion GetSocVersion() const { return SocVersion::ASCEND910B; }
+    NpuArch GetCurNpuArch() const { return NpuArch::DAV_2201; }
     void GetCoreMemSize(CoreMemType memory, uint64_t& size) const {
-        const char* names[] = {"L0A", "L0B", "L0C", "L1", "L2", "UB", "HBM", "FB", "BT"};
-        size = npulab::ask<uint64_t>("bytes_of", names[int(memory)]);
+        GetLocalMemSize(memory, size);
+        if (memory == CoreMemType::UB || memory == CoreMemType::L1) size -= 256;  // kept for Matmul
     }
-    uint32_t CalcTschBlockDim(uint32_t slices, uint32_t cubes, uint32_t vectors) const {
-        return cubes && vectors >= cubes ? AscendC::DivCeil(slices, vectors / cubes) : slices;
+    uint32_t CalcTschNumBlocks(uint32_t slices, uint32_t cubes, uint32_t vectors) const {
+        if (!cubes || vectors < cubes) return slices;
+        uint32_t blocks = AscendC::DivCeil(slices, vectors / cubes);
+        return vectors / cubes == 2 && blocks > cubes ? 0 : blocks;
     }
+    template <class... T> auto CalcTschBlockDim(T... all) const { return CalcTschNumBlocks(all...); }
     void send() const { npulab::put(nullptr); }
 };
 struct PlatformAscendCManager {

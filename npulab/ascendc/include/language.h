@@ -22,11 +22,10 @@ enum KernelMetaType {  // numbered as the simulator's KernelType
     KERNEL_TYPE_AIV_ONLY, KERNEL_TYPE_AIC_ONLY, KERNEL_TYPE_MIX_AIV_1_0 = 4, KERNEL_TYPE_MIX_AIC_1_0,
     KERNEL_TYPE_MIX_AIC_1_1, KERNEL_TYPE_MIX_AIC_1_2
 };
-extern "C" inline void npulab_kernel_type(KernelMetaType) {}
+extern "C" inline void npulab_kernel_type(KernelMetaType, int is_for_key = 0) {}
 
 #define __NPU_ARCH__ 2201
 #define __CCE_AICORE__ 220
-#pragma GCC poison __DAV_VEC__ __DAV_CUBE__ __DAV_C220_VEC__ __DAV_C220_CUBE__ SPLIT_CORE_VEC SPLIT_CORE_CUBE
 #define __schedmode__(mode)
 #define __forceinline__ inline
 #define __kfc_workspace__

@@ -17,6 +17,7 @@
 
 using namespace npulab;
 int64_t block_idx, block_num;
+uint64_t npulab_key;
 extern "C" int (*const npulab_entries[])(int, char**);  // main, an operator's plan, and the kernels
 
 namespace {
@@ -153,6 +154,7 @@ void npulab_at(int depth, int site, int count) {
 }
 void npulab_leave(int depth) { if (depth) shared->depth = depth - 1, local_count = locals_before[depth]; }
 void npulab_trap(uint8_t check) { fault(check == 3 ? "division" : check == 18 ? "index" : "return"); }
+void npulab_absent(const char* name) { ask<int>("absent", name); }
 void npulab_cut(int64_t value, int bits, bool is_signed) { tell("cut", value, bits, is_signed); }
 
 // Memory
@@ -238,7 +240,7 @@ __attribute__((constructor(101))) void start() {
     for (stack_top = uint64_t(__builtin_frame_address(0));; objects = local_count = 0) {
         uint64_t entry = await_python();
         whole(read, commands, &npulab_core, sizeof npulab_core);
-        block_idx = npulab_core.block, block_num = npulab_core.blocks;
+        block_idx = npulab_core.block, block_num = npulab_core.blocks, npulab_key = npulab_core.key;
         npulab_entries[entry](0, nullptr);
         tell("end");
     }

@@ -185,9 +185,11 @@ def _unmodelled(name: str) -> str:
 @cache
 def _simulators_types() -> str:
     """These stand inside the namespace AscendC, and leave it for what the vendor has outside."""
-    dtypes = [f"DT_{name} = {number}" for name, (number, _) in names.DTYPE_NUMBERS.items()]
-    used = "".join(f", ge::DT_{name}" for name in names.DTYPE_NUMBERS)
-    outside = [f"namespace ge {{ enum DataType {{ {', '.join(dtypes)} }};"]
+    dtypes = ", ".join(f"DT_{name} = {number}" for name, number in names.DTYPES.items())
+    formats = ", ".join(f"FORMAT_{name} = {number}" for name, number in names.FORMATS.items())
+    used = "".join(f", ge::DT_{name}" for name in names.DTYPES)
+    outside = [f"enum {{ {dtypes.replace('DT_', 'C_DT_')} }};"]
+    outside.append(f"namespace ge {{ enum DataType {{ {dtypes} }}; enum Format {{ {formats} }};")
     outside.append('constexpr const char* enum_name(DataType) { return "dtype"; } }')
     inside = [f"using ge::DataType{used};"]
     own = {row.name for row in signatures.rows()} | {"KernelType"}

@@ -17,14 +17,19 @@ from npulab.ascendc.language import adapters, copy_forms, matmul_forms, signatur
 
 INCLUDE = Path(__file__).parents[1] / "include"
 RENAMED = {"PipeID": "pipe_t", "QuantModes": "QuantMode_t", "SelMode": "SELMODE"}
-DTYPE_NUMBERS = {
-    "FLOAT": (0, "float32"), "FLOAT16": (1, "float16"), "INT8": (2, "int8"), "INT32": (3, "int32"),
-    "UINT8": (4, "uint8"), "INT16": (6, "int16"), "UINT16": (7, "uint16"), "UINT32": (8, "uint32"),
-    "INT64": (9, "int64"), "UINT64": (10, "uint64"), "DOUBLE": (11, "float64"),
-    "BOOL": (12, "bool"), "BF16": (27, "bfloat16"), "BFLOAT16": (27, "bfloat16"),
-    "UNDEFINED": (28, "undefined"), "INT4": (29, "int4"),
-}  # fmt: skip
-DTYPE_NAMES = dict(DTYPE_NUMBERS.values())
+# In the order of their numbers. Host code serves several chips, so it names more than A2 has.
+_DTYPES = """FLOAT FLOAT16 INT8 INT32 UINT8 - INT16 UINT16 UINT32 INT64 UINT64 DOUBLE BOOL STRING
+    DUAL_SUB_INT8 DUAL_SUB_UINT8 COMPLEX{64,128} QINT{8,16,32} QUINT{8,16} RESOURCE STRING_REF DUAL
+    VARIANT BF16 UNDEFINED INT4 UINT1 INT2 UINT2 COMPLEX32 HIFLOAT8 FLOAT8_{E5M2,E4M3FN,E8M0}
+    FLOAT6_{E3M2,E2M3} FLOAT4_{E2M1,E1M2} MAX"""
+_IN_NUMPY = {"FLOAT": "float32", "DOUBLE": "float64", "BF16": "bfloat16"}
+DTYPES = {name: n for n, name in enumerate(signatures.expand(_DTYPES)) if name != "-"}
+DTYPE_NAMES = {n: _IN_NUMPY.get(name, name.lower()) for name, n in DTYPES.items()}
+DTYPES["BFLOAT16"] = DTYPES["BF16"]
+# In a plain format, a tensor lies in memory as its shape says.
+PLAIN_FORMATS = {"NCHW": 0, "NHWC": 1, "ND": 2, "HWCN": 16, "NDHWC": 27, "NCDHW": 30, "DHWCN": 31}
+FORMATS = PLAIN_FORMATS | {"NC1HWC0": 3, "FRACTAL_Z": 4, "FRACTAL_NZ": 29, "NDC1HWC0": 32}
+FORMATS |= {"FRACTAL_Z_3D": 33, "RESERVED": 40, "NCL": 47, "MAX": 255}
 _C_TYPES = {"float16": "half", "float32": "float", "float64": "double", "bool": "bool"}
 # The fields of tiling structs that plain camelCase would spell wrongly.
 _SPELLINGS = "M N Ka Kb dbL0A dbL0B dbL0C shareL0CSize BatchNum depthAL1CacheUB depthBL1CacheUB"

@@ -75,6 +75,13 @@ def limit(usual: int) -> int:
     return usual * max(current_session().max_records // DEFAULT_MAX_RECORDS, 1)
 
 
+def watchable(ranges: Sequence[tuple[int, int, int]]) -> Sequence[tuple[int, int, int]]:
+    """These, or one range round them all if a process cannot watch so many."""
+    if len(ranges) > _SHARED["watched"].shape[0]:
+        return [(min(ranges)[0], max(stop for _, stop, _ in ranges), ALL)]
+    return ranges
+
+
 def chunks_of(pipe: Any) -> Iterator[bytes]:
     """What arrives, as soon as it does: a prompt has no line's end to wait for."""
     return iter(partial(pipe.read, 1 << 16), b"")
@@ -175,8 +182,7 @@ class Child:
     def watch(self, ranges: Sequence[tuple[int, int, int]]) -> None:
         """Have it report what the host does in each (start, stop): `WRITES`, `ALL` or `FRESH`."""
         shared = np.frombuffer(self._map, _SHARED)[0]
-        if len(ranges) > len(shared["watched"]):
-            ranges = [(min(ranges)[0], max(stop for _, stop, _ in ranges), ALL)]
+        ranges = watchable(ranges)
         shared["watched"][: len(ranges)] = np.reshape(ranges, (-1, 3))
         shared["watched_count"] = len(ranges)
 

@@ -38,7 +38,7 @@ class Launch:
         self.kernel = program.kernels[number]
         self.output_left = child.limit(child.OUTPUT_BYTES)
         self.most_ticks = child.limit(child.ENDLESS_TICKS)
-        self.workspace = 0
+        self.workspace = self.key = 0
         self.polled: dict[Site, ops.GlobalAddress] = {}  # workspaces that have to start as zeros
         self.labels: dict[int, str] = {}
         for parameter, value in zip(self.kernel["parameters"], data, strict=True):
@@ -46,8 +46,8 @@ class Launch:
             if parameter["dtype"] == "pointer" and array in arrays and parameter["parameter"]:
                 self.labels.setdefault(array, parameter["parameter"])
         self.labels |= {n: f"allocation {n}" for n in arrays if n not in self.labels}
-        self._idle: list[Child] = []
-        self._running: Child | None = None
+        self._idle: dict[Program, list[Child]] = {program: [], program.for_cube: []}
+        self._running: tuple[Program, Child] | None = None
 
     def run(self, blocks: int) -> Run:
         kernel, program = self.kernel, self.program
@@ -68,31 +68,32 @@ class Launch:
                     wording=program.reword,
                 )
             except KeyboardInterrupt as interrupt:
-                note_line(interrupt, program, self._running)
+                if self._running:
+                    note_line(interrupt, *self._running)
                 raise
         run.launches[0].compiled = True
         return run
 
     def _on_core(self, core: Core, placed: dict[str, Argument]) -> None:
-        if not self._idle:
-            self._idle.append(self._stack.enter_context(Child(self.program.path, "core")))
-        core.trace.wording = names.reword
-        process = self._running = self._idle.pop()
+        program = self.program.for_cube if core.kind == "cube" else self.program
+        idle, core.trace.wording = self._idle[program], names.reword
+        process = idle.pop() if idle else self._stack.enter_context(Child(program.path, "core"))
+        self._running = program, process
         per_block = core.chip.kinds.count(core.kind)
         where = (core.block, core.chip.blocks, core.block % per_block, per_block)
-        state = struct.pack("=8q", 1, *where, core.kind == "cube", self.workspace, 0)
+        state = struct.pack("=9Q", 1, *where, core.kind == "cube", self.workspace, self.key, 0)
         process.answer(entries.FIRST_KERNEL + self.number, b"".join([state, *self.data]))
         arguments = {number: placed[label] for number, label in self.labels.items()}
         try:
-            _Replay(self, core, process, pointers.Pointers(core, arguments)).run()
+            _Replay(self, core, process, pointers.Pointers(core, arguments)).run(program)
         except Halt:
             process.close()
             raise
-        self._idle.append(process)
+        idle.append(process)
 
 
-def note_line(interrupt: KeyboardInterrupt, program: Program, process: Child | None) -> None:
-    if process and (site := program.where(process.frames())[0]).line:
+def note_line(interrupt: KeyboardInterrupt, program: Program, process: Child) -> None:
+    if (site := program.where(process.frames())[0]).line:
         interrupt.add_note(f"{site.place}: {site.text}")
 
 
@@ -104,8 +105,8 @@ class _Replay(calls.Caller):
         self.launch, self.core, self.memory = launch, core, memory
         self.ticks = 0
 
-    def run(self) -> None:
-        core, where = self.core, self.launch.program.where
+    def run(self, program: Program) -> None:
+        core, where, number = self.core, program.where, self.launch.number
         core.pinned_site, calls_left = NOWHERE, 2 * core.max_records + 1000
         for frames, operations, mode, what, *values in self.child.messages:
             core.scalar_ops += operations
@@ -126,7 +127,7 @@ class _Replay(calls.Caller):
             elif mode == ASK:
                 is_gm = isinstance(result, ops.GlobalTensor)
                 self.hand_back(self.memory.to_gm(result.get_phy_addr()) if is_gm else result)
-        core.pinned_site = where(self.child.frames() or str(self.launch.kernel["place"]))[0]
+        core.pinned_site = where(self.child.frames() or str(program.kernels[number]["place"]))[0]
         self._crash(f"the kernel {self.child.fault() or 'has ended its process'}.")
 
     def _crash(self, message: str) -> NoReturn:
@@ -179,6 +180,15 @@ class _Replay(calls.Caller):
         return ops.LocalTensor(*description)
 
     # The rest
+
+    def on_tiling_data(self, pointer: int, size_bytes: int) -> None:
+        address = self.memory.in_gm(pointer, ops.uint8)
+        if size_bytes > (written := address.argument.stop - address.address):
+            self.core.fail(
+                "out-of-bounds",
+                f"the kernel reads {size_bytes:,} B of tiling data, and the host has given "
+                f"{written:,} B. Both need the same struct, and the host has to set its size.",
+            )
 
     def on_cut(self, value: int, bits: int, is_signed: bool) -> None:
         name = self.subject.rstrip("0123456789")
