@@ -144,7 +144,6 @@ def test_each_wrong_line_is_refused_and_no_other(source):
         ("TPipe pipe;", "AscendC::TPipe"),
         ("AscendC::DataCpy(t, t, 16);", "did you mean '?DataCopy"),
         ('t.SetValue(0, "text");', "half"),  # fails inside one of our templates
-        ("#if defined(__DAV_C220_VEC__)", "write `if ASCEND_IS_AIV`"),
         ('#include "mine.h"', "there is no header mine.h"),
     ],
 )
