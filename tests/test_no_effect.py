@@ -8,6 +8,7 @@ import pytest
 
 import npulab
 from npulab.ascendc.language import names, signatures
+from npulab.library.matmul.config import OPTIONS
 
 PACKAGE = Path(npulab.__file__).parent
 LIST = Path(__file__).parents[1] / "docs" / "no-effect.txt"
@@ -17,20 +18,6 @@ _PENDING = (
     """
     DataSyncBarrier.memory TQue.mask TQueBind.mask _by_event.instruction.is_aiv_only
     dump_tensor.shape_info gather_mask.gather_mask_mode set_vector_mask.dtype
-    """
-    # the cube
-    """
-    FixpipeConfig.cfg_nz LoadData2DParams.sid LoadData3DParamsV2.dilation_filter_h
-    LoadData3DParamsV2.dilation_filter_w LoadData3DParamsV2.f_matrix_ctrl
-    LoadData3DParamsV2.filter_h LoadData3DParamsV2.filter_w LoadData3DParamsV2.stride_h
-    LoadData3DParamsV2.stride_w Matmul._iterate_batch.en_sequential_write
-    Matmul._iterate_batch.matrix_stride_c Matmul._iterate_batch.wait_iterate_batch
-    Matmul.iterate_all.wait_iterate_all Matmul.set_workspace.size
-    MatmulApiTiling.set_matmul_config_params.args MatmulApiTiling.set_matmul_config_params.options
-    MatmulConfig.args MatmulConfig.options MmadParams.disableGemv Operands.matmul_config
-    SetLocalWorkspace SetMatmulConfigParams.enVecND2NZ SetMatmulConfigParams.enableL1CacheUB
-    SetMatmulConfigParams.params SetMatmulConfigParams.schedule SetMatmulConfigParams.traverse
-    SetMatmulConfigParams.type SetSubBlockIdx take
     """
     # library
     """
@@ -150,7 +137,8 @@ def all_unread():
     own = [path for folder in folders for path in (PACKAGE / folder).rglob("*.py")]
     users = [path for name in ("asc", "ascendc") for path in (PACKAGE / name).rglob("*.py")]
     texts = ([path.read_text("utf-8") for path in paths] for paths in (own, users))
-    return {*unread_in_python(*texts), *unread_in_cpp()}
+    options = (f"MatmulConfig.{name}" for name in OPTIONS["no effect"])
+    return {*unread_in_python(*texts), *unread_in_cpp(), *options}
 
 
 def test_only_what_can_change_nothing_goes_unread():

@@ -5,7 +5,7 @@ from typing import Any as _Any
 
 from npulab import library as _library
 from npulab.asc.unsupported import missing as _missing
-from npulab.library import MatmulConfig, MatrixTraverse, ScheduleType, TCubeTiling
+from npulab.library import MatmulConfigParams, MatrixTraverse, ScheduleType, TCubeTiling
 from npulab.library.matmul.host import DataType, get_ascendc_platform
 from npulab.ops import CubeFormat, TPosition
 
@@ -20,7 +20,7 @@ class MultiCoreMatmulTiling(_library.MultiCoreMatmulTiling, MatmulApiTiling):
     pass
 
 
-BatchMatmulTiling, MatmulConfigParams = MatmulApiTiling, MatmulConfig
+BatchMatmulTiling = MatmulApiTiling
 
 
 def __getattr__(name: str) -> _Any:

@@ -5,6 +5,7 @@ from npulab.library.adv import *
 from npulab.library.matmul.host import (
     BatchMatmulTiling,
     MatmulApiTiling,
+    MatmulConfigParams,
     MatrixTraverse,
     MultiCoreMatmulTiling,
 )

@@ -36,7 +36,8 @@ from npulab.library.maths import (
     xor,
 )
 from npulab.library.matmul.api import Matmul, register_matmul
-from npulab.library.matmul.tiling import MatmulConfig, MatmulType, TCubeTiling
+from npulab.library.matmul.config import MatmulConfig
+from npulab.library.matmul.tiling import MatmulType, TCubeTiling
 from npulab.library.normalise import (
     SoftMaxShapeInfo,
     adjust_softmax_res,

@@ -6,7 +6,8 @@ is the Python caller's, or `core.pinned_site`. A family's file has its checks, b
 
 # ruff: noqa: F403
 from npulab.ops.copies import data_copy, data_copy_pad, set_pad_value
-from npulab.ops.cube.fractals import init_const_value, load_data, load_data_with_transpose
+from npulab.ops.cube.fills import init_const_value
+from npulab.ops.cube.fractals import load_data, load_data_with_transpose
 from npulab.ops.cube.instructions import fixpipe, mmad
 from npulab.ops.cube.params import (
     CO2Layout,

@@ -8,7 +8,7 @@ from npulab.machine.device import BLOCK_BYTES, REPEAT_BYTES
 from npulab.machine.memory import NEVER_WRITTEN, rows
 from npulab.machine.races import shared_bytes
 from npulab.machine.trace import MTE2, MTE3, TRANSFER, WORK, V
-from npulab.ops.cube import fractals
+from npulab.ops.cube import fills, fractals
 from npulab.ops.cube.params import Nd2NzParams
 from npulab.ops.dtypes import DataType, float64
 from npulab.ops.memory.buffers import round_up
@@ -48,7 +48,7 @@ def data_copy(
         fractals.nd_to_nz(core, dst, src, how)
     elif dst.where == "BT":
         how = how if type(how) is DataCopyParams else _whole_blocks(core, src.dtype, how)
-        fractals.to_bias_table(core, dst, src, how)
+        fills.to_bias_table(core, dst, src, how)
     elif type(how) is DataCopyParams:
         wide = "For a longer gap use data_copy_pad with DataCopyExtParams."
         bursts, blocks = core.fields(op, how, block_count=12, block_len=16)

@@ -44,7 +44,7 @@ class ReduceOrder(IntEnum):
 
 
 class CubeFormat(IntEnum):
-    ND, NZ = range(2)
+    ND, NZ, ND_ALIGN, VECTOR = 0, 1, 5, 7  # only Ascend C has the last two
 
 
 class CacheMode(IntEnum):

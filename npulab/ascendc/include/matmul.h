@@ -2,107 +2,116 @@
 #pragma once
 #include "tensors.h"
 
+using AscendC::MatmulConfig;
 enum class MatmulConfigMode { CONFIG_NORM, CONFIG_MDL, CONFIG_SPECIALMDL, CONFIG_IBSHARE };
-enum IterateMode : uint8_t { ITERATE_MODE_NORMAL = 1, ITERATE_MODE_ALL = 2, ITERATE_MODE_BATCH = 4, ITERATE_MODE_DEFAULT = 255 };
-enum BatchOutMode { SINGLE_BATCH, MULTI_BATCH, DYNAMIC };
-struct MatmulShapeParams { uint32_t singleCoreM, singleCoreN, singleCoreK, basicM, basicN, basicK; };
-struct MatmulBatchParams { bool isNBatch; BatchMode batchMode; bool isBiasBatch = true; };
-struct MatmulBiasParams { bool enableSetBias = true; };
+enum IterateMode : uint8_t { ITERATE_MODE_NORMAL = 1, ITERATE_MODE_ALL = 2, ITERATE_MODE_BATCH = 4,
+                             ITERATE_MODE_N_BATCH = 8, ITERATE_MODE_DEFAULT = 255 };
+enum BatchOutMode : uint8_t { SINGLE_BATCH, MULTI_BATCH, DYNAMIC };
+
+constexpr BatchMode NPULAB_IN_L1 = BatchMode::BATCH_LESS_THAN_L1;
+constexpr MatmulConfig GetNormalConfig(bool limit = false, bool loop = false, bool vec = false,
+        BatchMode mode = NPULAB_IN_L1, bool reuse = true, IterateOrder order = IterateOrder::UNDEF,
+        ScheduleType schedule = {}, bool flag = true, bool dual = false, uint8_t out = 0) {
+    return {.doNorm = true, .intrinsicsCheck = limit, .isNBatch = loop, .enVecND2NZ = vec,
+            .enUnitFlag = flag, .batchMode = mode, .enableReuse = reuse, .iterateOrder = order,
+            .scheduleType = schedule, .enableMixDualMaster = dual, .bmmOutMode = out};
+}
+constexpr MatmulConfig GetMDLConfig(bool limit = false, bool loop = false, uint32_t preload = 0,
+        bool vec = false, bool perTensor = false, bool offset = false, bool flag = false,
+        bool reuse = true, bool ubReuse = true, bool cache = false, bool dual = false,
+        bool reorder = false, bool banks = false) {
+    return {.doMultiDataLoad = true, .intrinsicsCheck = limit, .isNBatch = loop, .enVecND2NZ = vec,
+            .doMTE2Preload = preload, .enUnitFlag = flag, .isPerTensor = perTensor,
+            .hasAntiQuantOffset = offset, .enableReuse = reuse, .enableUBReuse = ubReuse,
+            .enableL1CacheUB = cache, .enableMixDualMaster = dual, .enableKdimReorderLoad = reorder,
+            .enableL1BankConflictOptimise = banks};
+}
+template <class... T> constexpr MatmulConfig GetSpecialMDLConfig(T... options) {
+    MatmulConfig c = GetMDLConfig(options...);
+    return c.doMultiDataLoad = false, c.doSpecialMDL = true, c;
+}
+constexpr MatmulConfig GetBasicConfig(uint32_t m, uint32_t n, uint32_t k, bool limit = false,
+        bool loop = false, BatchMode mode = NPULAB_IN_L1) {
+    return {.doBasicBlock = true, .basicM = m, .basicN = n, .basicK = k, .intrinsicsCheck = limit,
+            .isNBatch = loop, .enUnitFlag = false, .batchMode = mode};
+}
+constexpr MatmulConfig GetIBShareNormConfig(bool limit = false, bool loop = false, bool vec = false,
+        BatchMode mode = NPULAB_IN_L1, bool twice = false, bool flag = true) {
+    return {.intrinsicsCheck = limit, .isNBatch = loop, .enVecND2NZ = vec, .enUnitFlag = flag,
+            .doIBShareNorm = true, .batchMode = mode, .enableDoubleCache = twice};
+}
+constexpr MatmulConfig CFG_NORM = GetNormalConfig(), CFG_IBSHARE_NORM = GetIBShareNormConfig();
+constexpr MatmulConfig CFG_MDL = GetMDLConfig(), MM_CFG_BB = GetBasicConfig(128, 128, 128);
+
+// The parts of a config. Each passes on those of its options that npulab obeys or refuses.
+struct MatmulShapeParams {
+    uint32_t singleCoreM, singleCoreN, singleCoreK, basicM, basicN, basicK;
+    constexpr void into(MatmulConfig& c) const {
+        c.singleCoreM = singleCoreM, c.singleCoreN = singleCoreN, c.singleCoreK = singleCoreK;
+        c.basicM = basicM, c.basicN = basicN, c.basicK = basicK;
+    }
+};
+struct MatmulBatchParams {
+    bool isNBatch;
+    BatchMode batchMode;
+    bool isBiasBatch = true;
+    BatchOutMode bmmOutMode = SINGLE_BATCH;
+    constexpr void into(MatmulConfig& c) const {
+        c.isNBatch = isNBatch, c.batchMode = batchMode, c.isBiasBatch = isBiasBatch;
+    }
+};
+struct MatmulBiasParams {
+    bool enableSetBias = true;
+    constexpr void into(MatmulConfig& c) const { c.enableSetBias = enableSetBias; }
+};
 struct MatmulFuncParams {
     bool intrinsicsCheck, enVecND2NZ, enableDoubleCache, enableL1CacheUB;
     uint32_t doMTE2Preload;
     IterateOrder iterateOrder;
     ScheduleType scheduleType;
-    bool enableReuse = true, enableUBReuse, isPartialOutput, isA2B2Shared, isEnableChannelSplit, enableKdimReorderLoad;
-};
-
-// npulab has one Matmul, so it ignores the choices of speed. It refuses those that change the result.
-struct MatmulConfig {
-    bool doNorm, doBasicBlock, doMultiDataLoad;
-    uint32_t basicM, basicN, basicK;
-    bool intrinsicsCheck, isNBatch, enVecND2NZ, doSpecialBasicBlock;
-    uint32_t doMTE2Preload, singleCoreM, singleCoreN, singleCoreK, stepM, stepN, baseMN, singleCoreMN;
-    bool enUnitFlag, isPerTensor, hasAntiQuantOffset, doIBShareNorm, doSpecialMDL, enableInit;
-    BatchMode batchMode;
-    bool enableEnd, enableGetTensorC, enableSetOrgShape, enableSetBias, enableSetTail, enableQuantVector, enableSetDefineData;
-    uint8_t iterateMode;
-    bool enableReuse, enableUBReuse, enableL1CacheUB, intraBlockPartSum;
-    IterateOrder iterateOrder;
-    ScheduleType scheduleType;
-    bool enableDoubleCache, isBiasBatch = true, enableStaticPadZeros, isPartialOutput, enableMixDualMaster;
-    bool isA2B2Shared, isEnableChannelSplit, enableKdimReorderLoad, isCO1Shared;
-    uint32_t sharedCO1BufferSize;
-    BatchOutMode bmmOutMode;
-    bool enableL1BankConflictOptimise, enableRelu;
-
-    constexpr const char* unmodelled() const {
-        return isPartialOutput ? "isPartialOutput" : isEnableChannelSplit ? "isEnableChannelSplit"
-             : enableMixDualMaster ? "enableMixDualMaster" : isNBatch ? "isNBatch" : enableRelu ? "enableRelu"
-             : intraBlockPartSum ? "intraBlockPartSum" : !isBiasBatch ? "isBiasBatch = false" : "";
-    }
-    constexpr void take(const MatmulShapeParams& p) {
-        singleCoreM = p.singleCoreM, singleCoreN = p.singleCoreN, singleCoreK = p.singleCoreK;
-        basicM = p.basicM, basicN = p.basicN, basicK = p.basicK;
-    }
-    constexpr void take(const MatmulBatchParams& p) { isNBatch = p.isNBatch, isBiasBatch = p.isBiasBatch; }
-    constexpr void take(const MatmulBiasParams&) {}
-    constexpr void take(const MatmulFuncParams& p) {
-        isPartialOutput = p.isPartialOutput, isEnableChannelSplit = p.isEnableChannelSplit;
+    bool enableReuse = true, enableUBReuse, isPartialOutput, isA2B2Shared, isEnableChannelSplit;
+    bool enableKdimReorderLoad, enableL1BankConflictOptimise, enableRelu;
+    constexpr void into(MatmulConfig& c) const {
+        c.intrinsicsCheck = intrinsicsCheck, c.scheduleType = scheduleType, c.enableRelu = enableRelu;
+        c.isPartialOutput = isPartialOutput, c.isEnableChannelSplit = isEnableChannelSplit;
     }
 };
-template <MatmulConfigMode, class... Parts> constexpr MatmulConfig GetMMConfig(const Parts&... parts) {
-    MatmulConfig config{};
-    return (config.take(parts), ...), config;
+template <MatmulConfigMode mode, class... Parts> constexpr MatmulConfig GetMMConfig(const Parts&... parts) {
+    constexpr MatmulConfig all[] = {CFG_NORM, CFG_MDL, GetSpecialMDLConfig(), CFG_IBSHARE_NORM};
+    MatmulConfig config = all[int(mode)];
+    return (parts.into(config), ...), config;
 }
-constexpr MatmulConfig npulab_config(bool isNBatch, bool enableMixDualMaster = false) {
-    MatmulConfig config{};
-    return config.isNBatch = isNBatch, config.enableMixDualMaster = enableMixDualMaster, config;
-}
-constexpr MatmulConfig GetNormalConfig(bool = false, bool batchLoop = false, bool = false, BatchMode = {}, bool = true,
-        IterateOrder = {}, ScheduleType = {}, bool = true, bool dualMaster = false, BatchOutMode = {}) {
-    return npulab_config(batchLoop, dualMaster);
-}
-constexpr MatmulConfig GetMDLConfig(bool = false, bool batchLoop = false, uint32_t = 0, bool = false, bool = false, bool = false,
-        bool = false, bool = true, bool = true, bool = false, bool dualMaster = false, bool = false, bool = false) {
-    return npulab_config(batchLoop, dualMaster);
-}
-constexpr MatmulConfig GetSpecialMDLConfig(bool = false, bool batchLoop = false, uint32_t = 0, bool = false, bool = false,
-        bool = false) { return npulab_config(batchLoop); }
-constexpr MatmulConfig GetBasicConfig(uint32_t, uint32_t, uint32_t, bool = false, bool batchLoop = false, BatchMode = {}) {
-    return npulab_config(batchLoop);
-}
-constexpr MatmulConfig GetIBShareNormConfig(bool = false, bool batchLoop = false, bool = false, BatchMode = {}, bool = false,
-        bool = true) { return npulab_config(batchLoop); }
-constexpr MatmulConfig CFG_NORM{}, CFG_MDL{}, CFG_IBSHARE_NORM{}, MM_CFG_BB{};
 
 // A tiling that is fixed at compile time. Its fields that stay 0 come from the run-time one.
-struct MatmulApiStaticTiling : TCubeTiling {
-    MatmulConfig cfg{};
-    constexpr const char* unmodelled() const { return cfg.unmodelled(); }
-};
+struct MatmulApiStaticTiling : TCubeTiling { MatmulConfig cfg = CFG_NORM; };
 
 namespace AscendC {
 template <class A, class B, class C, class Bias>
-constexpr MatmulApiStaticTiling GetMatmulApiTiling(const MatmulConfig& config, int32_t = 0) {
-    MatmulApiStaticTiling fixed{};
-    fixed.cfg = config, fixed.baseM = config.basicM, fixed.baseN = config.basicN, fixed.baseK = config.basicK;
-    fixed.singleCoreM = config.singleCoreM, fixed.singleCoreN = config.singleCoreN, fixed.singleCoreK = config.singleCoreK;
-    if (config.basicM && config.basicN && config.basicK) {  // two buffers where two blocks fit in 64 KiB
-        fixed.dbL0A = 2 * config.basicM * config.basicK * sizeof(typename A::T) <= 64 << 10 ? 2 : 1;
-        fixed.dbL0B = 2 * config.basicK * config.basicN * sizeof(typename B::T) <= 64 << 10 ? 2 : 1;
-    }
-    return fixed;
+constexpr MatmulApiStaticTiling GetMatmulApiTiling(const MatmulConfig& c, int32_t l1Size = TOTAL_L1_SIZE) {
+    MatmulApiStaticTiling t{{}, c};
+    int32_t size = c.basicK * sizeof(typename A::T), a = c.basicM * size, b = c.basicN * size;
+    if (!a || !b) return t;
+    t.baseM = c.basicM, t.baseN = c.basicN, t.baseK = c.basicK, t.isBias = c.enableSetBias;
+    t.dbL0A = a <= 32 << 10 ? 2 : 1, t.dbL0B = b <= 32 << 10 ? 2 : 1;
+    if (!c.singleCoreM || !c.singleCoreN || !c.singleCoreK) return t;
+    t.M = t.singleCoreM = c.singleCoreM, t.N = t.singleCoreN = c.singleCoreN;
+    t.Ka = t.Kb = t.singleCoreK = c.singleCoreK, t.stepM = t.stepN = t.dbL0C = 1;
+    // The vendor's searches here. This takes two buffers in L1 that are as deep as fits.
+    int32_t fit = (l1Size - 4 * t.baseN) / (a + b), all = (t.Ka + t.baseK - 1) / t.baseK;
+    t.stepKa = t.stepKb = fit < 2 ? 1 : fit / 2 < all ? fit / 2 : all;
+    t.depthA1 = t.depthB1 = fit < 2 ? 1 : 2 * t.stepKa;
+    return t;
 }
 
 template <TPosition POSITION, CubeFormat FORMAT, class TYPE, bool ISTRANS = false,
-          LayoutMode LAYOUT = LayoutMode::NONE, bool IBSHARE = false>
+          LayoutMode LAYOUT = LayoutMode::NONE, bool IBSHARE = false, TPosition = TPosition::GM>
 struct MatmulType {
     using T = TYPE;
     static constexpr TPosition pos = POSITION;
     static constexpr CubeFormat format = FORMAT;
     static constexpr bool isTrans = ISTRANS, ibShare = IBSHARE;
     static constexpr LayoutMode layout = LAYOUT;
-    void send() const { npulab::group("MatmulType", pos, format, npulab::Type<T>(), isTrans, layout); }
+    void send() const { npulab::group("MatmulType", pos, format, npulab::Type<T>(), isTrans, layout, ibShare); }
 };
 
 template <class T> struct GetMmDstType { using Type = std::conditional_t<std::is_integral_v<T>, int32_t, float>; };
@@ -122,8 +131,9 @@ struct Matmul : npulab::Object {
     using CT = typename C::T;
     using BiasT = typename Bias::T;
     Matmul() {
-        const char* unmodelled = Callbacks::any ? "callbacks" : A::ibShare && B::ibShare ? "IBSHARE on both sides" : CONFIG.unmodelled();
-        id = npulab::make("Matmul", A{}, B{}, C{}, Bias{}, unmodelled, npulab::unless_null(fixed(&CONFIG)));
+        if (Callbacks::any) npulab::not_modelled("A Matmul with a MatmulCallBackFunc");
+        MatmulApiStaticTiling t = fixed(CONFIG);
+        id = npulab::make("Matmul", A{}, B{}, C{}, Bias{}, t.cfg, t);
     }
     void Init(const TCubeTiling* tiling, TPipe* pipe = nullptr) {
         npulab::ask<int>(".init", *this, npulab::unless_null(tiling), npulab::unless_null(pipe ? pipe : GetTPipePtr()), GetSysWorkSpacePtr());
@@ -132,8 +142,8 @@ struct Matmul : npulab::Object {
     NPULAB_DECLARE(MatmulClient)
 
 private:
-    static const TCubeTiling* fixed(const TCubeTiling* tiling) { return tiling; }
-    static const TCubeTiling* fixed(const MatmulConfig*) { return nullptr; }
+    static MatmulApiStaticTiling fixed(const MatmulApiStaticTiling& tiling) { return tiling; }
+    static MatmulApiStaticTiling fixed(const MatmulConfig& config) { return {{}, config}; }
 };
 template <class A, class B, class C, class Bias = C, const auto& CONFIG = CFG_NORM, class Callbacks = MatmulCallBackFunc<>>
 struct MatmulImpl : Matmul<A, B, C, Bias, CONFIG, Callbacks> {

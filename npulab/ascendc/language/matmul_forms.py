@@ -6,25 +6,21 @@ from collections.abc import Iterator
 from typing import Any
 
 from npulab import library, ops
-from npulab.library.matmul.tiling import COUNTS
-from npulab.runtime import current_core
 
 
 class Matmul(library.Matmul):
     _loop: Iterator[object] | None = None
     _registers_first = False  # two of the vendor's own samples call InitBuffer before it
 
-    def __init__(self, a: Any, b: Any, c: Any, bias: Any, unmodelled: str, fixed: Any) -> None:
-        if unmodelled:
-            current_core().fail("parameter", f"npulab does not model a Matmul with {unmodelled}.")
-        super().__init__(a, b, c, bias)
-        self._fixed = {name: value for name, value in vars(fixed).items() if value} if fixed else {}
+    def __init__(self, a: Any, b: Any, c: Any, bias: Any, config: Any, fixed: Any) -> None:
+        super().__init__(a, b, c, bias, config)
+        self._fixed = {name: value for name, value in vars(fixed).items() if value > 0}
 
     def init(self, tiling: Any, pipe: Any = None, workspace: Any = None) -> None:
         if self._pipe is None:
             library.register_matmul(pipe, workspace, self)
-        if self._fixed:
-            given = vars(tiling) if tiling else dict.fromkeys((*COUNTS, "is_bias"), 1)
+        if self._fixed and (tiling or "step_m" in self._fixed):  # else a part is still to come
+            given = vars(tiling) if tiling else {}
             tiling = library.TCubeTiling(**given | self._fixed)
         if tiling is not None:
             super().init(tiling)

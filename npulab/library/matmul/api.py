@@ -10,20 +10,21 @@ from typing import Any, NoReturn
 from npulab.library.matmul import server
 from npulab.library.matmul.operands import Operands
 from npulab.library.matmul.pipeline import ATOMIC_MODES, Block, Engine, Target
-from npulab.library.matmul.tiling import TCubeTiling
+from npulab.library.matmul.tiling import BatchMode, TCubeTiling
 from npulab.library.scratch import one_call
 from npulab.machine.device import BLOCK_BYTES
 from npulab.machine.trace import MTE2, MTE3, V
 from npulab.ops.copies import data_copy_pad
-from npulab.ops.enums import TPosition
-from npulab.ops.memory.buffers import GlobalAddress
+from npulab.ops.cube.fractals import SIDE
+from npulab.ops.enums import CubeFormat, TPosition
+from npulab.ops.memory.buffers import GlobalAddress, round_up
 from npulab.ops.memory.queues import TPipe
 from npulab.ops.memory.tensors import GlobalTensor, LocalTensor, Tensor
 from npulab.ops.params import DataCopyExtParams, DataCopyPadExtParams
 from npulab.ops.scalars import Int, Scalar, runtime_range
 from npulab.runtime.core import current_core
 
-_Storing = tuple[Int, bool, bool]  # en_atomic, sync and en_sequential_write
+_Storing = tuple[Int, bool, Any, Any]  # en_atomic, sync, wait_iterate_*, en_sequential_write
 _CUBE_BATCH_ARGUMENTS = (
     *("en_partial_sum", "en_atomic", "en_sequential_write"),
     *("matrix_stride_a", "matrix_stride_b", "matrix_stride_c", "sync"),
@@ -60,8 +61,7 @@ class Matmul(Operands):
 
     _pipe: TPipe | None = None
     _engine: Engine | None = None  # a vector core has none: it asks its cube core
-    _deq_scalar: int | GlobalTensor = 0  # or a scale for each column
-    _has_workspace = False
+    _own_room: GlobalTensor | None = None  # from set_workspace
     _registers_first = True
 
     def _register(self, pipe: TPipe, workspace: GlobalAddress) -> None:
@@ -73,7 +73,8 @@ class Matmul(Operands):
         self._owed: list[Block] = []  # that block, until the cube core is told where to put it
         self._runs_ahead = False  # after iterate(sync=False)
         self._ahead: server.Request | None = None  # which fills the workspace with its blocks
-        self._unanswered: deque[server.Request] = deque()
+        self._unanswered: list[server.Request] = []  # those that a wait may follow
+        self._unfinished = False  # some call has returned before the cube core was done
 
     def init(self, tiling: TCubeTiling) -> None:
         if self._pipe is None:
@@ -82,26 +83,17 @@ class Matmul(Operands):
         if self._core.kind == "cube" and (self._engine is None or self._engine.plan != self._plan):
             self._engine = Engine(self._core, self._pipe, self._plan)
 
-    def set_quant_scalar(self, quant_scalar: Int) -> None:
-        """The bits of the float32 scale that turns int32 sums into a float16 C."""
-        self._deq_scalar = index(quant_scalar)
-
-    def set_quant_vector(self, quant_vector: GlobalTensor) -> None:
-        """Such a scale, as a uint64, for each column of this core's C."""
-        self._core.expect("set_quant_vector", "quant_vector", quant_vector, GlobalTensor)
-        self._deq_scalar = quant_vector
-
     def set_workspace(self, addr: GlobalTensor | GlobalAddress, size: Int | None = None) -> None:
         """This core's own room for the blocks that `iterate(sync=False)` computes ahead."""
         at = addr.get_phy_addr() if isinstance(addr, GlobalTensor) else addr
-        self._has_workspace = True
-        self._rooms["ahead"] = 2**63, server.tensor_at(at, self._types["c"].dtype)
+        self._own_room = server.tensor_at(at, self._types["c"].dtype)
 
     def iterate(
         self, en_partial_sum: bool = False, sync: bool = True, local_c_matrix: None = None
     ) -> Iteration:
         """Loop over the base blocks of C. With `sync=False` the cube core computes them ahead."""
-        self._refuse("iterate", local_c_matrix=local_c_matrix)
+        in_pairs = self._config.schedule_type  # each turn would then give two blocks
+        self._refuse("iterate", local_c_matrix=local_c_matrix, OUTER_PRODUCT=in_pairs)
         blocks = self._blocks("iterate", adds=bool(en_partial_sum))
         if en_partial_sum and (not self._block or (self._taken and self._engine is None)):
             self._core.refuse(
@@ -114,16 +106,16 @@ class Matmul(Operands):
         to_ub = self._types["c"].position != TPosition.GM
         if to_ub and not (sync or self._engine or en_partial_sum):
             size = blocks[0].m * blocks[0].n
-            if not self._has_workspace:
+            if self._own_room is None:
                 self._core.report(
                     "portability",
                     "iterate(sync=False) keeps the blocks that it computes ahead in GM, and on a "
                     "chip that room has to come from set_workspace. Call it first, with this "
                     f"core's own {len(blocks) * size:,} elements of C's type.",
                 )
-            room = self._room("ahead", len(blocks) * size)
-            targets = [Target(room[i * size], block.n) for i, block in enumerate(blocks)]
-            self._ahead = server.Request(self._plan, blocks, targets, self._deq_scalar, True)
+            room = self._own_room or self._room("ahead", len(blocks) * size)
+            targets = [self._target(room[i * size], block, None) for i, block in enumerate(blocks)]
+            self._ahead = server.Request(self._plan, blocks, targets, True)
             server.post(self._core, "iterate", self._ahead)
         return Iteration(self._advance)
 
@@ -151,9 +143,6 @@ class Matmul(Operands):
             core.refuse(f"{op} has no block to fetch. Call it inside `with mm.iterate():`.")
         block, self._taken = self._block, True
         self._check_result(op, tensor, en_atomic)
-        pitch = self._whole[4] if isinstance(tensor, GlobalTensor) else self._shape[1]
-        offset = 0 if en_sequential_write else block.row * pitch + block.column
-        pitch = block.n if en_sequential_write else pitch
         if self._ahead is not None:
             if isinstance(tensor, GlobalTensor):
                 core.refuse(f"{op} stores in GM, so give C's MatmulType TPosition.GM.")
@@ -161,13 +150,16 @@ class Matmul(Operands):
             server.await_answers(core, op, self._ahead, position + 1)
             packed = self._ahead.targets[position].tensor
         elif isinstance(tensor, GlobalTensor):
-            self._store(op, Target(tensor[offset], pitch, index(en_atomic)), sync)
+            shape = None if en_sequential_write else self._whole[::4]
+            self._store(op, self._target(tensor, block, shape, en_atomic), sync)
             return None
         else:
             packed = self._room("c", block.m * block.n)
-            self._store(op, Target(packed, block.n), True)
+            self._store(op, self._target(packed, block, None), True)
         if tensor is None:
             return packed
+        pitch = block.n if en_sequential_write else self._shape[1]
+        offset = 0 if en_sequential_write else block.row * pitch + block.column
         self._to_ub(tensor[offset], packed, block.m, block.n, pitch)
         return None
 
@@ -182,8 +174,8 @@ class Matmul(Operands):
     ) -> None:
         """Compute and store all of C. `en_atomic` 1 adds to GM, 2 is max and 3 is min."""
         self._refuse("iterate_all", fake_msg=fake_msg)
-        blocks = self._blocks("iterate_all")
-        self._run("iterate_all", blocks, 1, tensor, (en_atomic, sync, bool(en_sequential_write)))
+        how = en_atomic, sync, wait_iterate_all, en_sequential_write
+        self._run("iterate_all", self._blocks("iterate_all"), tensor, how)
 
     def iterate_batch(self, tensor: Tensor, *args: Any, **options: Any) -> None:
         """`iterate_all` for several products. A cube core takes their number from set_batch_num."""
@@ -207,28 +199,36 @@ class Matmul(Operands):
         wait_iterate_batch: bool | None = None,
     ) -> None:
         op, batches = "iterate_batch", (index(batch_a), index(batch_b))
-        self._refuse(op, en_partial_sum=en_partial_sum)
+        self._refuse(op, en_partial_sum=en_partial_sum, matrix_stride_c=matrix_stride_c)
+        if (en_sequential_write and isinstance(tensor, GlobalTensor)) or not self._config.do_norm:
+            self._core.refuse(f"{op} needs the Norm template, and for GM no en_sequential_write.")
         blocks = self._blocks(op, batches, (index(matrix_stride_a), index(matrix_stride_b)))
-        self._run(op, blocks, max(batches), tensor, (en_atomic, sync, False))
+        m, n, k = (round_up(size, SIDE) for size in self._shape)
+        size = (batches[0] * m + batches[1] * n) * k * self._plan.dtype.size_bytes
+        in_l1 = self._config.batch_mode == BatchMode.BATCH_LESS_THAN_L1
+        if in_l1 and size > self._core.device.bytes_of("L1"):
+            rule = "but with batch_mode at BATCH_LESS_THAN_L1 they all have to fit in L1"
+            self._core.report("portability", f"{op} has operands of {size:,} B, {rule}.")
+        self._run(op, blocks, tensor, (en_atomic, sync, wait_iterate_batch, False))
 
     def wait_iterate_all(self) -> None:
-        """Wait for the oldest call that was made with `sync=False`."""
-        self._require_tiling("wait_iterate_all")
-        if self._unanswered:
-            server.await_answers(self._core, "wait_iterate_all", self._unanswered.popleft(), 1)
+        """Wait for the oldest call that was made with `sync=False` and asked for an answer."""
+        if self._served and not self._unanswered:
+            needs = "a call with sync=False, and wait_iterate_all=True or wait_iterate_batch=True"
+            self._core.fail("deadlock", f"this wait lasts for ever, unless it follows {needs}.")
+        self.wait_get_tensor_c()
 
-    wait_iterate_batch = wait_get_tensor_c = wait_iterate_all
+    wait_iterate_batch = wait_iterate_all
+
+    def wait_get_tensor_c(self) -> None:
+        self._require_tiling("a wait")
+        if self._unanswered:
+            server.await_answers(self._core, "wait_iterate_all", self._unanswered.pop(0), 1)
 
     def end(self) -> None:
-        """Finish all that has been begun."""
+        """Finish the current loop. As on the chip, this waits for no call with `sync=False`."""
         self._require_tiling("end")
         self._finish()
-        while self._unanswered:
-            self.wait_iterate_all()
-
-    def _refuse(self, op: str, **options: object) -> None:
-        for name in filter(options.get, options):
-            self._core.refuse(f"npulab does not model {op}'s {name}: see docs/matmul.md.")
 
     @one_call
     def _advance(self) -> bool:
@@ -237,7 +237,7 @@ class Matmul(Operands):
             self._block, self._taken = block, False
             self._owed = [] if self._engine or self._ahead else [block]
         elif self._owed and not self._taken:  # the loop is over, so it may be a partial sum
-            self._post("iterate", self._owed, [], sync=True)
+            self._post("iterate", self._owed, [], sync=True, waits=True)
             self._owed = []
         return block is not None
 
@@ -252,31 +252,30 @@ class Matmul(Operands):
 
     def _store(self, op: str, target: Target, sync: bool) -> None:
         if self._engine is not None:
-            self._engine.store(target, self._deq_scalar)
+            self._engine.store(target)
         else:
-            self._post(op, self._owed, [target], sync=sync)
+            self._post(op, self._owed, [target], sync, waits=True)
 
     @one_call
-    def _run(self, op: str, blocks: list[Block], count: int, tensor: Tensor, how: _Storing) -> None:
-        atomic, sync, sequential = how
+    def _run(self, op: str, blocks: list[Block], tensor: Tensor, how: _Storing) -> None:
+        atomic, sync, waits, packs = how
         self._core.expect(op, "tensor", tensor, GlobalTensor, LocalTensor)
         self._check_result(op, tensor, atomic)
         self._finish()
-        (m, n, _), each = self._shape, len(blocks) // count
+        (m, n, _), count = self._shape, blocks[-1].product + 1
         if isinstance(tensor, GlobalTensor):
-            c, (pitch, stride) = tensor, self._strides("c", self._whole[0], self._whole[4])
+            c, shape = tensor, self._whole[::4]
+        elif not sync:
+            self._core.refuse(f"{op} takes sync=False only for a C in GM.")
         else:
-            c, pitch, stride, sync = self._room("c", count * m * n), n, m * n, True
-        targets, packed = [], self._plan.a.base * self._plan.b.base
-        for i, block in enumerate(blocks):
-            in_c = i // each * stride + block.row * pitch + block.column
-            start, rows_apart = (i * packed, block.n) if sequential else (in_c, pitch)
-            targets.append(Target(c[start], rows_apart, index(atomic)))
+            c, shape = self._room("c", count * m * n), [m, n]
+        step, place = (self._plan.a.base * self._plan.b.base, None) if packs else (0, shape)
+        targets = [self._target(c[i * step], each, place, atomic) for i, each in enumerate(blocks)]
         if self._engine is None:
-            self._post(op, blocks, targets, sync=sync)
+            self._post(op, blocks, targets, sync, waits)
         else:
             for _, target in zip(self._engine.compute(blocks), targets, strict=True):
-                self._engine.store(target, self._deq_scalar)
+                self._engine.store(target)
             self._block, self._taken = blocks[-1], True
         if isinstance(tensor, LocalTensor):
             self._to_ub(tensor, c, count * m, n, n)
@@ -284,24 +283,27 @@ class Matmul(Operands):
     def _check_result(self, op: str, tensor: Tensor | None, atomic: Int) -> None:
         core, dtype = self._core, self._types["c"].dtype
         if tensor is not None:
-            core.expect(op, "tensor", tensor, GlobalTensor, LocalTensor)
-            if tensor.dtype is not dtype:
-                core.refuse(f"{op} gets {tensor.dtype}, but C's MatmulType says {dtype}.")
-        if not isinstance(tensor, GlobalTensor) and (self._engine is not None or index(atomic)):
-            core.refuse(f"{op} needs a GlobalTensor: for atomics, and on a cube core.")
+            self._expect(op, "c", tensor)
+        if not isinstance(tensor, GlobalTensor):
+            if self._engine is not None or index(atomic):
+                core.refuse(f"{op} needs a GlobalTensor: for atomics, and on a cube core.")
+            form, ragged = self._types["c"].format, self._shape[1] * dtype.size_bytes % BLOCK_BYTES
+            if form == CubeFormat.NZ or (form == CubeFormat.ND_ALIGN and ragged):
+                core.refuse(f"npulab's {op} stores {form.name} only in GM.")
         if index(atomic) and index(atomic) not in ATOMIC_MODES:
             core.refuse(f"{op} has en_atomic = {atomic}: 1 adds, 2 is max and 3 is min.")
         scaled = dtype.size_bytes == 1 or (self._types["a"].dtype.is_int() and dtype.is_float())
-        if scaled and not self._deq_scalar:
+        if scaled and not self._scale:
             core.refuse(f"{op} needs set_quant_scalar to turn its sums into {dtype}.")
 
-    def _post(self, op: str, blocks: list[Block], targets: list[Target], sync: bool) -> None:
-        request = server.Request(self._plan, blocks, targets, self._deq_scalar)
+    def _post(self, op: str, blocks: list[Block], to: list[Target], sync: bool, waits: Any) -> None:
+        request = server.Request(self._plan, blocks, to)
         server.post(self._core, op, request)
         if sync:
             server.await_answers(self._core, op, request, 1)
         else:
-            self._unanswered.append(request)
+            self._unfinished = True
+            self._unanswered += [request] * bool(waits)
 
     def _room(self, purpose: str, count: int) -> GlobalTensor:
         if self._rooms.get(purpose, [0])[0] < count:
@@ -310,7 +312,7 @@ class Matmul(Operands):
         return self._rooms[purpose][1]
 
     def _in_gm(self, op: str, name: str, tensor: LocalTensor, count: int) -> GlobalTensor:
-        if self._unanswered or self._ahead:  # the cube core may still be reading the last copy
+        if self._unfinished or self._ahead:  # the cube core may still be reading the last copy
             self._rooms.pop(name, None)
         room = self._room(name, count)
         self._copy(op, MTE3, room, tensor, DataCopyExtParams(1, count * tensor.dtype.size_bytes))
@@ -346,7 +348,7 @@ def register_matmul(
     core = current_core()
     core.expect("register_matmul", "pipe", pipe, TPipe)
     core.expect("register_matmul", "matmul", matmul, Matmul)
-    if core.chip.mixed and not core.chip.matmul_cube_only:
+    if matmul._served:
         requests = core.chip.state[server.Exchange].requests
         taken = {region.memory.space.kind for region in pipe._ledger.regions}
         if core.kind == "cube" or not matmul._registers_first:

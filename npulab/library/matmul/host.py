@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import textwrap
+from dataclasses import dataclass
 from enum import Enum, IntEnum
+from functools import partialmethod
 from operator import gt, index
 from typing import Any
 
@@ -17,7 +19,7 @@ from npulab.ops.cube.instructions import MMAD_TYPES
 from npulab.ops.enums import CubeFormat, TPosition
 from npulab.runtime.session import current_session
 
-_SHARED = ("L1", "L0C", "UB", "BT")  # the memories of which a kernel can keep a part for itself
+_MEMORIES = ("L1", "L0C", "UB", "BT", "L0A", "L0B")
 
 
 class DataType(Enum):
@@ -30,6 +32,17 @@ class MatrixTraverse(IntEnum):
     NOSET, FIRSTM, FIRSTN = range(3)
 
 
+@dataclass
+class MatmulConfigParams:
+    """All but `traverse` tune the vendor's own search for one of its templates."""
+
+    mm_config_type: int = 1
+    enable_l1_cache_ub: bool = False
+    schedule_type: int = 0
+    traverse: MatrixTraverse = MatrixTraverse.NOSET
+    en_vec_nd2nz: bool = False
+
+
 def get_ascendc_platform() -> Device:
     """The device that a launch would run on here."""
     return current_session().device
@@ -40,15 +53,15 @@ class MatmulApiTiling:
 
     def __init__(self, platform: Device | str | None = None) -> None:
         device = get_device(platform or get_ascendc_platform())
-        budgets = {memory: device.bytes_of(memory) for memory in (*_SHARED, "L0A", "L0B")}
+        budgets = {memory: device.bytes_of(memory) for memory in _MEMORIES}
         self._problem = Problem(device, budgets)
         self._extras: dict[str, int] = {}  # fields that go into the tiling as they are
         self._choices: list[Choice] = []
         for name, dtype in zip("abc", (dtypes.half, dtypes.half, dtypes.float32), strict=True):
             self._set_type(name, TPosition.GM, CubeFormat.ND, dtype)
 
-    def _set_type(self, name: str, pos: Any, layout: Any, dtype: Any, is_trans: Any = False) -> int:
-        kind = TPosition(pos), CubeFormat(layout), DataType(dtype).value, bool(is_trans)
+    def _set_type(self, name: str, pos: Any, type: Any, data_type: Any, is_trans: Any = 0) -> int:
+        kind = TPosition(pos), CubeFormat(type), DataType(data_type).value, bool(is_trans)
         self._problem.types[name] = MatmulType(*kind)
         return 0
 
@@ -56,15 +69,7 @@ class MatmulApiTiling:
         vars(self._problem).update(values)
         return 0  # pyasc's code for success
 
-    def set_a_type(
-        self, pos: TPosition, type: CubeFormat, data_type: DataType, is_trans: bool = False
-    ) -> int:
-        return self._set_type("a", pos, type, data_type, is_trans)
-
-    def set_b_type(
-        self, pos: TPosition, type: CubeFormat, data_type: DataType, is_trans: bool = False
-    ) -> int:
-        return self._set_type("b", pos, type, data_type, is_trans)
+    set_a_type, set_b_type = partialmethod(_set_type, "a"), partialmethod(_set_type, "b")
 
     def set_c_type(self, pos: TPosition, type: CubeFormat, data_type: DataType) -> int:
         return self._set_type("c", pos, type, data_type)
@@ -94,14 +99,22 @@ class MatmulApiTiling:
         self, l1_size: int = -1, l0_c_size: int = -1, ub_size: int = -1, bt_size: int = -1
     ) -> int:
         """The bytes that Matmul may use. -1 is the whole memory."""
-        asked = _sizes(l1_size, l0_c_size, ub_size, bt_size)
-        for memory, size in zip(_SHARED, asked, strict=True):
+        return self.limit(l1_size, l0_c_size, ub_size, bt_size)
+
+    def limit(self, *sizes_bytes: int) -> int:
+        """The same for the first so many of the memories. C++'s PlatformInfo gives them all."""
+        for memory, size in zip(_MEMORIES, _sizes(*sizes_bytes), strict=False):
             whole = self._problem.device.bytes_of(memory)
             self._problem.budgets[memory] = whole if size < 0 else min(size, whole)
         return 0
 
     def set_matmul_config_params(self, *args: Any, **options: Any) -> None:
-        """Chooses among the vendor's templates, which are one here."""
+        """Takes a MatmulConfigParams, or the fields of one."""
+        given = [each for each in (*args, *options.values()) if type(each) is MatmulConfigParams]
+        params = given[0] if given else MatmulConfigParams(*args, **options)
+        if params.mm_config_type not in (0, 1):
+            raise ValueError(f"mm_config_type is 0 or 1, not {params.mm_config_type}")
+        self.set_traverse(params.traverse)
 
     def set_batch_num(self, batch: int) -> int:
         self._extras["batch_num"] = batch
@@ -109,21 +122,19 @@ class MatmulApiTiling:
 
     def set_batch_info_for_normal(self, batch_a: int, batch_b: int, m: int, n: int, k: int) -> int:
         self.set_shape(m, n, k)
+        self.set_a_layout(batch_a, m, 1, 1, k)
+        self.set_b_layout(batch_b, n, 1, 1, k)
+        self.set_c_layout(max(batch_a, batch_b), m, 1, 1, n)
         return self.set_batch_num(max(batch_a, batch_b))
 
-    def _set_layout(self, name: str, axes: str, *sizes: int) -> int:
-        for axis, size in zip(axes.split(), sizes, strict=True):
+    def _set_layout(self, name: str, b: int, s: int, n: int, g: int, d: int) -> int:
+        axes = ("b", "s1", "n", "g", "s2") if name == "c" else "bsngd"
+        for axis, size in zip(axes, (b, s, n, g, d), strict=True):
             self._extras[f"{name}_layout_info_{axis}"] = size
         return 0
 
-    def set_a_layout(self, b: int, s: int, n: int, g: int, d: int) -> int:
-        return self._set_layout("a", "b s n g d", b, s, n, g, d)
-
-    def set_b_layout(self, b: int, s: int, n: int, g: int, d: int) -> int:
-        return self._set_layout("b", "b s n g d", b, s, n, g, d)
-
-    def set_c_layout(self, b: int, s: int, n: int, g: int, d: int) -> int:
-        return self._set_layout("c", "b s1 n g s2", b, s, n, g, d)
+    set_a_layout, set_b_layout = partialmethod(_set_layout, "a"), partialmethod(_set_layout, "b")
+    set_c_layout = partialmethod(_set_layout, "c")
 
     def get_tiling(self, tiling: TCubeTiling) -> int:
         """Fill `tiling` with the best that fits. Where pyasc returns -1, this raises an error."""
@@ -134,11 +145,11 @@ class MatmulApiTiling:
         if min(p.shape) < 1 or any(map(gt, p.shape, p.whole)):
             wanted = "positive sizes within set_org_shape's"
             raise ValueError(f"set_shape needs {wanted}, not {p.shape}")
-        a, b = (p.types[name].dtype for name in "ab")
-        if a is not b or a not in MMAD_TYPES:
-            raise ValueError(f"the cube cannot multiply {a} by {b}")
-        m, n, k = (size if size > 0 else 32 for size in p.base)
-        if problem := broken_rule(TCubeTiling(base_m=m, base_n=n, base_k=k), a):
+        a, b = p.types["a"], p.types["b"]
+        if a.dtype is not b.dtype or a.dtype not in MMAD_TYPES:
+            raise ValueError(f"the cube cannot multiply {a.dtype} by {b.dtype}")
+        m, n, k = (32 if size == -1 else size for size in p.base)
+        if problem := broken_rule(TCubeTiling(base_m=m, base_n=n, base_k=k), a, b):
             raise ValueError(f"set_fix_split: {problem}")
         self._choices = search.search(p)
         if not self._choices:

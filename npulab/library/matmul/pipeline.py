@@ -19,11 +19,12 @@ from npulab.ops.copies import data_copy
 from npulab.ops.cube.fractals import SIDE, load_data, load_data_with_transpose
 from npulab.ops.cube.instructions import MMAD_TYPES, fixpipe, mmad, needs_barrier
 from npulab.ops.cube.params import (
-    FixpipeParamsV220,
+    FixpipeConfig,
     LoadData2DParams,
     LoadData2dTransposeParams,
     LoadData3DParamsV2,
     Nd2NzParams,
+    PaddedFixpipeParams,
     PaddedMmadParams,
 )
 from npulab.ops.cube.quantising import BY_COLUMN, CONVERSIONS
@@ -37,7 +38,7 @@ from npulab.ops.sync.flags import pipe_barrier
 from npulab.runtime.core import Core
 
 ATOMIC_MODES = {1: atomics.set_atomic_add, 2: atomics.set_atomic_max, 3: atomics.set_atomic_min}
-_MAX_FIELD = 0xFFFF
+MAX_PITCH = 0xFFFF
 _BIAS_PATH = (TPosition.C1, TPosition.C2)
 
 
@@ -64,14 +65,18 @@ class Block(NamedTuple):
     m: int
     n: int
     adds: bool  # to the block before, which is still in L0C
+    product: int  # in a batch
 
 
 class Target(NamedTuple):
     """Where a block of C goes."""
 
     tensor: GlobalTensor
-    pitch: int
+    pitch: int  # as fixpipe's dst_stride
+    scale: int | GlobalTensor  # one for all, or one for each column
     atomic: int = 0
+    grain: int = 1  # the block's width is rounded up to it
+    config: FixpipeConfig = FixpipeConfig.cfg_row_major
 
 
 class Tile(NamedTuple):
@@ -135,7 +140,7 @@ class Stream:
         if matrix.nz:  # already in columns of fractals, so each column is one long burst
             bursts = DataCopyParams(-(-columns // c0), rows, pitch - rows, height - rows)
             data_copy(local, matrix.tensor[left * pitch + top * c0], bursts)
-        elif pitch <= _MAX_FIELD:
+        elif pitch <= MAX_PITCH:
             params = Nd2NzParams(1, rows, columns, 0, pitch, height, 1, 0)
             data_copy(local, matrix.tensor[top * pitch + left], params)
         else:
@@ -260,22 +265,22 @@ class Engine:
                     pass
             yield block
 
-    def store(self, target: Target, deq_scalar: int | GlobalTensor) -> None:
+    def store(self, target: Target) -> None:
         """Copy the latest block out."""
         assert self.last is not None
         block, queue = self.last[0], self.queues[TPosition.CO1]
         queue.enque(self.c or self._reclaim())
         c, self.c = queue.deque(self.c_type), None
-        mode = CONVERSIONS[self.c_type, target.tensor.dtype]
-        scales = None
-        if isinstance(deq_scalar, GlobalTensor):
-            scales = deq_scalar[block.column] if mode in BY_COLUMN else None
-            mode, deq_scalar = BY_COLUMN.get(mode, mode), 0
-        height = round_up(block.m, SIDE)
-        params = FixpipeParamsV220(block.n, block.m, height, target.pitch, mode, deq_scalar)
+        mode, scale, scales = CONVERSIONS[self.c_type, target.tensor.dtype], target.scale, None
+        if isinstance(scale, GlobalTensor):
+            scales = scale[block.column] if mode in BY_COLUMN else None
+            mode, scale = BY_COLUMN.get(mode, mode), 0
+        shape = round_up(block.n, target.grain), block.m, round_up(block.m, SIDE), target.pitch
+        params = PaddedFixpipeParams(*shape, mode, scale, useful_n=block.n)
+        params.is_channel_split = target.config == FixpipeConfig.cfg_nz and target.grain < SIDE
         if target.atomic:
             ATOMIC_MODES[target.atomic](target.tensor.dtype)
-        fixpipe(target.tensor, c, params, scales=scales)
+        fixpipe(target.tensor, c, params, target.config, scales)
         if target.atomic:
             atomics.set_atomic_none()
         queue.free_tensor(c)

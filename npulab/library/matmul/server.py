@@ -24,7 +24,6 @@ class Request:
     plan: Plan
     blocks: Sequence[Block]  # none, to fetch the sum that is in L0C
     targets: Sequence[Target]  # none, to leave the one block there
-    deq_scalar: int | GlobalTensor
     answer_each: bool = False  # else only the last block is answered
     posted: list[Signal] = field(default_factory=list)
     answers: list[Signal] = field(default_factory=list)
@@ -107,7 +106,7 @@ def _work(core: Core, engine: Engine, request: Request) -> None:
         request.answers.append(core.signal(M, "register_matmul", "Matmul result"))
     for target in request.targets:
         next(steps, None)
-        engine.store(target, request.deq_scalar)
+        engine.store(target)
         if request.answer_each or target is request.targets[-1]:
             request.answers.append(core.signal(FIX, "register_matmul", "Matmul result"))
 

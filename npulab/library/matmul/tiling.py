@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -45,13 +46,7 @@ class MatmulType:
     dtype: DataType
     is_trans: bool = False
     layout: LayoutMode = LayoutMode.NONE
-
-
-class MatmulConfig:
-    """Chooses among the vendor's templates. npulab has one, so it takes any and ignores it."""
-
-    def __init__(self, *args: Any, **options: Any) -> None:
-        pass
+    ib_share: bool = False  # only in Ascend C
 
 
 _FIELDS = """
@@ -62,12 +57,11 @@ _FIELDS = """
     a_layout_info_b a_layout_info_s a_layout_info_n a_layout_info_g a_layout_info_d
     b_layout_info_b b_layout_info_s b_layout_info_n b_layout_info_g b_layout_info_d
     c_layout_info_b c_layout_info_s1 c_layout_info_n c_layout_info_g c_layout_info_s2
-    batch_num
+    batch_num mx_type_para
 """
-
-
 _L1_FIELDS = (("depth_a1", "step_m", "step_k_a"), ("depth_b1", "step_n", "step_k_b"))
 COUNTS = (*_L1_FIELDS[0], *_L1_FIELDS[1], "db_l0a", "db_l0b", "db_l0c")  # the chip needs 1 or more
+_MOST = {"db_l0a": 2, "db_l0b": 2, "db_l0c": 2, "is_bias": 1, "iterate_order": 1, "share_mode": 0}
 
 
 class TCubeTiling(Struct):
@@ -117,8 +111,9 @@ class Plan(NamedTuple):
 
     @classmethod
     def of(cls, t: TCubeTiling, dtype: DataType) -> Plan:
-        a = Side.of(*map(int, (t.base_m, t.step_m, t.step_k_a, t.depth_a1, t.db_l0a)))
-        b = Side.of(*map(int, (t.base_n, t.step_n, t.step_k_b, t.depth_b1, t.db_l0b)))
+        db = min(int(t.db_l0a), int(t.db_l0b))  # the vendor's L0A and L0B take turns together
+        a = Side.of(*map(int, (t.base_m, t.step_m, t.step_k_a, t.depth_a1, db)))
+        b = Side.of(*map(int, (t.base_n, t.step_n, t.step_k_b, t.depth_b1, db)))
         return cls(dtype, a, b, int(t.base_k), int(t.db_l0c) or 1)
 
     @property
@@ -143,12 +138,12 @@ class Plan(NamedTuple):
         }
 
 
-def unportable(tiling: TCubeTiling) -> tuple[str, Severity] | None:
+def unportable(tiling: TCubeTiling, config: Any) -> tuple[str, Severity] | None:
     """What runs here, but not in the vendor's Matmul."""
-    values = {name: int(getattr(tiling, name)) for name in COUNTS}
+    values = {name: int(value) for name, value in vars(tiling).items()}
     if zeros := [name for name in COUNTS if not values[name]]:
         # Where every memory holds one base block, pyasc's own tests leave these counts at 0.
-        bare = max(values.values()) == 1 and all(n.startswith(("step_k", "db")) for n in zeros)
+        bare = all(values[n] == 1 or (n in zeros and re.match("step_k|db", n)) for n in COUNTS)
         return (
             f"the tiling leaves {', '.join(zeros)} at 0, but the chip's Matmul needs each above "
             "0. Set them, or let MatmulApiTiling fill the tiling in."
@@ -161,29 +156,29 @@ def unportable(tiling: TCubeTiling) -> tuple[str, Severity] | None:
                 f"buffers of {step} × {step_k} = {blocks} base block(s). Make it {blocks} or "
                 f"{2 * blocks}, or raise {step_k}."
             ), "error"
+        short = values["single_core_k"] // values["base_k"] > values[step_k]
+        if config.do_multi_data_load and short and values[step] > 1:
+            return f"the MDL template needs {step} = 1 unless {step_k} covers all of K.", "error"
+    for option in ("basic_m", "basic_n", "basic_k", "step_m", "step_n"):
+        name = option.replace("basic", "base")
+        if getattr(config, option) not in (0, values[name]):
+            return f"the MatmulConfig's {option} has to equal the tiling's {name}.", "error"
     return None
 
 
-def broken_rule(tiling: TCubeTiling, dtype: DataType) -> str | None:
+def broken_rule(tiling: TCubeTiling, a: MatmulType, b: MatmulType) -> str | None:
     """What is wrong with a tiling, apart from buffers that do not fit."""
-    plan, values = Plan.of(tiling, dtype), {k: int(v) for k, v in vars(tiling).items()}
-    if negative := [name for name, value in values.items() if value < 0]:
-        return f"the tiling's {negative[0]} is negative."
-    for name, run in (("base_m", plan.a.step), ("base_n", plan.b.step), ("base_k", 2)):
-        grain = plan.grain if run > 1 else SIDE
+    plan, values = Plan.of(tiling, a.dtype), {k: int(v) for k, v in vars(tiling).items()}
+    for name, value in values.items():
+        if not 0 <= value <= _MOST.get(name, value):
+            rule = f"takes at most {_MOST[name]}" if value > 0 else "takes nothing negative"
+            return f"the tiling has {name} = {value}, but that field {rule}."
+    m_grain, n_grain = (plan.grain if side.step > 1 else SIDE for side in (plan.a, plan.b))
+    k_grain = BLOCK_BYTES // a.dtype.size_bytes if b.is_trans and not a.is_trans else plan.grain
+    for name, grain in (("base_m", m_grain), ("base_n", n_grain), ("base_k", k_grain)):
         if values[name] % grain or not 0 < values[name] <= MAX_BASE:
             return (
                 f"the tiling has {name} = {values[name]}, but needs a multiple of {grain}, up to "
                 f"{MAX_BASE}. Round it up: Matmul cuts the blocks at the matrix's edge short."
-            )
-    for name in ("db_l0a", "db_l0b", "db_l0c"):
-        if values[name] > 2:
-            return f"the tiling has {name} = {values[name]}, but it counts buffers: 1 or 2."
-    for depth, step, step_k in _L1_FIELDS:
-        blocks = (values[step] or 1) * (values[step_k] or 1)
-        if 0 < values[depth] < blocks:
-            return (
-                f"the tiling has {depth} = {values[depth]}, but one transfer brings {step} × "
-                f"{step_k} = {blocks} base blocks. Make it {blocks} times the buffers."
             )
     return None

@@ -12,11 +12,11 @@ import numpy as np
 from npulab.library.matmul.api import Matmul, register_matmul
 from npulab.library.matmul.problem import Problem, parts
 from npulab.library.matmul.server import tensor_at
-from npulab.library.matmul.tiling import TCubeTiling
+from npulab.library.matmul.tiling import MatmulType, TCubeTiling
 from npulab.machine.device import BLOCK_BYTES
 from npulab.machine.memory import Argument
 from npulab.ops.cube.fractals import SIDE
-from npulab.ops.enums import CubeFormat
+from npulab.ops.enums import CubeFormat, TPosition
 from npulab.ops.memory.buffers import GlobalAddress, round_up
 from npulab.ops.memory.queues import TPipe
 from npulab.runtime.core import Core
@@ -28,7 +28,7 @@ from npulab.runtime.session import Session
 def _plain_kernel(p: Problem, t: TCubeTiling, core: Core, placed: Mapping[str, Argument]) -> None:
     """Core i takes share i, counted along M, then N, then K."""
     a, b, c = (GlobalAddress.of(placed[name]) for name in "abc")
-    mm = Matmul(p.types["a"], p.types["b"], p.types["c"])
+    mm = Matmul(p.types["a"], p.types["b"], MatmulType(TPosition.GM, CubeFormat.ND, c.dtype))
     register_matmul(TPipe(), c, mm, t.create_local())
     share, rest, corner = (t.single_core_m, t.single_core_n, t.single_core_k), core.block, []
     for whole, size in zip(p.shape, share, strict=True):

@@ -1,4 +1,4 @@
-"""The way to the cube: from GM into L1, and from L1 into L0A, L0B and the bias table.
+"""The way to the cube: from GM into L1, and from L1 into L0A and L0B.
 
 A fractal is 16 rows of 32 B. Every instruction here is a copy between two strided views of
 bytes, so a wrong stride scrambles the matrix just as it does on the chip.
@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import lru_cache
-from operator import attrgetter, itemgetter
+from math import lcm
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -19,28 +20,25 @@ from npulab.machine.layout import Layout
 from npulab.machine.memory import NEVER_WRITTEN, Bytes, rows
 from npulab.machine.trace import MTE1, MTE2, TRANSFER, WORK, Span
 from npulab.ops.cube.params import (
-    InitConstValueParams,
     LoadData2DParams,
     LoadData2dTransposeParams,
     LoadData3DParamsV2,
     Nd2NzParams,
 )
 from npulab.ops.decoding import decoded
-from npulab.ops.dtypes import DataType, float16, float32, int32
+from npulab.ops.dtypes import DataType, int16, uint16
 from npulab.ops.memory.buffers import round_up
 from npulab.ops.memory.tensors import GlobalTensor, LocalTensor, check_operands
-from npulab.ops.params import DataCopyParams
-from npulab.ops.scalars import number
 from npulab.runtime.core import Core, current_core
 
 SIDE = 16  # the rows of a fractal
 FRACTAL_BYTES = SIDE * BLOCK_BYTES
-BIAS_GRAIN_BYTES = 64
 _BITS = {size: np.dtype(f"u{size}") for size in (1, 2, 4)}
 _BLOCK = np.dtype((np.void, BLOCK_BYTES))
 _POSITIONS = {"L1": "A1, B1 or C1", "L0A": "A2", "L0B": "B2", "L0C": "CO1", "BT": "C2"}
-_WINDOW = attrgetter(
-    *(f"{x}_{axis}" for x in ("stride", "filter", "dilation_filter") for axis in "wh")
+_CONVOLUTION = (
+    *("stride_w", "stride_h", "filter_w", "filter_h", "dilation_filter_w", "dilation_filter_h"),
+    *("filter_size_w", "filter_size_h", "f_matrix_ctrl"),
 )
 # Copies the source's data or taint to the target's. The third argument is what padding holds.
 Rearrange = Callable[[Bytes, Bytes, int], None]
@@ -74,6 +72,9 @@ def fractal_view(
 def _grid_span(tensors: Any, op: str, length: int, *steps: tuple[int, int]) -> Span:
     """In the one tensor, a run of `length` bytes, repeated by each (count, pitch)."""
     [tensor], apart = tensors, []
+    if steps[1:] and lcm(*(pitch for _, pitch in steps)) < min(n * pitch for n, pitch in steps):
+        problem = f"{op} writes some bytes of {tensor.where} twice, in no fixed order."
+        current_core().report("overlap", f"{problem} Check the destination's strides and gaps.")
     for count, pitch in sorted(steps, key=itemgetter(1)):
         if count > 1 and pitch > length:
             apart.append((count, pitch))
@@ -101,12 +102,14 @@ def nd_to_nz(core: Core, dst: Any, src: Any, params: Nd2NzParams) -> None:
     require("data_copy with Nd2NzParams", "dst", dst, "L1")
     require("data_copy with Nd2NzParams", "src", src, "GM")
     size = src.dtype.size_bytes
-    height = _at_most(core, "n_value", params.n_value, 0)
+    height = within(core, op, params, "n_value", 0, 16384)
     length = core.field(op, "d_value", params.d_value, 16) * size
     pitch = core.field(op, "src_d_value", params.src_d_value, 16, "Copy row by row.") * size
     columns = -(-length // BLOCK_BYTES)
-    across = _at_most(core, "dst_nz_c0_stride", params.dst_nz_c0_stride, columns > 1) * BLOCK_BYTES
-    down = _at_most(core, "dst_nz_n_stride", params.dst_nz_n_stride, height > 1) * BLOCK_BYTES
+    across = within(core, op, params, "dst_nz_c0_stride", columns > 1, 16384) * BLOCK_BYTES
+    down = within(core, op, params, "dst_nz_n_stride", height > 1, 16384) * BLOCK_BYTES
+    if size not in _BITS or (height > 1 and not pitch):
+        core.refuse(f"{op} with Nd2NzParams needs src_d_value above 0, and at most 32-bit types.")
     if not height or not length:
         return
     for matrix in range(core.field(op, "nd_num", params.nd_num, 12)):
@@ -130,10 +133,11 @@ def nd_to_nz(core: Core, dst: Any, src: Any, params: Nd2NzParams) -> None:
             target[...] = _padded(source, height, columns * BLOCK_BYTES, 0).view(_BLOCK)
 
 
-def _at_most(core: Core, name: str, value: Any, least: int) -> int:
-    whole = core.field("data_copy", name, value, 16)
-    if not least <= whole <= 16384:
-        core.report("parameter", f"data_copy has {name} = {whole:,}, outside {least:d} to 16,384.")
+def within(core: Core, op: str, params: Any, name: str, least: int, most: int) -> int:
+    """A 16-bit field that takes only a part of its range."""
+    whole = core.field(op, name, getattr(params, name), 16)
+    if not least <= whole <= most:
+        core.report("parameter", f"{op} has {name} = {whole:,}, outside {least:d} to {most:,}.")
     return whole
 
 
@@ -145,7 +149,7 @@ def _padded(matrix: NDArray[Any], height: int, width: int, fill_byte: int) -> ND
     return whole
 
 
-def _to_l0(op: str, read: Span, written: Span, rearrange: Rearrange, pads: bool = False) -> None:
+def from_l1(op: str, read: Span, written: Span, rearrange: Rearrange, pads: bool = False) -> None:
     """Record a move on MTE1, and make it: for the data, and for the taint if there is any."""
     core, kind = current_core(), written.space.kind
     device = core.device
@@ -159,7 +163,7 @@ def _to_l0(op: str, read: Span, written: Span, rearrange: Rearrange, pads: bool 
             rearrange(target.taint, source.taint, NEVER_WRITTEN)
 
 
-def _check_path(core: Core, op: str, dst: LocalTensor, src: LocalTensor) -> None:
+def _check_path(core: Core, op: str, dst: LocalTensor, src: LocalTensor, any_16_bits: bool) -> None:
     if op == "load_data" and isinstance(src, GlobalTensor):
         core.refuse(
             f"the chip can {op} straight from GM, but npulab does not model that path. Bring the "
@@ -168,8 +172,8 @@ def _check_path(core: Core, op: str, dst: LocalTensor, src: LocalTensor) -> None
     require(op, "src", src, "L1")
     require(op, "dst", dst, "L0A", "L0B")
     check_operands(core, op, dst, src)
-    if src.dtype.size_bytes not in _BITS:
-        core.refuse(f"{op} does not take {src.dtype}.")
+    if src.dtype.size_bytes not in _BITS or (src.dtype in (int16, uint16) and not any_16_bits):
+        core.refuse(f"this form of {op} takes no {src.dtype}: reinterpret_cast it to a float type.")
 
 
 def load_data(
@@ -177,12 +181,14 @@ def load_data(
 ) -> None:
     """Move fractals from L1 into L0A or L0B: a row of them, or with 3D parameters a block."""
     core, op = current_core(), "load_data"
-    _check_path(core, op, dst, src)
+    _check_path(core, op, dst, src, type(params) is not LoadData3DParamsV2)
     if type(params) is LoadData3DParamsV2:
         _load_block(core, dst, src, params)
         return
     core.expect(op, "params", params, LoadData2DParams, LoadData3DParamsV2)
     assert isinstance(params, LoadData2DParams)
+    if params.addr_mode:
+        core.refuse(f"{op} has addr_mode = {params.addr_mode}, which only a load into L1 takes.")
     if params.if_transpose and src.dtype.size_bytes != 2:
         core.refuse(
             f"{op} transposes only 16-bit types, whose fractals are square. For {src.dtype} use "
@@ -196,7 +202,7 @@ def load_data_with_transpose(
 ) -> None:
     """Transpose squares on their way to L0. Two fractals of an 8- or 32-bit type make a square."""
     core, op = current_core(), "load_data_with_transpose"
-    _check_path(core, op, dst, src)
+    _check_path(core, op, dst, src, False)
     core.expect(op, "params", params, LoadData2dTransposeParams)
     gap = core.field(op, "dst_frac_gap", params.dst_frac_gap, 16)
     _load_row(op, dst, src, params, gap)
@@ -232,14 +238,15 @@ def _load_row(op: str, dst: LocalTensor, src: LocalTensor, params: Any, fractal_
         strides = (dst_pitch, part_pitch, 1)
         np.ndarray(shape, np.uint8, target, dst.address, strides)[...] = units.reshape(shape)
 
-    _to_l0(op, read, written, rearrange)
+    from_l1(op, read, written, rearrange)
 
 
 def _load_block(core: Core, dst: LocalTensor, src: LocalTensor, p: LoadData3DParamsV2) -> None:
     op, size = "load_data", src.dtype.size_bytes
     transpose = dst.where == "L0B" or p.en_transpose
-    if set(_WINDOW(p)) != {1} or any(p.pad_list) or p.filter_size_w or p.filter_size_h:
-        core.refuse(f"npulab models {op} for plain matrices: no filter, stride or pad.")
+    unusual = [name for name in _CONVOLUTION if getattr(p, name) != getattr(type(p), name)]
+    for name in unusual + ["pad_list"] * any(p.pad_list):
+        core.refuse(f"npulab models {op} for plain matrices, and not its {name}.")
     if transpose and size == 1:
         core.refuse(f"{op} cannot transpose {src.dtype}: use load_data_with_transpose.")
     all_rows = core.field(op, "l1_h", p.l1_h, 15) * core.field(op, "l1_w", p.l1_w, 15)
@@ -251,7 +258,7 @@ def _load_block(core: Core, dst: LocalTensor, src: LocalTensor, p: LoadData3DPar
     if not (all_rows and all_columns and height and width):
         return
     block = (all_rows, top, height), (all_columns, left, width), bool(transpose)
-    _to_l0(op, *decoded(core, _block_move, (dst, src), *block))
+    from_l1(op, *decoded(core, _block_move, (dst, src), *block))
 
 
 def _check_block(dtype: DataType, down: Axis, across: Axis) -> None:
@@ -265,8 +272,6 @@ def _check_block(dtype: DataType, down: Axis, across: Axis) -> None:
             f"load_data asks for {height} × {width} elements from row {top}, column {left} of a "
             f"matrix of {all_rows} × {all_columns} (l1_h * l1_w by channel_size).",
         )
-    if dtype.is_int() and dtype.size_bytes == 2:
-        core.refuse(f"a 3D load_data takes no {dtype}: reinterpret_cast it to float16.")
     if all_columns % c0 not in (0, 4, 8, 16):
         core.report(
             "parameter",
@@ -313,56 +318,3 @@ def _block_move(tensors: Any, *block: Any) -> tuple[Span, Span, Rearrange, bool]
         view[...] = matrix.reshape(view.shape)
 
     return read, written, rearrange, pads
-
-
-def to_bias_table(core: Core, dst: Any, src: Any, how: DataCopyParams | int) -> None:
-    """The one copy that can convert, from float16, and whose bursts count 64 B. An int is bytes."""
-    op, size = "data_copy", src.dtype.size_bytes
-    require(f"{op} into the bias table", "src", src, "L1")
-    if (src.dtype, dst.dtype) not in ((float16, float32), (float32, float32), (int32, int32)):
-        core.refuse(
-            f"{op} cannot put {src.dtype} in the bias table as {dst.dtype}. The table holds int32, "
-            "or float32 that comes from float32 or float16."
-        )
-    if isinstance(how, int):
-        bursts, length, src_gap, dst_gap = 1, how, 0, 0
-    else:
-        bursts = core.field(op, "block_count", how.block_count, 12)
-        length = core.field(op, "block_len", how.block_len, 16) * BIAS_GRAIN_BYTES
-        src_gap = core.field(op, "src_stride", how.src_stride, 16) * BLOCK_BYTES
-        dst_gap = core.field(op, "dst_stride", how.dst_stride, 16) * BIAS_GRAIN_BYTES
-    if not bursts or not length:
-        return
-    wide = length * 4 // size
-    read = src.bursts(op, bursts, length, length + src_gap)
-    written = dst.bursts(op, bursts, wide, wide + dst_gap, BIAS_GRAIN_BYTES)
-
-    def rearrange(target: Bytes, source: Bytes, _: int) -> None:
-        values = rows(source, src.address, bursts, length, length + src_gap)
-        if size == 2:  # taint, being all ones, is a NaN and stays one
-            values = values.view(np.float16).astype(np.float32).view(np.uint8)
-        rows(target, dst.address, bursts, wide, wide + dst_gap)[...] = values
-
-    _to_l0(op, read, written, rearrange)
-
-
-def init_const_value(dst: LocalTensor, init_const_value_params: InitConstValueParams) -> None:
-    """Fill part of L1 (on MTE2), or of L0A or L0B (on MTE1), with one value."""
-    core, op, params = current_core(), "init_const_value", init_const_value_params
-    core.given(op, dst)
-    in_l1 = require(op, "dst", dst, "L1", "L0A", "L0B") == "L1"
-    core.expect(op, "its parameters", params, InitConstValueParams)
-    if dst.dtype.size_bytes not in (2, 4):
-        core.refuse(f"{op} takes 16- and 32-bit types: reinterpret_cast the tensor.")
-    pipe, unit = (MTE2, BLOCK_BYTES) if in_l1 else (MTE1, FRACTAL_BYTES)
-    repeats = core.field(op, "repeat_times", params.repeat_times, 15)
-    length = core.field(op, "block_num", params.block_num, 15) * unit
-    pitch = length + core.field(op, "dst_gap", params.dst_gap, 15) * unit
-    if repeats and length:
-        written = dst.bursts(op, repeats, length, pitch, unit)
-        cycles = repeats * length / core.device.l0a_bytes_per_cycle
-        core.record(WORK, pipe, op, cycles, (), (written,))
-        if core.compute:
-            data, taint = dst.rows(repeats, length, pitch)
-            data.view(dst.dtype.numpy)[...] = number(params.init_value, dst.dtype).value
-            taint[...] = 0

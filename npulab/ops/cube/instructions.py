@@ -9,7 +9,6 @@ import numpy as np
 
 from npulab.machine.device import BLOCK_BYTES, Device
 from npulab.machine.memory import NEVER_WRITTEN, Bytes
-from npulab.machine.races import Flag
 from npulab.machine.trace import (
     FIX,
     MTE2,
@@ -18,22 +17,23 @@ from npulab.machine.trace import (
     WORK,
     Detail,
     M,
-    Record,
     Span,
     strided_span,
 )
 from npulab.ops import numerics
-from npulab.ops.cube.fractals import BIAS_GRAIN_BYTES, FRACTAL_BYTES, SIDE, fractal_view, require
+from npulab.ops.cube.fills import BIAS_GRAIN_BYTES
+from npulab.ops.cube.fractals import FRACTAL_BYTES, SIDE, fractal_view, require, within
 from npulab.ops.cube.params import (
     CO2Layout,
     FixpipeConfig,
     FixpipeParamsV220,
     MmadParams,
+    PaddedFixpipeParams,
     PaddedMmadParams,
     QuantModes,
 )
 from npulab.ops.cube.quantising import BY_COLUMN, CONVERSIONS, convert
-from npulab.ops.cube.unit_flags import pass_unit_flags
+from npulab.ops.cube.unit_flags import await_l0c, hand_back
 from npulab.ops.dtypes import DataType, bfloat16, float16, float32, int8, int32, uint64
 from npulab.ops.enums import TPosition
 from npulab.ops.memory.buffers import round_up
@@ -51,21 +51,14 @@ def k_per_cycle(device: Device, dtype: DataType) -> float:
     return device.mmad_k_bytes_per_cycle / dtype.size_bytes / (2 if dtype is float32 else 1)
 
 
+def nz_side(dtype: DataType, channel_split: bool) -> int:
+    """The width of a column of a result in Nz."""
+    return BLOCK_BYTES // dtype.size_bytes if channel_split or dtype.size_bytes == 1 else SIDE
+
+
 def needs_barrier(m: int, n: int) -> bool:
     """Whether an mmad is too small to have written C by the time that the next one reads it."""
     return (m // SIDE) * (n // SIDE) < 10
-
-
-class _UnitFlags(dict[tuple[int, int], Flag]):
-    """The ranges of L0C that a fixpipe with a unit flag is handing back to the cube."""
-
-
-def _overlap(wait: Record, cycles: float, size_bytes: int) -> None:
-    """A unit flag hands L0C over 512 B at a time, so work of `cycles` can trail that before it."""
-    flag = wait.after[0]
-    earlier = (flag.core.records[index] for index in range(flag.index, -1, -1))
-    ahead = next((r for r in earlier if r.pipe == flag.pipe and r.writes), flag)
-    wait.cycles = min(ahead.cycles, cycles) * max(1 - FRACTAL_BYTES / size_bytes, 0)
 
 
 def mmad(
@@ -103,10 +96,7 @@ def mmad(
         reads += (_bias_span(bias, dst.dtype, n, adds),)
     cycles = height // SIDE * (width // SIDE) * b_depth / k_per_cycle(core.device, fm.dtype)
     if params.unit_flag:
-        pass_unit_flags(core, op, params.unit_flag, written)
-        flags = core.state[_UnitFlags]
-        for key in [key for key in flags if key[0] < written.stop and written.start < key[1]]:
-            _overlap(core.wait(M, op, flags.pop(key), "unit flag"), cycles, written.size_bytes)
+        await_l0c(core, op, params.unit_flag, written, cycles)
     results = params.useful_results if isinstance(params, PaddedMmadParams) else m * n
     detail = Detail(multiply_adds=results * k, needs_barrier=needs_barrier(m, n))
     record = core.record(WORK, M, op, cycles, reads, (written,), detail)
@@ -198,7 +188,7 @@ def fixpipe(
 ) -> None:
     """Store a result in GM or L1. On the way it can be scaled, cast, pass a ReLU, and be added.
 
-    `scales` has a uint64 for each column, in L1. Only Matmul passes them straight from GM.
+    `scales` has a uint64 for each column, in L1.
     """
     core, op = current_core(), "fixpipe"
     core.given(op, dst, src, scales)
@@ -215,24 +205,28 @@ def fixpipe(
         mend = f"npulab has {known}" if mode is None else f"Pass quant_pre=QuantModes.{mode.name}"
         given = QuantModes(params.quant_pre).name
         core.refuse(f"{op} cannot turn {src.dtype} into {dst.dtype} by {given}. {mend}.")
-    if params.is_channel_split or config.layout == CO2Layout.COLUMN_MAJOR:
-        core.refuse(f"npulab's {op} stores row-major or Nz, without channel split.")
-    nz, size = config.layout == CO2Layout.NZ, dst.dtype.size_bytes
+    if config.layout == CO2Layout.COLUMN_MAJOR:
+        core.refuse(f"{op} has COLUMN_MAJOR, but this chip stores only row-major or Nz.")
+    nz, size, split = config.layout == CO2Layout.NZ, dst.dtype.size_bytes, params.is_channel_split
     if to_l1 and (not nz or size == 4):
         core.refuse(f"{op} into L1 stores Nz, of an 8- or 16-bit type.")
-    side = 2 * SIDE if size == 1 else SIDE  # of a column in Nz
-    m, n = core.fields(op, params, m_size=16, n_size=12)
+    if split and (not nz or dst.dtype is not float32 or params.unit_flag):
+        core.refuse(f"{op} takes is_channel_split only for float32 in Nz, with no unit_flag.")
+    side = nz_side(dst.dtype, split)
+    m = within(core, op, params, "m_size", 0, 65535 if nz else 8192)
+    n, count = core.fields(op, params, n_size=12, nd_num=16)
     across = core.field(op, "src_stride", params.src_stride, 16) * _ROW_BYTES
     pitch = core.field(op, "dst_stride", params.dst_stride, 32) * (BLOCK_BYTES if nz else size)
-    if not m or not n:
+    if not (m and n and count):
         return
-    if nz and n % side:
-        core.fail("misaligned", f"{op} has n_size = {n}, but Nz columns are {side} elements wide.")
+    if nz and (n % side or dst.address % BLOCK_BYTES):
+        rule = f"Nz columns are {side} elements wide and start on 32 B"
+        core.fail("misaligned", f"{op} has n_size = {n} at byte {dst.address:,}, but {rule}.")
     if not pitch:
         core.refuse(f"{op} has dst_stride = 0. Give it the width of the matrix in GM.")
     columns = -(-n // SIDE)
     bursts, length = (n // side, m * side * size) if nz else (m, n * size)
-    words, also_reads = _scales(core, scales, n)
+    words, also_reads = _scales(core, scales, n, params)
     if bursts > 1 and pitch < length:
         core.report(
             "overlap",
@@ -244,9 +238,9 @@ def fixpipe(
         view = np.ndarray((columns, m, SIDE), dtype, plane, src.address, (across, _ROW_BYTES, 4))
         return view.transpose(1, 0, 2).reshape(m, -1)[:, :n]
 
-    for matrix in range(1 if nz else core.field(op, "nd_num", params.nd_num, 16)):
+    for matrix in range(1 if nz else count):
         if matrix:
-            src = src[core.field(op, "src_nd_stride", params.src_nd_stride, 16) * SIDE * SIDE]
+            src = src[within(core, op, params, "src_nd_stride", 0, 512) * SIDE * SIDE]
             dst = dst[core.field(op, "dst_nd_stride", params.dst_nd_stride, 16)]
         memory = src.region.memory
         read = strided_span(memory.space, src.address, columns, m * _ROW_BYTES, across)
@@ -258,15 +252,15 @@ def fixpipe(
             detail = dst.detail(True)
         cycles = m * columns * SIDE / core.device.fixpipe_elements_per_cycle
         if params.unit_flag:
-            pass_unit_flags(core, op, params.unit_flag, read)
-            _overlap(core.wait(FIX, op, core.set(M, op, "M_FIX"), "M_FIX"), cycles, read.size_bytes)
+            await_l0c(core, op, params.unit_flag, read, cycles)
         core.record(kind, FIX, op, cycles, (read, *also_reads), (written,), detail)
         if params.unit_flag:
-            core.state[_UnitFlags][read.start, read.stop] = core.set(FIX, op, "unit flag")
+            hand_back(core, op, read)
         if not core.compute:
             continue
         if not memory.is_written(read.start, read.stop):
-            for row, column in np.argwhere(gather(memory.taint, np.dtype(np.uint32)))[:1].tolist():
+            taint = gather(memory.taint, np.dtype(np.uint32))[:, : getattr(params, "useful_n", n)]
+            for row, column in np.argwhere(taint)[:1].tolist():
                 inside = column // SIDE * across + row * _ROW_BYTES + column % SIDE * 4
                 what = f"{op} to {'L1' if to_l1 else dst.argument.name} stores"
                 src[inside // 4].require_written(what, np.ones((1, 1), np.uint8), 0)
@@ -281,17 +275,18 @@ def fixpipe(
             dst.store(stored, pitch)
 
 
-def _scales(core: Core, scales: Any, n: int) -> tuple[Any, tuple[Span, ...]]:
+def _scales(core: Core, scales: Any, n: int, params: Any) -> tuple[Any, tuple[Span, ...]]:
     """The scale of each column, and what fixpipe reads for them."""
     if scales is None:
         return None, ()
     if getattr(scales, "dtype", None) is not uint64:
         core.refuse("fixpipe needs a tensor of uint64 for its scales.")
-    if isinstance(scales, GlobalTensor):
-        read = scales.span("fixpipe", 1, n * 8, n * 8)
+    if isinstance(params, PaddedFixpipeParams):  # Matmul passes them straight from GM
+        row = 1, params.useful_n * 8, n * 8
+        read = scales.span("fixpipe", *row)
         core.record(TRANSFER, MTE2, "data_copy", 0, (read,), (), scales.detail(False))
         core.order(MTE2, FIX, "fixpipe")
-        return scales.load(1, n * 8, n * 8)[0][0].view(np.uint64), ()
+        return np.resize(scales.load(*row)[0][0].view(np.uint64), n), ()
     require("fixpipe", "scales", scales, "L1")
     read = scales.span("fixpipe", n * 8)
     if core.compute:

@@ -71,7 +71,7 @@ class LoadData3DParamsV2:
     m_extension: Int = 1  # the block's rows
     k_start_pt: Int = 0
     m_start_pt: Int = 0
-    stride_w: Int = 1  # these six and the padding describe a convolution, which is not modelled
+    stride_w: Int = 1  # these six, the padding and the last three are for a convolution
     stride_h: Int = 1
     filter_w: Int = 1
     filter_h: Int = 1
@@ -131,7 +131,14 @@ class FixpipeParamsV220:
     dst_nd_stride: Int = 0  # in elements
     relu_en: bool = False
     unit_flag: Int = 0
-    is_channel_split: bool = False
+    is_channel_split: bool = False  # float32 in Nz gets columns of 8
+
+
+@dataclass(kw_only=True)
+class PaddedFixpipeParams(FixpipeParamsV220):
+    """Matmul's own: the columns past `useful_n` are padding, which may hold anything."""
+
+    useful_n: int
 
 
 @dataclass(frozen=True)

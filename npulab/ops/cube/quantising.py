@@ -1,7 +1,7 @@
 """What fixpipe does to values on their way out of L0C.
 
-A scale is a 64-bit word: bits 13 to 31 are the top of a float32, and bits 37 to 45 a signed offset
-for 8-bit results.
+A scale is a 64-bit word: bits 13 to 31 are the top of a float32. For 8-bit results, bits 37 to 45
+are a signed offset, and bit 46 says whether the result has a sign.
 """
 
 from __future__ import annotations
@@ -41,13 +41,19 @@ def convert(values: Values, dtype: DataType, params: FixpipeParamsV220, scales: 
     if scales is not None or params.quant_pre in BY_COLUMN:
         words = np.array([int(params.deq_scalar) % 2**64], np.uint64) if scales is None else scales
         words = words.view(np.int64)
-        if (words >> 36 & 1).any():
+        factors = (words & 0xFFFFE000).astype(np.uint32).view(np.float32)
+        if values.dtype == np.int32 and (words >> 36 & 1).any():
             core.refuse("npulab does not model the shift that bit 36 of a scale sets.")
-        values = values * (words & 0xFFFFE000).astype(np.uint32).view(np.float32)
+        if not np.isfinite(factors).all():
+            core.report("parameter", "fixpipe has a scale that is inf or NaN.")
+        values = values * factors
         if dtype.is_int():
-            offset, limits = (words >> 37 & 0xFF) - (words >> 37 & 0x100), np.iinfo(dtype.numpy)
+            offset, signed = (words >> 37 & 0xFF) - (words >> 37 & 0x100), words >> 46 & 1
+            if (signed != (dtype is int8))[words != 0].any():
+                rule = "1 << 46 in a scale makes the result int8, and without it that is uint8"
+                core.report("parameter", f"fixpipe stores {dtype}, but {rule}.")
             whole = np.rint(np.nan_to_num(values)).clip(-256, 255) + offset
-            return whole.clip(limits.min, limits.max).astype(dtype.numpy)
+            return whole.clip(-128 * signed, 255 - 128 * signed).astype(int).astype(dtype.numpy)
     core.float_trouble = False
     result = values.astype(dtype.numpy)
     if core.float_trouble or dtype is bfloat16:

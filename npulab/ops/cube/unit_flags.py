@@ -8,10 +8,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from npulab.machine.trace import Site, Span
+from npulab.machine.races import Flag
+from npulab.machine.trace import FIX, M, Record, Site, Span
+from npulab.ops.cube.fractals import FRACTAL_BYTES
 from npulab.runtime.core import Core
 
-_FRACTAL_BYTES = 1024  # of L0C. The chip has a bit for each half, but an mmad writes both
+_PART_BYTES = 1024  # a fractal of L0C. The chip has a bit for each half, but an mmad writes both
 
 
 class _Full:
@@ -29,12 +31,38 @@ class _Full:
             )
 
 
+class _Emptied(dict[tuple[int, int], Flag]):
+    """The ranges of L0C that a fixpipe with a unit flag is handing back to the cube."""
+
+
 def clear_unit_flags(core: Core) -> None:
     core.state.pop(_Full, None)
 
 
-def pass_unit_flags(core: Core, op: str, unit_flag: Any, span: Span) -> None:
-    """Check an mmad or a fixpipe whose unit_flag is not 0, on this part of L0C."""
+def await_l0c(core: Core, op: str, unit_flag: Any, span: Span, cycles: float) -> None:
+    """Come before an mmad or a fixpipe of `cycles` whose unit_flag is not 0."""
+    _turn_over(core, op, unit_flag, span)
+    if op != "mmad":
+        _overlap(core.wait(FIX, op, core.set(M, op, "M_FIX"), "M_FIX"), cycles, span.size_bytes)
+        return
+    flags = core.state[_Emptied]
+    for key in [key for key in flags if key[0] < span.stop and span.start < key[1]]:
+        _overlap(core.wait(M, op, flags.pop(key), "unit flag"), cycles, span.size_bytes)
+
+
+def hand_back(core: Core, op: str, span: Span) -> None:
+    core.state[_Emptied][span.start, span.stop] = core.set(FIX, op, "unit flag")
+
+
+def _overlap(wait: Record, cycles: float, size_bytes: int) -> None:
+    """A unit flag hands L0C over 512 B at a time, so work of `cycles` can trail that before it."""
+    flag = wait.after[0]
+    earlier = (flag.core.records[index] for index in range(flag.index, -1, -1))
+    ahead = next((r for r in earlier if r.pipe == flag.pipe and r.writes), flag)
+    wait.cycles = min(ahead.cycles, cycles) * max(1 - FRACTAL_BYTES / size_bytes, 0)
+
+
+def _turn_over(core: Core, op: str, unit_flag: Any, span: Span) -> None:
     if unit_flag not in (2, 3):
         core.refuse(
             f"{op} has unit_flag = {unit_flag}, but takes 0 (off), 2 (wait for the block and keep "
@@ -43,7 +71,7 @@ def pass_unit_flags(core: Core, op: str, unit_flag: Any, span: Span) -> None:
     full, bits = core.state[_Full], 0
     for start in range(span.start, span.stop, span.pitch_bytes or span.stop):
         stop = start + span.burst_bytes if span.burst_bytes else span.stop
-        bits |= (1 << -(-stop // _FRACTAL_BYTES)) - (1 << start // _FRACTAL_BYTES)
+        bits |= (1 << -(-stop // _PART_BYTES)) - (1 << start // _PART_BYTES)
     if op == "mmad" and full.bits & bits:
         core.fail(
             "deadlock",

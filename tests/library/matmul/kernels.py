@@ -60,14 +60,16 @@ def tiling(m, n, k, base=(32, 32, 32), **fields):
     return asc.adv.TCubeTiling(**sizes | fields)
 
 
-def registered(a, b, c, t, workspace, trans=(False, False), nz=(False, False), c_at=TPosition.GM):
+def registered(
+    a, b, c, t, workspace, trans=(False, False), nz=(False, False), c_at=TPosition.GM, **options
+):
     """A Matmul for these addresses, and its pipe."""
     pipe = asc.TPipe()
     types = [
         asc.adv.MatmulType(TPosition.GM, CubeFormat(int(nz[i])), each.dtype, trans[i])
         for i, each in enumerate((a, b))
     ]
-    mm = asc.adv.Matmul(*types, asc.adv.MatmulType(c_at, CubeFormat.ND, c.dtype))
+    mm = asc.adv.Matmul(*types, asc.adv.MatmulType(c_at, CubeFormat.ND, c.dtype), **options)
     asc.adv.register_matmul(pipe, workspace, mm, t)
     return mm, pipe
 
@@ -83,9 +85,11 @@ def matmul(
     nz: asc.ConstExpr = (False, False),
     bias_array=0,
     workspace=0,
+    config: asc.ConstExpr = None,
 ):
     """Each core takes one cell of a grid over M, N and, with atomic adds, K."""
-    mm, _ = registered(a, b, c, t, workspace, trans, nz)
+    of_bias = asc.adv.MatmulType(TPosition.GM, CubeFormat.ND, bias_array.dtype) if bias else None
+    mm, _ = registered(a, b, c, t, workspace, trans, nz, bias=of_bias, matmul_config=config)
     rows, columns = t.m.ceildiv(t.single_core_m), t.n.ceildiv(t.single_core_n)
     core = asc.get_block_idx()
     if core < t.used_core_num:

@@ -86,7 +86,9 @@ def test_cores_share_m_n_and_k():
 def test_rows_longer_than_the_stride_field():
     a, b, c = halves(2, 66000, 3)
     t = tiling(2, 66000, 3, single_core_n=40)
-    matmul[1](a, b, c, t)
+    with pytest.raises(npulab.KernelError, match="intrinsics_check"):
+        matmul[1](a, b, c, t)
+    matmul[1](a, b, c, t, config=asc.adv.get_normal_config(intrinsics_limit=True))
     assert_product(c[:, :40], a, b[:, :40])
 
 
@@ -262,11 +264,11 @@ def test_a_batch_reads_heads_in_place():
     [
         (dict(base_m=20), "parameter", "base_m = 20"),
         (dict(base_k=0), "parameter", "base_k = 0"),
-        (dict(step_k_a=4, depth_a1=2), "parameter", "depth_a1 = 2"),
+        (dict(step_k_a=4, depth_a1=2), "portability", "depth_a1 = 2"),
         (dict(db_l0c=3), "parameter", "db_l0c"),
         (dict(depth_b1=-1), "parameter", "negative"),
         (dict(base_m=256, base_n=256), "capacity", "L0C"),
-        (dict(base_n=256, base_k=128, db_l0b=2), "capacity", "L0B"),
+        (dict(base_n=256, base_k=128, db_l0a=2, db_l0b=2), "capacity", "L0B"),
         (dict(base_m=256, base_k=128, step_k_a=4, depth_a1=8), "capacity", "L1"),
         (dict(m=80, single_core_m=80), "out-of-bounds", " of a,"),
     ],

@@ -1,5 +1,7 @@
 """The cube's limits, each beside its nearest legal form, and its unit flags."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from ops.kit import P, drain, errors, f16, f32, full, gm, kinds, launch, refused, ub
@@ -7,9 +9,23 @@ from ops.kit import P, drain, errors, f16, f32, full, gm, kinds, launch, refused
 from npulab import asc
 
 
-def block(dtype, channels, rows, columns):
+def block(dtype, channels, rows, columns, **more):
     l1, a = (asc.LocalTensor(dtype, at, 0, 1024) for at in (P.A1, P.A2))
-    asc.load_data(a, l1, asc.LoadData3DParamsV2((0, 0, 0, 0), 1, 32, channels, columns, rows))
+    asc.load_data(
+        a, l1, asc.LoadData3DParamsV2((0, 0, 0, 0), 1, 32, channels, columns, rows, **more)
+    )
+
+
+def row(load, dtype, params):
+    load(asc.LocalTensor(dtype, P.A2, 0, 4096), asc.LocalTensor(dtype, P.A1, 0, 4096), params)
+
+
+def turn(dtype, gap):
+    row(asc.load_data_with_transpose, dtype, asc.LoadData2dTransposeParams(0, 2, 1, gap, 0))
+
+
+def fractals(addr_mode):
+    row(asc.load_data, asc.int16, asc.LoadData2DParams(1, 2, 1, addr_mode=addr_mode))
 
 
 CUBE = {
@@ -17,6 +33,10 @@ CUBE = {
     "rows": (lambda n: block(f16, 32, n, 16), 7, 23, "misaligned"),
     "columns": (lambda n: block(f16, 32, 16, n), 7, 23, "misaligned"),
     "dtype": (lambda dtype: block(dtype, 32, 32, 32), asc.int16, f16, "parameter"),
+    "f_matrix_ctrl": (lambda x: block(f16, 32, 32, 32, f_matrix_ctrl=x), True, False, "parameter"),
+    "addr_mode": (fractals, 1, 0, "parameter"),
+    "transposed dtype": (lambda dtype: turn(dtype, 0), asc.uint16, f16, "parameter"),
+    "transposed gap": (lambda gap: turn(f32, gap), 0, 1, "overlap"),
 }
 
 
@@ -28,13 +48,41 @@ def test_a_cube_limit(name):
     assert not launch(lambda: call(right), options=options).findings
 
 
-def test_fixpipe_rows_may_not_overlap():
-    def kernel(z, stride):
-        c = asc.LocalTensor(f32, P.CO1, 0, 256)
-        asc.fixpipe(gm(z), c, asc.FixpipeParamsV220(16, 16, 16, stride))
+def to_l1(x, **fields):
+    params = replace(asc.Nd2NzParams(1, 16, 16, 0, 16, 16, 1, 0), **fields)
+    asc.data_copy(asc.LocalTensor(f32, P.A1, 0, 1024), gm(x), params)
 
-    refused("overlap", kernel, full(256, 0), 8, timing_only=True)
-    assert not launch(kernel, full(256, 0), 16, timing_only=True).findings
+
+def store(z, nz=False, at=0, **fields):
+    params = replace(asc.FixpipeParamsV220(16, 16, 16, 32), **fields)
+    config = asc.FixpipeConfig.cfg_nz if nz else asc.FixpipeConfig.cfg_row_major
+    asc.fixpipe(gm(z)[at], asc.LocalTensor(f32, P.CO1, 0, 1024), params, config)
+
+
+@pytest.mark.parametrize(
+    ("call", "right", "slip", "kind"),
+    [
+        (to_l1, {}, {"src_d_value": 0}, "parameter"),
+        (to_l1, {}, {"dst_nz_c0_stride": 15}, "overlap"),
+        (to_l1, {"dst_nz_c0_stride": 1, "dst_nz_n_stride": 2}, {"dst_nz_n_stride": 1}, "overlap"),
+        (store, {}, {"dst_stride": 8}, "overlap"),
+        (store, {}, {"m_size": 8193}, "parameter"),
+        (
+            store,
+            {"nd_num": 2, "src_nd_stride": 1, "dst_nd_stride": 16},
+            {"src_nd_stride": 513},
+            "parameter",
+        ),
+        (store, {"nz": True, "at": 8}, {"at": 4}, "misaligned"),
+        (store, {"nz": True, "is_channel_split": True, "n_size": 8}, {"nz": False}, "parameter"),
+        (store, {"nz": True, "is_channel_split": True}, {"unit_flag": 3}, "parameter"),
+        (store, {"nz": True, "n_size": 8, "nd_num": 0}, {"nd_num": 1}, "misaligned"),
+    ],
+)
+def test_a_limit_between_gm_and_the_cube(call, right, slip, kind):
+    how = {"options": {"kernel_type": asc.KernelType.AIC_ONLY}, "timing_only": True}
+    refused(kind, lambda x: call(x, **right | slip), full(1024, 0), **how)
+    assert not launch(lambda x: call(x, **right), full(1024, 0), **how).findings
 
 
 def test_real_paths_are_not_blamed_on_the_kernel():
