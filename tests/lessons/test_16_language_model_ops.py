@@ -28,6 +28,13 @@ def test_each_operator_agrees_with_float64_and_is_clean(lesson):
     assert not any(run.findings for run in [*lesson.runs.values(), lesson.library, lesson.fused])
 
 
+def test_a_row_of_zeros_is_quantised_to_zeros(lesson):
+    zeros, small = np.zeros_like(lesson.x), np.ones_like(lesson.small)
+    scales = np.zeros_like(lesson.scales)
+    assert not lesson.activate[lesson.CORES](zeros, zeros, small, scales, False).findings
+    assert not small.any() and np.isfinite(scales).all()
+
+
 def test_fusing_saves_four_ninths_of_the_bytes_and_less_of_the_time(lesson):
     apart, fused = (views.measure(run).gm_bytes for run in (lesson.apart, lesson.fused))
     assert (apart // lesson.x.size, fused // lesson.x.size) == (9, 5)
