@@ -19,26 +19,6 @@ _PENDING = (
     DataSyncBarrier.memory TQue.mask TQueBind.mask _by_event.instruction.is_aiv_only
     dump_tensor.shape_info gather_mask.gather_mask_mode set_vector_mask.dtype
     """
-    # library
-    """
-    AscendDequant.mode BroadCast.axis BroadCast.isReuseSource Broadcast.axis Broadcast.isReuseSource
-    FasterGelu.highPerformance FasterGelu.highPrecision Gelu.highPerformance Gelu.highPrecision
-    GetBroadCastMaxMinTmpSize.platform GetRmsNormMaxMinTmpSize.basicBlock
-    GetRmsNormTilingInfo.basicBlock GetRoundMaxMinTmpSize.platform
-    GetSoftMaxFlashV2MaxTmpSize.basicBlock GetSoftMaxFlashV2MinTmpSize.basicBlock
-    GetSortMaxMinTmpSize.config LayerNorm.isReuseSource QuantConfig.calc_count
-    QuantConfig.offset_count QuantConfig.scale_count QuantConfig.work_local_size
-    ReduceMax.isReuseSource ReduceMin.isReuseSource ReduceSum.isReuseSource
-    SoftMaxFlashV2TilingFunc.basicBlock SoftMaxShapeInfo.ori_src_m SoftmaxConfig.isCheckTiling
-    SoftmaxConfig.oriSrcK SoftmaxConfig.oriSrcM SortConfig.hasDstIndex SortConfig.hasSrcIndex
-    SortConfig.isDescend SortConfig.type Sum.basicBlock Sum.isReuseSource SwiGLU.isReuseSource
-    Swish.isReuseSource TopkTiling.tmp_local_size _binary.function.is_reuse_source
-    _unary.function.is_reuse_source axpy.is_reuse_source axpy.temp_buffer concat.repeat_time
-    concat.tmp exp.is_reuse_source exp.taylor_expand_level get_layer_norm_nd_tiling_info.stack_bytes
-    get_sort_tmp_size.platform get_topk_max_min_tmp_size.platform quant.config quant.reuse_source
-    rmsnorm.basic_block softmax.basic_block softmax.reuse_source softmax_flash_v2.basic_block
-    softmax_flash_v2.reuse_source topk.is_reuse_source topk.tiling
-    """
 )
 PENDING = set(_PENDING.split())
 

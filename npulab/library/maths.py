@@ -1,24 +1,27 @@
 """Elementwise functions that the chip has no instruction for: activations, sin, power and so on.
 
-Each is a body over n float32 elements, `body(n, y, x, ..., temporaries)`, which is done with x
-before it writes y. `apply` cuts the work into pieces that fit the scratch, and widens float16.
+Each is a body over n elements, `body(n, y, x, ..., temporaries)`, which is done with x
+before it writes y. `apply` cuts the work into pieces as large as the scratch allows, and
+widens float16.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from inspect import signature
 from typing import Any
 
 from npulab import ops
-from npulab.library.scratch import Scratch, check_floats, convert, one_call, size
+from npulab.library.checks import Call
+from npulab.library.scratch import convert, size
 from npulab.ops import LocalTensor as Tensor
 from npulab.ops import RoundMode
 from npulab.ops.naming import named
 from npulab.ops.scalars import Int, Number
-from npulab.ops.vector.vector_unit import check_types
+from npulab.ops.vector.vector_unit import check_types, scalar_operand
 from npulab.runtime.core import current_core
 
 LANES = 64  # of float32 in a repeat
@@ -27,40 +30,42 @@ _LARGEST_EXPONENT = 88  # e ** 88 is still a float32
 # Pi in parts of few bits, so that each part times a whole number is exact.
 _PI = (3.140625, 0.0009670257568359375, 6.2771141529083251953e-07, 1.2154201256553420762e-10)
 _SINE = [(-1) ** k / math.factorial(2 * k + 1) for k in range(7)]
+_GELU = (2 * math.sqrt(2 / math.pi), 2 * math.sqrt(2 / math.pi) * 0.044715)
 # Abramowitz and Stegun, formula 7.1.26.
 _ERF = (0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429)
 
 
-@one_call
-def apply(
-    op: str, body: _Function, dst: Tensor, sources: Sequence[Any], count: Any, temp: Tensor | None
-) -> None:
-    """A source is a tensor or a number. Without a count, all of the shortest tensor is done."""
-    tensors = [each for each in sources if not isinstance(each, Number)]
-    check_floats(op, dst, *tensors)
+def _call(op: str, tensors: Sequence[Any], count: Any, temp: Any, **facts: Any) -> Call:
+    """A source may be a number. Without a count, all of the shortest source is done."""
+    tensors = [False if n and isinstance(x, Number | Int) else x for n, x in enumerate(tensors)]
+    check_types(op, [x for x in tensors if x is not False])
     if count is None:
-        count = min(each.get_size() for each in tensors or [dst])
-    if not (count := size(op, "count", count)):
-        return
-    narrow = dst.dtype is ops.float16
-    staged = [narrow or not isinstance(each, Tensor) for each in sources]
-    parameters = signature(body).parameters.values()
+        count = min((x.get_size() for x in tensors[1:] if x), default=tensors[0].get_size())
+    count = size(op, "count", count)
+    return Call(op, tensors, (1, count, count), temp, is_scalar=False in tensors, **facts)
+
+
+def apply(
+    call: Call, body: _Function, dst: Tensor, sources: Sequence[Any], dtype: Any = None
+) -> None:
+    """The body computes in `dtype`, which for floats is float32 by default."""
+    dtype = dtype or (ops.float32 if dst.dtype.is_float() else dst.dtype)
+    count, parameters = call.columns, signature(body).parameters.values()
     temporaries = sum(p.kind is p.POSITIONAL_OR_KEYWORD for p in parameters) - 2 - len(sources)
-    slots = temporaries + sum(staged)
-    scratch = Scratch(op, temp, lambda repeats: slots * repeats * 256, -(-count // LANES))
-    piece = scratch.units * LANES
-    stages = [scratch.take(piece) if needed else None for needed in staged]
-    spare = [scratch.take(piece) for _ in range(temporaries)]
-    for start in range(0, count, piece):
-        n = min(piece, count - start)
-        xs = [_widened(each, start, n, stage) for each, stage in zip(sources, stages, strict=True)]
-        y = xs[0] if narrow else dst[start:]
-        body(n, y, *xs, *spare)
-        if narrow:
-            convert(dst[start:], y, n)
+    with call:
+        piece = call.at_a_time(-(-count // LANES)) * LANES
+        as_they_are = [isinstance(x, Tensor) and x.dtype is dtype for x in (dst, *sources)]
+        result, *stages = [None if direct else call.take(piece, dtype) for direct in as_they_are]
+        spare = [call.take(piece, dtype) for _ in range(temporaries)]
+        for start in range(0, count, piece):
+            n = min(piece, count - start)
+            xs = [_staged(each, start, n, at) for each, at in zip(sources, stages, strict=True)]
+            body(n, result or dst[start:], *xs, *spare)
+            if result:
+                convert(dst[start:], result, n)
 
 
-def _widened(source: Any, start: int, n: int, stage: Tensor | None) -> Any:
+def _staged(source: Any, start: int, n: int, stage: Tensor | None) -> Any:
     if stage is None:
         return source[start:]
     if isinstance(source, Tensor):
@@ -78,12 +83,12 @@ def _unary(op: str, formula: str, body: _Function) -> _Function:
         temp_buffer: Tensor | None = None,
         is_reuse_source: bool = False,
     ) -> None:
-        apply(op, body, dst, [src], count, temp_buffer)
+        apply(_call(op, [dst, src], count, temp_buffer, reuse=is_reuse_source), body, dst, [src])
 
     return named(function, op, f"dst = {formula}.")
 
 
-def _binary(op: str, formula: str, body: _Function, run: _Function = apply) -> _Function:
+def _binary(op: str, formula: str, body: _Function, on_int32: Any = None) -> _Function:
     def function(
         dst: Tensor,
         src0: Tensor | Number,
@@ -92,9 +97,28 @@ def _binary(op: str, formula: str, body: _Function, run: _Function = apply) -> _
         temp_buffer: Tensor | None = None,
         is_reuse_source: bool = False,
     ) -> None:
-        run(op, body, dst, [src0, src1], count, temp_buffer)
+        whole = getattr(dst, "dtype", None) is ops.int32
+        call = _call(op, [dst, src0, src1], count, temp_buffer, is_whole=whole)
+        apply(call, on_int32 if whole else body, dst, [src0, src1])
 
     return named(function, op, f"dst = {formula}.")
+
+
+def _gelu_form(op: str, formula: str, series: tuple[float, float]) -> _Function:
+    def function(
+        dst: Tensor,
+        src: Tensor,
+        count: Int | None = None,
+        temp_buffer: Tensor | None = None,
+        *,
+        high_precision: bool = False,
+        high_performance: bool = False,
+    ) -> None:
+        call = _call(op, [dst, src], count, temp_buffer)
+        body = partial(_gelu, series=series, coarse=high_performance)
+        apply(call, body, dst, [src], ops.float32 if high_precision else dst.dtype)
+
+    return named(function, op, f"dst = {formula}. Only `high_precision` widens float16.")
 
 
 # Steps that several bodies share
@@ -105,7 +129,7 @@ def _clamp(n: int, y: Tensor, x: Tensor, limit: float) -> None:
     ops.maxs(y, y, -limit, n)
 
 
-def _polynomial(n: int, y: Tensor, x: Tensor, coefficients: Sequence[float]) -> None:
+def _polynomial(n: int, y: Tensor, x: Tensor, coefficients: Sequence[Any]) -> None:
     """By Horner's rule. The constant comes first."""
     ops.muls(y, x, coefficients[-1], n)
     for coefficient in coefficients[-2:0:-1]:
@@ -150,13 +174,24 @@ def _swiglu(n: int, y: Tensor, x: Tensor, gate: Tensor, t: Tensor, *, beta: floa
     ops.mul(y, x, t, n)
 
 
-def _gelu(n: int, y: Tensor, x: Tensor, t: Tensor, u: Tensor) -> None:
-    scale = -2 * math.sqrt(2 / math.pi)
-    _clamp(n, u, x, 20)
+def _gelu(
+    n: int, y: Tensor, x: Tensor, t: Tensor, u: Tensor, *, series: Any = _GELU, coarse: bool = False
+) -> None:
+    """x * sigmoid(t), as x * e ** min(t, 0) / (1 + e ** -|t|), which float16 can hold too."""
+    _clamp(n, u, x, 60)
     ops.mul(t, u, u, n)
-    _polynomial(n, t, t, (scale, scale * 0.044715))
+    _polynomial(n, t, t, series)
     ops.mul(t, t, u, n)
-    _gate(n, y, x, t)
+    ops.mins(u, t, 0, n)
+    ops.axpy(t, u, -2, n)
+    ops.muls(t, t, -1, n)
+    ops.exp(t, t, n)
+    ops.adds(t, t, 1, n)
+    ops.exp(u, u, n)
+    ops.mul(u, u, x, n)
+    if coarse:
+        ops.reciprocal(t, t, n)
+    (ops.mul if coarse else ops.div)(y, u, t, n)
 
 
 def _geglu(n: int, y: Tensor, x: Tensor, gate: Tensor, t: Tensor, u: Tensor) -> None:
@@ -245,6 +280,42 @@ def _power(n: int, y: Tensor, a: Tensor, b: Tensor, t: Tensor, u: Tensor, v: Ten
     ops.add(y, t, v, n)
 
 
+def _whole_power(n: int, y: Tensor, a: Tensor, b: Tensor, t: Tensor, u: Tensor, v: Tensor) -> None:
+    """Square and multiply, for each bit of b. With b < 0 only a base of 1 or -1 does not give 0."""
+    _clamp(n, t, a, 1)
+    _clamp(n, u, a, 2)
+    ops.muls(t, t, -2, n)
+    ops.add(t, t, u, n)
+    ops.add(t, t, a, n)  # a, unless that is 1 or -1
+    ops.shift_right(v, b, 31, n)  # -1 where b is negative
+    ops.mul(t, t, v, n)
+    ops.add(t, t, a, n)
+    _polynomial(n, t, t, (1, -1))  # 1 less the base
+    ops.duplicate(u, 1, n)
+    for bit in range(32):
+        ops.shift_left(v, b, bit, n)
+        ops.shift_right(v, v, 31, n)
+        ops.mul(v, v, t, n)
+        ops.adds(v, v, 1, n)  # the base where the bit is set, else 1
+        ops.mul(u, u, u, n)
+        ops.mul(y if bit == 31 else u, u, v, n)
+
+
+def _exp(n: int, y: Tensor, x: Tensor, t: Tensor, u: Tensor, *, level: int) -> None:
+    ops.cast(t, x, RoundMode.CAST_FLOOR, n)
+    ops.sub(u, x, t, n)
+    ops.exp(t, t, n)
+    _polynomial(n, y, u, [1 / math.factorial(k) for k in range(level + 1)])
+    ops.mul(y, y, t, n)
+
+
+def _xor(n: int, y: Tensor, a: Tensor, b: Tensor, t: Tensor) -> None:
+    ops.bitwise_and(t, a, b, n)
+    ops.bitwise_not(t, t, n)
+    ops.bitwise_or(y, a, b, n)
+    ops.bitwise_and(y, y, t, n)
+
+
 def _acosh(n: int, y: Tensor, x: Tensor, t: Tensor, u: Tensor) -> None:
     for root, shift in ((t, 1), (u, -1)):  # apart, as x * x could overflow
         ops.adds(root, x, shift, n)
@@ -271,8 +342,8 @@ def _frac(n: int, y: Tensor, x: Tensor, t: Tensor) -> None:
 
 sigmoid = _unary("sigmoid", "1 / (1 + e ** -src)", _sigmoid)
 silu = _unary("silu", "src * sigmoid(src)", _swish)
-gelu = _unary("gelu", "GELU of src, in its tanh form", _gelu)
-faster_gelu = _unary("faster_gelu", "src * sigmoid(1.702 src)", partial(_swish, beta=1.702))
+gelu = _gelu_form("gelu", "GELU of src, in its tanh form", _GELU)
+faster_gelu = _gelu_form("faster_gelu", "src * sigmoid(1.702 src)", (1.702, 0))
 geglu = _binary("geglu", "src0 * gelu(src1)", _geglu)
 tanh = _unary("tanh", "tanh(src)", _tanh)
 erf = _unary("erf", "erf(src)", _erf)
@@ -285,7 +356,7 @@ fmod = _binary("fmod", "src0 - trunc(src0 / src1) * src1", _fmod)
 log = _unary("log", "ln(src)", lambda n, y, x: ops.ln(y, x, n))
 log2 = _unary("log2", "log2(src)", partial(_log, base=2))
 log10 = _unary("log10", "log10(src)", partial(_log, base=10))
-power = _binary("power", "src0 ** src1, either of which may be a number", _power)
+power = _binary("power", "src0 ** src1, either of which may be a number", _power, _whole_power)
 sign = _unary("sign", "-1, 0 or 1, as src is", _sign)
 floor = _unary("floor", "src rounded down", partial(_whole, mode=RoundMode.CAST_FLOOR))
 ceil = _unary("ceil", "src rounded up", partial(_whole, mode=RoundMode.CAST_CEIL))
@@ -294,11 +365,12 @@ round = _unary("round", "src rounded, ties to even", partial(_whole, mode=RoundM
 frac = _unary("frac", "src - trunc(src)", _frac)
 clamp_min = _binary("clamp_min", "max(src0, src1)", lambda n, y, a, b: ops.max(y, a, b, n))
 clamp_max = _binary("clamp_max", "min(src0, src1)", lambda n, y, a, b: ops.min(y, a, b, n))
+xor = _binary("xor", "src0 ^ src1, for int16 and uint16", _xor)
 
 
 def swish(dst: Tensor, src: Tensor, count: Int, beta: Number) -> None:
     """dst = src * sigmoid(beta * src)."""
-    apply("swish", partial(_swish, beta=float(beta)), dst, [src], count, None)
+    apply(_call("swish", [dst, src], count, None), partial(_swish, beta=float(beta)), dst, [src])
 
 
 def swiglu(
@@ -310,7 +382,8 @@ def swiglu(
     temp_buffer: Tensor | None = None,
 ) -> None:
     """dst = src0 * swish(src1). The gate is the second source."""
-    apply("swiglu", partial(_swiglu, beta=float(beta)), dst, [src0, src1], count, temp_buffer)
+    call = _call("swiglu", [dst, src0, src1], count, temp_buffer)
+    apply(call, partial(_swiglu, beta=float(beta)), dst, [src0, src1])
 
 
 def exp(
@@ -321,8 +394,11 @@ def exp(
     temp_buffer: Tensor | None = None,
     is_reuse_source: bool = False,
 ) -> None:
-    """dst = e ** src. The instruction rounds correctly here, so no series is needed."""
-    apply("exp", lambda n, y, x: ops.exp(y, x, n), dst, [src], count, temp_buffer)
+    """dst = e ** src. With a level, a series of so many terms does the fractional part."""
+    level = current_core().field("exp", "taylor_expand_level", taylor_expand_level, 8)
+    call = _call("exp", [dst, src], count, temp_buffer, reuse=is_reuse_source, is_needed=level > 0)
+    body: Any = partial(_exp, level=level) if level else lambda n, y, x: ops.exp(y, x, n)
+    apply(call, body, dst, [src])
 
 
 def axpy(
@@ -333,49 +409,33 @@ def axpy(
     temp_buffer: Tensor | None = None,
     is_reuse_source: bool = False,
 ) -> None:
-    """dst += src * scalar. It is the instruction, which rounds the product and then the sum."""
-    ops.axpy(dst, src, scalar, src.get_size() if count is None else count)
+    """dst += src * scalar. Unlike the instruction, it computes float16 in float32."""
+
+    def body(n: int, y: Tensor, x: Tensor, before: Tensor, t: Tensor) -> None:
+        ops.muls(t, x, float(scalar_operand("axpy", scalar, src.dtype)), n)
+        ops.add(y, before, t, n)
+
+    apply(_call("axpy", [dst, src], count, temp_buffer), body, dst, [src, dst])
 
 
-@one_call
-def _on_bits(op: str, body: _Function, dst: Tensor, sources: Any, count: Any, temp: Any) -> None:
-    """As `apply`, for 16-bit integers and a body with one temporary."""
-    check_types(op, (dst, *sources), (ops.int16, ops.uint16))
-    for start, n, t in _pieces(op, sources[0], count, temp, dst.dtype):
-        body(n, *(each[start:] for each in (dst, *sources)), t)
-
-
-def _xor(n: int, y: Tensor, a: Tensor, b: Tensor, t: Tensor) -> None:
-    ops.bitwise_and(t, a, b, n)
-    ops.bitwise_not(t, t, n)
-    ops.bitwise_or(y, a, b, n)
-    ops.bitwise_and(y, y, t, n)
-
-
-xor = _binary("xor", "src0 ^ src1, for int16 and uint16", _xor, _on_bits)
-
-
-def _pieces(
-    op: str, src: Tensor, count: Int | None, temp: Tensor | None, dtype: ops.DataType
-) -> Iterator[tuple[int, int, Tensor]]:
-    """Each piece's start and length, and one temporary of a 16-bit type."""
-    count = size(op, "count", src.get_size() if count is None else count)
-    scratch = Scratch(op, temp, lambda repeats: repeats * 256, count // 128 + 1)
-    piece = scratch.units * 128
-    temporary = scratch.take(piece, dtype)
-    for start in range(0, count, piece):
-        yield start, min(piece, count - start), temporary
-
-
-@one_call
 def arange(dst: Tensor, first_value: Number, diff_value: Number, count: Int) -> None:
     """dst[i] = first_value + i * diff_value."""
-    ops.create_vec_index(dst, 0, count)
-    ops.muls(dst, dst, diff_value, count)
-    ops.adds(dst, dst, first_value, count)
+    with _call("arange", [dst], count, None):
+        ops.create_vec_index(dst, 0, count)
+        ops.muls(dst, dst, diff_value, count)
+        ops.adds(dst, dst, first_value, count)
 
 
-@one_call
+@dataclass
+class QuantConfig:
+    """With `calc_count` and `work_local_size`, those stand for the count and the scratch's size."""
+
+    calc_count: int = 0
+    offset_count: int = 0
+    scale_count: int = 0
+    work_local_size: int = 0
+
+
 def quant(
     dst: Tensor,
     src: Tensor,
@@ -384,18 +444,14 @@ def quant(
     count: Int | None = None,
     temp_buffer: Tensor | None = None,
     reuse_source: bool = False,
-    config: object = None,
+    config: QuantConfig | None = None,
 ) -> None:
     """dst = round(src * scale + offset) as int8, saturated. The arithmetic is in float16."""
-    check_floats("quant", src)
-    check_types("quant", (dst,), (ops.int8,))
     if isinstance(scale, Tensor):
         current_core().refuse("npulab does not model quant with a tensor of scales.")
-    for start, n, t in _pieces("quant", src, count, temp_buffer, ops.float16):
-        x = src[start:]
-        if x.dtype is ops.float32:
-            convert(t, x, n)
-            x = t
-        ops.muls(t, x, scale, n)
-        ops.adds(t, t, offset, n)
-        ops.cast(dst[start:], t, RoundMode.CAST_RINT, n)
+    if config and config.calc_count and config.work_local_size:
+        count, temp_buffer = config.calc_count, temp_buffer and temp_buffer[0:]
+        if temp_buffer:
+            temp_buffer.set_buffer_len(config.work_local_size)
+    call = _call("quant", [dst, src], count, temp_buffer)
+    apply(call, lambda n, y, x: _polynomial(n, y, x, (offset, scale)), dst, [src], ops.float16)

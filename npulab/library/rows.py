@@ -8,17 +8,22 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from npulab import ops
-from npulab.library.scratch import Scratch, check_floats, convert, one_call, size
+from npulab.library.checks import Call
+from npulab.library.scratch import convert, size
 from npulab.machine.device import BLOCK_BYTES, REPEAT_BYTES
 from npulab.ops import LocalTensor as Tensor
 from npulab.ops.memory.buffers import round_up
 from npulab.ops.naming import named
-from npulab.ops.scalars import Int, Number
+from npulab.ops.scalars import Int
+from npulab.ops.vector.vector_unit import check_types
 from npulab.runtime.core import current_core
 
 MOST_REPEATS = 255
 _MOST_ROWS = 240  # in a group: one repeat each, and whole blocks of any type for their results
 _ONLY_VALUE = ops.ReduceOrder.ORDER_ONLY_VALUE
+_BY_SCALAR = ops.SelMode.VSEL_TENSOR_SCALAR_MODE
+# By its size: as what a mask's element is read, and to what it is cast for the comparison.
+_MASK_TYPES = {1: (ops.uint8, ops.half), 2: (ops.int16, ops.half), 4: (ops.int32, ops.float32)}
 _REDUCTIONS = {
     "sum": (ops.add, ops.whole_reduce_sum),
     "max": (ops.max, ops.whole_reduce_max),
@@ -62,47 +67,45 @@ def each(instruction: Callable[..., None], rows: int, columns: int, *tiles: Tile
             issue(row, whole * width, 1, along)
 
 
-def group_bytes(rows: int, pitch: int) -> int:
-    """The scratch of a Group: two tiles, a block for each row, and four columns."""
-    return 2 * rows * pitch * 4 + round_up(rows, 16) * (BLOCK_BYTES + 4 * 4)
-
-
 class Group:
-    """As many rows as the scratch has room for, in float32. A column has one value for each."""
+    """As many rows as go at a time, in float32. A column has one value for each."""
 
-    def __init__(self, scratch: Scratch, pitch: int, columns: int) -> None:
+    def __init__(self, call: Call, units: int) -> None:
         self.first = self.rows = 0
-        self.pitch, self.columns, most = pitch, columns, round_up(scratch.units, 16)
-        self.work, self.spare = (Tile(scratch.take(scratch.units * pitch), pitch) for _ in "ab")
-        self._blocks, self._narrow = scratch.take(most * 8), scratch.take(most, ops.float16)
-        self.a, self.b, self.c = (scratch.take(most) for _ in "abc")
+        self.pitch, self.columns, most = call.pitch, call.columns, round_up(units, 16)
+        self.work, self.spare = (Tile(call.take(units * self.pitch), self.pitch) for _ in "ab")
+        self._blocks, self._narrow = call.take(most * 8), call.take(most, ops.float16)
+        self.a, self.b, self.c = (call.take(most) for _ in "abc")
 
-    def load(self, src: Tensor) -> Tile:
-        """These rows of src. Those of another type are widened into `work`."""
-        src = src[self.first * self.pitch :]
+    def load(self, src: Tensor, into: Tile | None = None) -> Tile:
+        """These rows of src. Those of another type are widened, by default into `work`."""
+        src, into = src[self.first * self.pitch :], into or self.work
         if src.dtype is ops.float32:
             return Tile(src, self.pitch)
-        convert(self.work.tensor, src, (self.rows - 1) * self.pitch + self.columns)
-        return self.work
+        convert(into.tensor, src, self.rows * self.pitch)
+        return into
 
-    def result(self, dst: Tensor) -> Tile:
-        """Where to compute these rows of dst. Call `store` afterwards."""
-        return self.load(dst) if dst.dtype is ops.float32 else self.work
+    def result(self, dst: Tensor, x: Tile) -> Tile:
+        """Where to compute these rows of dst, with the padding of x. Call `store` afterwards."""
+        y = self.load(dst) if dst.dtype is ops.float32 else self.work
+        if self.columns < self.pitch and y.tensor.address != x.tensor.address:
+            convert(y.tensor, x.tensor, self.rows * self.pitch)
+        return y
 
     def store(self, dst: Tensor) -> None:
         if dst.dtype is not ops.float32:
-            count = (self.rows - 1) * self.pitch + self.columns
-            convert(dst[self.first * self.pitch :], self.work.tensor, count)
+            convert(dst[self.first * self.pitch :], self.work.tensor, self.rows * self.pitch)
 
     def do(self, instruction: Callable[..., None], *tiles: Tile) -> None:
         each(instruction, self.rows, self.columns, *tiles)
 
-    def exp(self, tile: Tile) -> None:
+    def map(self, instruction: Callable[..., None], tile: Tile) -> None:
+        """A unary instruction, in place."""
         if self.columns == self.pitch:
-            ops.exp(tile.tensor, tile.tensor, self.rows * self.pitch)
+            instruction(tile.tensor, tile.tensor, self.rows * self.pitch)
             return
         for row in range(self.rows):
-            ops.exp(tile.at(row, 0), tile.at(row, 0), self.columns)
+            instruction(tile.at(row, 0), tile.at(row, 0), self.columns)
 
     def reduce(self, kind: str, column: Tensor, tile: Tile) -> Tensor:
         """Fold each row onto itself, in `spare`, until one repeat can reduce it."""
@@ -142,27 +145,19 @@ class Group:
 
     def store_column(self, dst: Tensor, column: Tensor) -> None:
         """One element of dst for each row. Only a reduction can write off the 32 B grain."""
-        if self.first * dst.dtype.size_bytes % BLOCK_BYTES == 0:
+        if dst[self.first :].address % BLOCK_BYTES == 0:
             convert(dst[self.first :], column, self.rows)
         else:
             blocks = self.spread(column, dst.dtype).tensor
             ops.whole_reduce_max(dst[self.first :], blocks, 1, self.rows, 1, 1, 1, _ONLY_VALUE)
 
 
-def groups(op: str, src: Tensor, shape: Sequence[Any], temp: Tensor | None) -> Iterator[Group]:
-    """`shape` is the number of rows, their pitch, and how many of their elements count."""
-    rows, pitch, columns = (size(op, "a length", length) for length in shape)
-    if not rows or not 0 < columns <= pitch or pitch * src.dtype.size_bytes % BLOCK_BYTES:
-        current_core().refuse(
-            f"{op} has {rows:,} rows of {columns:,} {src.dtype} elements, {pitch:,} apart. It "
-            "needs rows that are padded to whole blocks of 32 B. Check its shape or tiling."
-        )
-    scratch = Scratch(op, temp, lambda count: group_bytes(count, pitch), min(rows, _MOST_ROWS))
-    group = Group(scratch, pitch, columns)
-    for first in range(0, rows, scratch.units):
-        group.first, group.rows = first, min(scratch.units, rows - first)
+def groups(call: Call) -> Iterator[Group]:
+    units = min(call.at_a_time(call.rows), _MOST_ROWS)
+    group = Group(call, units)
+    for first in range(0, call.rows, units):
+        group.first, group.rows = first, min(units, call.rows - first)
         yield group
-    ops.reset_mask()
 
 
 class ReducePattern(IntEnum):
@@ -171,10 +166,20 @@ class ReducePattern(IntEnum):
     AR, RA = range(2)
 
 
+def _reduce(call: Call, kind: str, dst: Tensor, src: Tensor) -> None:
+    with call:
+        if call.work.pattern == ReducePattern.AR:
+            for group in groups(call):
+                group.store_column(dst, group.reduce(kind, group.a, group.load(src)))
+            return
+        convert(dst, src, call.columns)
+        for row in range(1, call.rows):
+            _REDUCTIONS[kind][0](dst, dst, src[row * call.pitch :], call.columns)
+
+
 def _reduction(kind: str) -> Callable[..., None]:
     op = f"reduce_{kind}"
 
-    @one_call
     def function(
         dst: Tensor,
         src: Tensor,
@@ -183,18 +188,15 @@ def _reduction(kind: str) -> Callable[..., None]:
         temp_buffer: Tensor | None = None,
         *,
         pattern: ReducePattern = ReducePattern.AR,
+        reuse_source: bool = False,
     ) -> None:
         """Reduce one axis of a matrix whose rows are padded to whole blocks of 32 B."""
-        check_floats(op, dst, src)
+        check_types(op, (dst, src))
         rows, columns = (size(op, "src_shape", length) for length in src_shape)
         pitch = round_up(columns, BLOCK_BYTES // src.dtype.size_bytes if src_inner_pad else 1)
-        if pattern == ReducePattern.RA:
-            convert(dst, src, columns)
-            for row in range(1, rows):
-                _REDUCTIONS[kind][0](dst, dst, src[row * pitch :], columns)
-            return
-        for group in groups(op, src, (rows, pitch, columns), temp_buffer):
-            group.store_column(dst, group.reduce(kind, group.a, group.load(src)))
+        shape = (rows, pitch, columns)
+        call = Call(op, (dst, src), shape, temp_buffer, pattern=pattern, reuse=reuse_source)
+        _reduce(call, kind, dst, src)
 
     return named(function, op)
 
@@ -211,63 +213,144 @@ class SumParams:
     n: Int = 0
 
 
-@one_call
 def sum(dst: Tensor, src: Tensor, params: SumParams, temp_buffer: Tensor | None = None) -> None:
     """dst[i] = the sum of row i."""
-    check_floats("sum", dst, src)
-    for group in groups("sum", src, (params.outter, params.inner, params.n), temp_buffer):
-        group.store_column(dst, group.reduce("sum", group.a, group.load(src)))
+    shape = (params.outter, params.inner, params.n)
+    _reduce(Call("sum", (dst, src), shape, temp_buffer), "sum", dst, src)
 
 
-@one_call
+class CumSumInfo(NamedTuple):
+    outter: Int
+    inner: Int
+
+
+@dataclass
+class CumSumConfig:
+    is_last_axis: bool = True
+    output_last_row: bool = True
+
+
+def cumsum(
+    dst: Tensor,
+    last_row: Tensor | None,
+    src: Tensor,
+    shape: CumSumInfo,
+    temp_buffer: Tensor | None = None,
+    config: CumSumConfig | None = None,
+) -> None:
+    """Running sums along the rows of a matrix, or down its columns."""
+    config = config or CumSumConfig()
+    tensors, along = (dst, bool(config.output_last_row) and last_row, src), config.is_last_axis
+    with Call("cumsum", tensors, (*shape, shape[-1]), temp_buffer, is_last_axis=along) as call:
+        n = call.columns
+        line, part, offsets = call.take(2 * n), call.take(n), call.take(n, ops.int32)
+        total = line[n:]  # zeros lie before it, so that a gather can shift it
+        ops.duplicate(line, 0, 2 * n)
+        ops.create_vec_index(offsets, 0, n)
+        ops.muls(offsets, offsets, 4, n)
+        offsets = offsets.reinterpret_cast(ops.uint32)
+        for start in range(0, call.rows * n, n):
+            convert(total if along else part, src[start:], n)
+            for step in range((n - 1).bit_length() if along else 1):
+                if along:
+                    ops.gather(part, line, offsets, 4 * n - (4 << step), n)
+                ops.add(total, total, part, n)
+            convert(dst[start:], total, n)
+        if tensors[1]:
+            convert(tensors[1], total, n)
+
+
+class SelectWithBytesMaskShapeInfo(NamedTuple):
+    """The number of rows, their length, and the length of the mask's rows."""
+
+    first_axis: Int
+    src_last_axis: Int
+    mask_last_axis: Int
+
+
+def select(
+    dst: Tensor,
+    src0: Any,
+    src1: Any,
+    mask: Tensor,
+    info: SelectWithBytesMaskShapeInfo,
+    temp_buffer: Any = None,
+    reuse_mask: bool = True,
+) -> None:
+    """dst = src0 where the mask's element is 0, else src1. One of the two is a number."""
+    src, scalar = (src0, src1) if isinstance(src0, Tensor) else (src1, src0)
+    check_types("select", (src, mask))
+    rows, n, pitch = (size("select", "a length", length) for length in info)
+    facts = {"mask_pitch": pitch, "mask_size": mask.dtype.size_bytes, "reuse": reuse_mask}
+    with Call("select", (dst, src, mask), (rows, n, n), temp_buffer, **facts) as call:
+        whole, real = _MASK_TYPES[mask.dtype.size_bytes]
+        flags, bits = call.take(round_up(n, 128), real), call.take(n, ops.uint8)
+        test = ops.CMPMODE.EQ if src is src0 else ops.CMPMODE.NE
+        for row in range(rows):
+            convert(flags, mask[row * pitch :].reinterpret_cast(whole), n)
+            ops.compare_scalar(bits, flags, 0, test, flags.get_size())
+            ops.select(dst[row * n :], bits, src[row * n :], scalar, _BY_SCALAR, n)
+
+
 def broadcast(
     dst: Tensor,
     src: Tensor,
     dst_shape: Sequence[Int],
     src_shape: Sequence[Int],
     temp_buffer: Tensor | None = None,
+    axis: int | None = None,
 ) -> None:
-    """Repeat one element, one row or one column to fill a matrix. No row is padded."""
-    op, core = "broadcast", current_core()
-    check_floats(op, dst, src)
-    target, source = ([1, *(size(op, "a length", n) for n in s)] for s in (dst_shape, src_shape))
-    (rows, columns), have = target[-2:], source[-2:]
-    if len(target) > 3 or have[0] not in (1, rows) or have[1] not in (1, columns):
-        core.refuse(f"{op} cannot make the shape {target[1:]} from {source[1:]}.")
-    per_block = BLOCK_BYTES // src.dtype.size_bytes
+    """Repeat one element, one row (axis 0) or one column (axis 1) to fill a matrix."""
+    op = "broadcast"
+    target, source = ([size(op, "a length", n) for n in each] for each in (dst_shape, src_shape))
+    if len(target) not in (1, 2) or len(source) != len(target) or axis not in (None, 0, 1):
+        current_core().refuse(f"{op} takes two shapes of one or two dimensions, and axis 0 or 1.")
+    (rows, columns), have = [1, *target][-2:], [1, *source][-2:]
+    facts = {"source": have, "axis": int(have[1] < columns) if axis is None else axis}
+    with Call(op, (dst, src), (rows, columns, columns), temp_buffer, **facts) as call:
+        is_byte = src.dtype.size_bytes == 1
+        result = call.take(rows * columns, ops.float16) if is_byte else dst
+        if is_byte or dst.address == src.address:
+            src, given = call.take(n := have[0] * have[1], result.dtype), src
+            (convert if is_byte else _move)(src, given, n)
+        _repeat(call, result, src, have)
+        if is_byte:
+            convert(dst, result, rows * columns)
+
+
+def _move(dst: Tensor, src: Tensor, count: int) -> None:
+    each(ops.copy, 1, count, Tile(dst, 0), Tile(src, 0))
+
+
+def _repeat(call: Call, dst: Tensor, src: Tensor, have: list[int]) -> None:
+    rows, columns, per_block = call.rows, call.columns, BLOCK_BYTES // src.dtype.size_bytes
     if columns % per_block or have == [1, 1]:
-        _broadcast_by_gather(dst, src, rows * columns, columns, have, temp_buffer)
+        _repeat_by_gather(call, dst, src, have)
     elif have[1] == columns:
         each(ops.copy, rows, columns, Tile(dst, columns), Tile(src, columns * (have[0] > 1)))
     else:
-        scratch = Scratch(op, temp_buffer, lambda units: units * 16 * BLOCK_BYTES, 15)
-        blocks, piece = Tile(scratch.take(0, src.dtype), per_block, True), scratch.units * 16
+        piece = 16 * min(call.at_a_time(-(-rows // 16)), 15)
+        blocks = Tile(call.take(piece * per_block, src.dtype), per_block, True)
         for row in range(0, rows, piece):
             n = min(piece, rows - row)
             ops.brcb(blocks.tensor, src[row:], -(-n // 8), ops.BrcbRepeatParams())
             each(ops.copy, n, columns, Tile(dst[row * columns :], columns), blocks)
-    ops.reset_mask()
 
 
-def _broadcast_by_gather(
-    dst: Tensor, src: Tensor, count: int, columns: int, have: list[int], temp: Tensor | None
-) -> None:
+def _repeat_by_gather(call: Call, dst: Tensor, src: Tensor, have: list[int]) -> None:
     """Rows that start off the 32 B grain are out of reach of strides."""
-    scratch = Scratch("broadcast", temp, lambda units: units * 512, count // 64 + 1)
-    piece = scratch.units * 64
-    index, row = scratch.take(piece), scratch.take(piece)
+    n, columns = call.work.count, call.columns
+    index, row = call.take(n), call.take(n)
     column_step = (have[1] > 1) * src.dtype.size_bytes
     row_step = (have[0] > 1) * have[1] * src.dtype.size_bytes
-    for start in range(0, count, piece):
-        n = min(piece, count - start)
-        ops.create_vec_index(index, start, n)
-        ops.adds(row, index, 0.5, n)
-        ops.muls(row, row, 1 / columns, n)
-        ops.cast(row, row, ops.RoundMode.CAST_FLOOR, n)
-        ops.muls(index, index, column_step, n)
-        ops.axpy(index, row, row_step - columns * column_step, n)
-        ops.cast(row.reinterpret_cast(ops.int32), index, ops.RoundMode.CAST_RINT, n)
-        ops.gather(dst[start:], src, row.reinterpret_cast(ops.uint32), 0, n)
+    ops.create_vec_index(index, 0, n)
+    ops.adds(row, index, 0.5, n)
+    ops.muls(row, row, 1 / max(columns, 1), n)
+    ops.cast(row, row, ops.RoundMode.CAST_FLOOR, n)
+    ops.muls(index, index, column_step, n)
+    ops.axpy(index, row, row_step - columns * column_step, n)
+    ops.cast(row.reinterpret_cast(ops.int32), index, ops.RoundMode.CAST_RINT, n)
+    ops.gather(dst, src, row.reinterpret_cast(ops.uint32), 0, n)
 
 
 @dataclass
@@ -279,35 +362,51 @@ class DequantParams:
     cal_count: Int = 0
 
 
-@one_call
+class DeQuantMode(IntEnum):
+    """By default a single row that is a multiple of `cal_count` is taken as several rows."""
+
+    DEQUANT_WITH_SINGLE_ROW, DEQUANT_WITH_MULTI_ROW = range(2)
+
+
 def dequant(
     dst: Tensor,
     src: Tensor,
-    deq_scale: Tensor | Number,
+    deq_scale: Any,
     params: DequantParams | list[Int] | Int | None = None,
     temp_buffer: Tensor | None = None,
+    mode: DeQuantMode = DeQuantMode.DEQUANT_WITH_SINGLE_ROW,
 ) -> None:
-    """dst = int32 src times a float32 scale for each column, or one for all.
+    """dst = int32 src times a scale for each column, or one number for all.
 
-    In place of `params` give the length of a row; by default it is that of deq_scale.
+    For `params` give a count of elements, or none for all. A row is then as long as deq_scale.
     """
-    op, by_column = "dequant", isinstance(deq_scale, Tensor)
-    if isinstance(params, list):
-        params = DequantParams(*params)
-    if not isinstance(params, DequantParams):
-        whole = deq_scale if isinstance(deq_scale, Tensor) else src
-        n = size(op, "count", whole.get_size() if params is None else params)
-        params = DequantParams(src.get_size() // max(n, 1), n, n)
-    for group in groups(op, src, (params.m, params.n, params.cal_count), temp_buffer):
-        x, pitch, count = group.work.tensor, group.pitch, group.rows * group.pitch
-        ops.cast(x, src[group.first * pitch :], ops.RoundMode.CAST_RINT, count)
-        if by_column:
-            group.do(ops.mul, group.work, group.work, Tile(deq_scale, 0))  # type: ignore[arg-type]
+    op, scales, total = "dequant", isinstance(deq_scale, Tensor) and deq_scale, 0
+    check_types(op, (dst, src))
+    if not scales and dst.dtype is ops.float16:
+        current_core().refuse(f"{op} to float16 takes its deq_scale as a tensor of uint64.")
+    if not isinstance(params, DequantParams | list):
+        total = size(op, "count", src.get_size() if params is None else params)
+        length = max((scales or src).get_size(), 1)
+        params = [-(-total // length), length, length]
+    given = DequantParams(*params) if isinstance(params, list) else params
+    m, n, columns = (size(op, "a length", x) for x in (given.m, given.n, given.cal_count))
+    per_block = BLOCK_BYTES // dst.dtype.size_bytes
+    if not mode and m == 1 and columns and columns % per_block == n % columns == 0:
+        m, n = n // columns, columns
+    with Call(op, (dst, scales, src), (m, n, columns), temp_buffer, total=total) as call:
+        row, dst_pitch = call.take(columns), round_up(n, per_block)
+        if not scales:
+            ops.duplicate(row, deq_scale, columns)
+        elif scales.dtype is ops.uint64:  # the low half of each is a float32
+            halves = scales.reinterpret_cast(ops.float32)
+            ops.gather_mask(row, halves, 1, True, 2 * columns, ops.GatherMaskParams())
         else:
-            ops.muls(x, x, deq_scale, count)
-        dst_pitch = round_up(pitch, BLOCK_BYTES // dst.dtype.size_bytes)
-        if dst_pitch == group.columns:
-            convert(dst[group.first * pitch :], x, count)
-            continue
-        for row in range(group.rows):
-            convert(dst[(group.first + row) * dst_pitch :], x[row * pitch :], group.columns)
+            convert(row, scales, columns)
+        for group in groups(call):
+            x, start = group.work.tensor, group.first * n
+            count = min(group.rows * n, (total or m * n) - start)
+            convert(x, src[start:], count)
+            group.do(ops.mul, group.work, group.work, Tile(row, 0))
+            run = count if dst_pitch == n else n
+            for at in range(0, count, run):
+                convert(dst[(start + at) // n * dst_pitch :], x[at:], min(run, count - at))

@@ -1,4 +1,4 @@
-"""Room for a high-level function's intermediate results, and how much of it to ask for."""
+"""Room for a high-level function's intermediate results."""
 
 from __future__ import annotations
 
@@ -7,22 +7,22 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from npulab import ops
-from npulab.machine.device import BLOCK_BYTES
-from npulab.machine.trace import MTE3, V
+from npulab.machine.device import BLOCK_BYTES, KIB
+from npulab.machine.trace import MTE3, WORK, Buffer, V
 from npulab.ops import DataType, LocalTensor
+from npulab.ops.decoding import Decoded
 from npulab.ops.memory.buffers import Region, round_up
 from npulab.ops.memory.placement import claimed_ub_bytes
 from npulab.ops.memory.tensors import tensor_in
 from npulab.ops.scalars import Int, Number
-from npulab.ops.vector.vector_unit import check_types
 from npulab.runtime.core import current_core
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
 
-class _Stacks(dict[int, Region]):
-    """The regions borrowed from the unclaimed end of UB, by their size."""
+class _Stacks(dict[tuple[int, int], Region]):
+    """The regions borrowed from unclaimed UB, by their start and size."""
 
 
 def one_call(function: Callable[_P, _T]) -> Callable[_P, _T]:
@@ -47,50 +47,50 @@ def spare_bytes() -> int:
 
 
 def borrow(size_bytes: int) -> LocalTensor:
-    """The last bytes of UB."""
+    """The first bytes of UB that no buffer has claimed."""
     core = current_core()
-    stacks, start = core.state[_Stacks], core.device.ub_bytes - size_bytes
-    if size_bytes not in stacks:
-        stacks[size_bytes] = Region(ops.TPosition.VECCALC, start, size_bytes, "stack")
-    return tensor_in(stacks[size_bytes], ops.uint8, start)
+    stacks, start = core.state[_Stacks], core.device.ub_bytes - spare_bytes()
+    if (start, size_bytes) not in stacks:
+        stacks[start, size_bytes] = Region(ops.TPosition.VECCALC, start, size_bytes, "stack")
+    return tensor_in(stacks[start, size_bytes], ops.uint8, start)
 
 
-class Scratch:
-    """Bytes for as many `units` of work at a time as fit, up to `most`. Cut them up with `take`.
+class Annex(Region):
+    """Bytes past the end of UB, which no chip has. npulab's kernels keep their temporaries there.
 
-    They are the caller's buffer, or else UB that no buffer has claimed. That also serves if the
-    caller's is too small for one unit, as it may have been sized for the vendor's kernel.
+    They are not the vendor's kernels, so they could not all work in just the scratch that those
+    need. This way what fits depends on the vendor's sizes alone.
     """
 
-    def __init__(
-        self, op: str, given: LocalTensor | None, bytes_for: Callable[[int], int], most: int = 1
-    ) -> None:
-        core, least = current_core(), bytes_for(1)
-        if given is not None:
-            check_types(op, (given,))
-        own = 0 if given is None else given.get_length()
-        room = own if own >= least else spare_bytes()
-        if room < least:
-            core.fail(
-                "capacity",
-                f"{op} needs {least:,} B of scratch, but its temp_buffer has {own:,} B and UB has "
-                f"{room:,} B unclaimed. Give it a larger temp_buffer, or use smaller tiles.",
-            )
-        self.units = most
-        while bytes_for(self.units) > room:
-            self.units = min(self.units - 1, self.units * room // bytes_for(self.units) + 1)
-        rest = given if given is not None and own >= least else borrow(bytes_for(self.units))
-        self._rest = rest.reinterpret_cast(ops.uint8)
-        ops.set_mask_norm()
+    def __init__(self) -> None:
+        core = current_core()
+        self.memory, self.name, self.lease, self.spans = core.memory("UB"), "annex", 0, {}
+        self.start = self.stop = self._next = core.device.ub_bytes
+        self.buffer = Buffer(self.memory.space, self.start, 0, self.name, "VECCALC", core.site())
 
-    def take(self, count: int, dtype: DataType = ops.float32) -> LocalTensor:
-        tensor = self._rest.reinterpret_cast(dtype)
-        self._rest = self._rest[round_up(count * dtype.size_bytes, BLOCK_BYTES) :]
-        return tensor
+    def rewind(self) -> None:
+        self._next = self.start
+
+    def take(self, count: int, dtype: DataType) -> LocalTensor:
+        start = self._next
+        self._next += round_up(count * dtype.size_bytes, BLOCK_BYTES)
+        if self._next > self.stop:
+            self.stop = self._next
+            self.memory.extend(self.stop)
+            current_core().state.pop(Decoded, None)  # it holds views of the bytes that have moved
+        self.memory.forget(start, self._next)
+        return tensor_in(self, dtype, start, count)
 
 
-def check_floats(op: str, *tensors: Any) -> None:
-    check_types(op, tensors, (ops.float16, ops.float32))
+def spoil(op: str, tensor: LocalTensor, start: int, stop: int) -> None:
+    """Leave garbage in these bytes of a tensor, as the vendor's kernel would. It takes no time."""
+    core, memory = current_core(), tensor.region.memory
+    if start < stop:
+        core.given(op, tensor)
+        span = tensor.reinterpret_cast(ops.uint8)[start:].span(op, stop - start, 1)
+        core.tainted.append((core.record(WORK, V, op, 0, (), (span,)), span.space, span.start))
+        memory.data[span.start : span.stop] = core.device.garbage_byte
+        memory.forget(span.start, span.stop)
 
 
 def size(op: str, name: str, value: Any) -> int:
@@ -99,7 +99,7 @@ def size(op: str, name: str, value: Any) -> int:
 
 
 def convert(dst: LocalTensor, src: LocalTensor, count: int) -> None:
-    """Copy between float types, or within one."""
+    """Copy between types, or within one."""
     if dst.dtype is src.dtype:
         ops.muls(dst, src, 1, count)
     else:
@@ -113,10 +113,9 @@ def fill(dst: ops.GlobalTensor, count: Int, value: Number = 0) -> None:
     if current_core().kind == "cube":
         return
     count, size_bytes = size("fill", "count", count), dst.dtype.size_bytes
-    repeats = min(count * size_bytes // 256 + 1, 64)
-    scratch = Scratch("fill", None, lambda units: units * 256, repeats)
-    piece = scratch.units * 256 // size_bytes
-    values = scratch.take(piece, dst.dtype)
+    room = min(round_up(count * size_bytes, BLOCK_BYTES), 16 * KIB, spare_bytes())
+    values = borrow(max(room, BLOCK_BYTES)).reinterpret_cast(dst.dtype)
+    piece = values.get_size()
     ops.duplicate(values, value, piece)
     current_core().order(V, MTE3, "fill")
     for start in range(0, count, piece):

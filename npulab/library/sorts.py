@@ -5,25 +5,27 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 from npulab import ops
-from npulab.library.scratch import Scratch, check_floats, one_call, size
-from npulab.library.tilings import TopkTiling, get_topk_max_min_tmp_size
+from npulab.library.checks import Call
+from npulab.library.scratch import size
+from npulab.library.tilings import TopkTiling
 from npulab.machine.device import BLOCK_BYTES
 from npulab.ops import LocalTensor as Tensor
 from npulab.ops.memory.buffers import round_up
 from npulab.ops.scalars import Int
+from npulab.ops.vector.vector_unit import FLOATS, check_types
 from npulab.runtime.core import current_core
 
 
 def concat(dst: Tensor, src: Tensor, tmp: Tensor, repeat_time: Int) -> None:
     """Make dst another name for src. Only older chips have to repack scores for `sort`."""
-    check_floats("concat", dst, src)
+    check_types("concat", (dst, src), FLOATS)
     for slot in ("address", "lease", "region", "stop"):
         setattr(dst, slot, getattr(src, slot))
 
 
-@one_call
 def sort(
     dst: Tensor,
     concat: Tensor,
@@ -36,11 +38,19 @@ def sort(
 
     dst and tmp need 8 B for each score.
     """
-    count, runs = 32 * size("sort", "repeat_time", repeat_time), [32]
-    while is_full_sort and runs[-1] < count:
+    count = 32 * size("sort", "repeat_time", repeat_time)
+    merges = is_full_sort and count > 32
+    with Call("sort", (dst, concat, index), (1, count, count), tmp, is_needed=merges) as call:
+        spare = call.take(2 * count).reinterpret_cast(dst.dtype)
+        _sort(dst, concat, index, spare, count, merges)
+
+
+def _sort(dst: Tensor, scores: Tensor, index: Tensor, tmp: Tensor, count: int, full: bool) -> None:
+    runs = [32]
+    while full and runs[-1] < count:
         runs.append(4 * runs[-1])
     here, there = (dst, tmp) if len(runs) % 2 else (tmp, dst)  # so that the last pass fills dst
-    ops.sort32(here, concat, index, repeat_time)
+    ops.sort32(here, scores, index, count // 32)
     for run in runs[:-1]:
         whole, rest = divmod(count, 4 * run)
         _merge(there, here, 0, [run] * 4, whole)
@@ -71,13 +81,12 @@ def _indices(dst: Tensor, records: Tensor, count: int) -> None:
     ops.gather_mask(dst, words, 2, True, count * 2, ops.GatherMaskParams())
 
 
-@one_call
 def extract(dst_value: Tensor, dst_index: Tensor, src: Tensor, repeat_time: Int) -> None:
     """Split 32 × repeat_time records into their scores and their indices."""
-    check_floats("extract", dst_value, src)
     count = 32 * size("extract", "repeat_time", repeat_time)
-    _scores(dst_value, src, count)
-    _indices(dst_index, src, count)
+    with Call("extract", (dst_value, dst_index, src), (1, count, count)):
+        _scores(dst_value, src, count)
+        _indices(dst_index, src, count)
 
 
 class TopKMode(IntEnum):
@@ -93,7 +102,6 @@ class TopKInfo:
     n: Int = 0
 
 
-@one_call
 def topk(
     dst_value: Tensor,
     dst_index: Tensor,
@@ -114,37 +122,39 @@ def topk(
     """The k largest of each row in order, and their int32 indices.
 
     Rows of the results are padded to whole blocks of 32 B, but not with TOPK_NSMALL. With
-    `is_has_finish`, a row whose byte in `finish` is set gets n for all its indices.
+    `is_has_finish`, a row whose byte in `finish` is set gets n for all its indices. In Python the
+    tiling may be None, which stands for the right one.
     """
-    op, core = "topk", current_core()
-    check_floats(op, dst_value, src)
-    core.expect(op, "info", info, TopKInfo)
-    rows, inner, n, k = (size(op, "a length", x) for x in (info.outter, info.inner, info.n, k))
-    if inner % 32 or not 0 < k <= n <= inner <= 4096:
-        core.refuse(
-            f"{op} has k = {k:,}, n = {n:,} and inner = {inner:,}. It needs "
-            "1 <= k <= n <= inner <= 4,096, and inner in multiples of 32."
-        )
-    small = mode == TopKMode.TOPK_NSMALL
-    pitches = [k if small else round_up(k, BLOCK_BYTES // b) for b in (src.dtype.size_bytes, 4)]
-    if pitches[0] * src.dtype.size_bytes % BLOCK_BYTES:
-        core.refuse(f"npulab does not model {op} with rows of results off the 32 B grain.")
-    scratch = Scratch(op, temp_buffer, lambda _: get_topk_max_min_tmp_size(None, inner)[1])
-    scores, index = scratch.take(inner, src.dtype), scratch.take(inner, ops.int32)
-    records, spare = (scratch.take(2 * inner).reinterpret_cast(src.dtype) for _ in "ab")
-    if is_init_index and src_index is not None:
-        index = src_index
-    else:
-        ops.create_vec_index(index, 0, inner)
-    ops.duplicate(scores, -math.inf, inner)  # so that the padding comes last
-    for row in range(rows):
-        ops.muls(scores, src[row * inner :], 1 if is_largest else -1, n)
-        own_index = index[row * inner * (small and is_init_index) :].reinterpret_cast(ops.uint32)
-        sort(records, scores, own_index, spare, inner // 32, is_full_sort=True)
-        values = dst_value[row * pitches[0] :]
-        _scores(values, records, k)
-        _indices(dst_index[row * pitches[1] :], records, k)
-        if not is_largest:
-            ops.muls(values, values, -1, k)
-        if is_has_finish and finish is not None and finish.get_value(row):
-            ops.duplicate(dst_index[row * pitches[1] :], n, k)
+    op, small = "topk", mode == TopKMode.TOPK_NSMALL
+    current_core().expect(op, "info", info, TopKInfo)
+    if small and is_has_finish:
+        current_core().refuse(f"{op} cannot have is_has_finish with TOPK_NSMALL.")
+    given: list[Any] = [bool(is_init_index) and src_index, bool(is_has_finish) and finish]
+    k, shape = size(op, "k", k), (info.outter, info.inner, info.n)
+    facts = {"k": k, "is_small": small, "is_largest": is_largest, "is_init_index": is_init_index}
+    tensors = (dst_value, dst_index, *given, src)
+    call = Call(op, tensors, shape, temp_buffer, tiling=tiling, reuse=is_reuse_source, **facts)
+    with call:
+        rows, inner, n = call.rows, call.pitch, call.columns
+        results = (dst_value, dst_index)
+        pitches = [round_up(k, BLOCK_BYTES // each.dtype.size_bytes) for each in results]
+        padded = [call.take(rows * inner, each.dtype) if small else each for each in results]
+        scores, index = call.take(inner, src.dtype), given[0] or call.take(inner, ops.int32)
+        records, spare = (call.take(2 * inner).reinterpret_cast(src.dtype) for _ in "ab")
+        if not is_init_index:
+            ops.create_vec_index(index, 0, inner)
+        ops.duplicate(scores, -math.inf, inner)  # so that the padding comes last
+        for row in range(rows):
+            ops.muls(scores, src[row * inner :], 1 if is_largest else -1, n)
+            own = index[row * inner * (small and is_init_index) :].reinterpret_cast(ops.uint32)
+            _sort(records, scores, own, spare, inner, True)
+            values, places = padded[0][row * pitches[0] :], padded[1][row * pitches[1] :]
+            _scores(values, records, k)
+            _indices(places, records, k)
+            if not is_largest:
+                ops.muls(values, values, -1, k)
+            if given[1] and given[1].get_value(row):
+                ops.duplicate(places, n, k)
+        for result, each in zip(results, padded, strict=True) if small else ():
+            blocks = -(-k * each.dtype.size_bytes // BLOCK_BYTES)
+            ops.gather_mask(result, each, 7, True, k, ops.GatherMaskParams(1, rows, blocks))

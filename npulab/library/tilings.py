@@ -1,170 +1,135 @@
-"""The host's helpers for the high-level functions: their tilings, and the size of their scratch.
+"""The vendor's tiling structs, and what their fields have to hold for a given shape.
 
-A tiling here carries only the shape. The function itself cuts its work to fit the scratch.
+A tiling is free in a few fields, such as how many rows go at a time. `plan` works out the others
+from those, so the host's helpers fill a tiling by the same code that checks it in a kernel.
 """
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+import re
+from typing import Any, ClassVar
 
 from npulab import ops
-from npulab.library.rows import group_bytes
 from npulab.library.structs import Field, Struct
-from npulab.machine.device import KIB, REPEAT_BYTES
+from npulab.library.work import Work
 from npulab.ops.memory.buffers import round_up
 
-
-def _fields(names: str) -> dict[str, Any]:
-    """The vendor's fields, which programs read, write and copy by size."""
-    return {n: Field(ops.float32 if "recip" in n else ops.uint32, 0) for n in names.split()}
+Plan = tuple[list[float], int]  # the fields in their order, and the bytes of scratch that they use
 
 
-_BSH = "b_length s_length h_length original_h_length"
+class Tiling(Struct):
+    """In `fields` a type may follow a colon. The kernel reads no field that is in brackets."""
+
+    step: ClassVar[str]  # the field that says how much goes at a time
+    fields: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        listed = re.findall(r"(\w+):?(\w*)", cls.fields)
+        cls.struct_fields = {n: Field(getattr(ops, kind or "uint32"), 0) for n, kind in listed}
+
+    def plan(self: Any, w: Work, step: int) -> Plan:
+        raise NotImplementedError
+
+    def fill(self, work: Work, step: int) -> None:
+        for name, value in zip(self.struct_fields, self.plan(work, step)[0], strict=True):
+            setattr(self, name, value)
 
 
-class SoftMaxTiling(Struct):
-    """`src_m` rows of `src_k` elements."""
-
-    struct_fields = _fields(
-        "src_m src_k src_size out_max_m out_max_k out_max_size split_m split_k split_size reduce_m "
-        "reduce_k reduce_size range_m tail_m tail_split_size tail_reduce_size"
-    )
+def _rounds(rows: int, step: int) -> tuple[int, int]:
+    return divmod(rows, step) if step else (0, 0)
 
 
-class RmsNormTiling(Struct):
-    """`b_length` × `s_length` rows of `h_length`, of which `original_h_length` count."""
+class SoftMaxTiling(Tiling):
+    """A kernel works it out anew unless `src_m` and `src_k` are its shape, so it may be empty."""
 
-    struct_fields = _fields(
-        f"{_BSH} reciprocal_of_h_length main_bsh_length main_bs_length main_bs_length_align "
-        "loop_round input_tail_pos tail_bsh_length tail_bs_length"
-    )
+    step = "split_m"
+    fields = """src_m src_k (src_size) (out_max_m) (out_max_k) (out_max_size) split_m split_k
+        split_size reduce_m reduce_k reduce_size range_m tail_m tail_split_size tail_reduce_size"""
 
-
-class LayerNormTiling(Struct):
-    """As RmsNormTiling."""
-
-    struct_fields = _fields(_BSH)
-
-
-class TopkTiling(Struct):
-    tmp_local_size = Field(ops.uint32, 0)
+    def plan(self: Any, w: Work, step: int) -> Plan:
+        block = int(self.reduce_k) if self.reduce_k in (8, 16) else 32 // w.size
+        boxes = (w.rows, w.pitch), (w.rows, block), (step, w.pitch), (step, block)
+        values = [each for m, k in boxes for each in (m, k, m * k)]
+        rounds, tail = _rounds(w.rows, step)
+        row_bytes = 4 * (8 + 64 + w.pitch * (w.size == 2))
+        return [*values, rounds, tail, tail * w.pitch, tail * block], step * row_bytes
 
 
-@dataclass
-class QuantConfig:
-    """Counts known at compile time. They save only scalar work, so `quant` ignores them."""
-
-    calc_count: int = 0
-    offset_count: int = 0
-    scale_count: int = 0
-    work_local_size: int = 0
+class LogSoftMaxTiling(SoftMaxTiling):
+    """The kernel always works it out anew."""
 
 
-def _tiling_in(args: Sequence[Any], kind: type) -> Any:
-    for each in args:
-        if isinstance(each, kind):
-            return each
-    raise TypeError(f"this helper needs a {kind.__name__} to fill")
+class RmsNormTiling(Tiling):
+    """`b_length` × `s_length` rows of `h_length`. Fill it with `get_rms_norm_tiling_info`."""
+
+    step = "main_bs_length"
+    fields = """b_length s_length h_length original_h_length reciprocal_of_h_length:float32
+        main_bsh_length main_bs_length main_bs_length_align loop_round input_tail_pos
+        tail_bsh_length tail_bs_length"""
+
+    def plan(self: Any, w: Work, step: int) -> Plan:
+        sums = round_up(max(step, int(self.main_bs_length_align)), 8)
+        rounds, tail = _rounds(w.rows, step)
+        shape = [self.b_length, self.s_length, w.pitch, w.columns, 1 / w.columns]
+        main = [step * w.pitch, step, sums, rounds]
+        rest = [rounds * step * w.pitch, tail * w.pitch, tail]
+        return shape + main + rest, 4 * (sums + step * w.pitch * 4 // w.size)
 
 
-def softmax_tiling_func(src_shape: Sequence[int], *rest: Any) -> None:
-    """Write the shape into the SoftMaxTiling among the other arguments."""
-    tiling = _tiling_in(rest, SoftMaxTiling)
-    tiling.src_m, tiling.src_k = math.prod(src_shape[:-1]), src_shape[-1]
-    tiling.src_size = math.prod(src_shape)
+class LayerNormTiling(Tiling):
+    """As RmsNormTiling. Fill it with `get_layer_norm_nd_tiling_info`."""
+
+    step = "bs_cur_length"
+    fields = """b_length s_length h_length original_h_length (input_x_size) mean_var_size
+        (number_of_tmp_buf) mean_tmp_tensor_pos (mean_tmp_tensor_size) variance_tmp_tensor_pos
+        (variance_tmp_tensor_size) (tmp_buf_size) (one_tmp_size) first_tmp_start_pos
+        second_tmp_start_pos third_tmp_start_pos loop_round input_round_size input_tail_size
+        input_tail_pos mean_var_round_size mean_var_tail_size mean_var_tail_pos bsh_cur_length
+        bs_cur_length last_dim_value_back:float32"""
+
+    def plan(self: Any, w: Work, step: int) -> Plan:
+        piece, column, slots = step * w.pitch, round_up(w.rows, 8), 3 - w.spares_a_slot
+        first, (rounds, tail) = 2 * column * (w.size == 2), _rounds(w.rows, step)
+        shape = [self.b_length, self.s_length, w.pitch, w.columns, w.rows * w.pitch, w.rows]
+        statistics = [slots, 0, column, column, column]
+        scratch = [self.tmp_buf_size, piece, first, first + piece, first + 2 * piece]
+        loop = [rounds, piece, tail * w.pitch, rounds * piece, step, tail, rounds * step]
+        values = [*shape, *statistics, *scratch, *loop, piece, step, 1 / w.columns]
+        return values, 4 * (first + slots * piece)
 
 
-softmax_flash_v2_tiling_func = softmax_tiling_func
+class TopkTiling(Tiling):
+    """Fill it with `topk_tiling_func`. It also serves for fewer rows than it was made for."""
+
+    step = "all_data_size"
+    fields = """tmp_local_size all_data_size inner_data_size sort_repeat mrg_sort_repeat
+        k_align_four_bytes k_align_two_bytes mask_offset mask_vreducev2_four_bytes
+        mask_vreducev2_two_bytes mrg_sort_src1offset mrg_sort_src2offset mrg_sort_src3offset
+        mrg_sort_two_queue_src1_offset (mrg_four_queue_tail_para1) (mrg_four_queue_tail_para2)
+        src_index_offset copy_ub_to_ub_block_count topk_mrg_src1_mask_size_offset
+        topk_n_small_src_index_offset vreduce_val_mask0 vreduce_val_mask1 vreduce_idx_mask0
+        vreduce_idx_mask1 """ + " ".join(f"vreducehalf_val_mask{n}:uint16" for n in range(8))
+
+    def plan(self: Any, w: Work, step: int) -> Plan:
+        count, record, k = max(step, w.rows * w.pitch), 8 // w.size, w.k
+        rows, indices = count // w.pitch, (not w.is_init_index) * 4 // w.size
+        if w.is_small:
+            masks_at = count * (record + (not w.is_largest))
+            index_at = masks_at + 64 // w.size
+            total = index_at + count * indices
+            head = [total, count, count * record, 0, 0, round_up(k, 8), 0, rows * k, *[0] * 10]
+            scores = _picks(k * (w.size == 4), 2, 32), _picks(k * (w.size == 2), 4, 16)
+            masks = [*scores[0], *(2 * word for word in _picks(k, 2, 32)), *scores[1]]
+            return [*head, masks_at, index_at * bool(indices), *masks], total * w.size
+        n, index_at = w.pitch, 2 * record * w.pitch
+        head = [index_at + n * indices, count, n * record, n // 32, n // 4]
+        results = [round_up(k, 8), round_up(k, 16), rows * round_up(k, 32 // w.size), 2 * k, 4 * k]
+        merges = [record, 2 * record, 3 * record, record, 2 * n, record // 2]
+        rest = [index_at * bool(indices), n // 4, *[0] * 14]
+        return [*head, *results, *merges, *rest], head[0] * w.size
 
 
-def _fill_bsh(tiling: Any, padded: Sequence[int], original: Sequence[int]) -> bool:
-    tiling.b_length = math.prod(padded[:-2])
-    tiling.s_length, tiling.h_length = (1, *padded)[-2:]
-    tiling.original_h_length = original[-1]
-    return True
-
-
-def get_rms_norm_tiling_info(
-    src_shape: Sequence[int], origin_src_shape: Sequence[int], *rest: Any
-) -> bool:
-    """Write the padded and the true shape into the RmsNormTiling among the other arguments."""
-    return _fill_bsh(_tiling_in(rest, RmsNormTiling), src_shape, origin_src_shape)
-
-
-def get_layer_norm_nd_tiling_info(
-    src_shape: Sequence[int], stack_bytes: int, type_size: int, *rest: Any
-) -> bool:
-    """Write the shape into the LayerNormTiling among the other arguments."""
-    padded = [*src_shape[:-1], round_up(src_shape[-1], 32 // type_size)]
-    return _fill_bsh(_tiling_in(rest, LayerNormTiling), padded, src_shape)
-
-
-def topk_tiling_func(*_: Any) -> bool:
-    """`topk` finds all that it needs in its TopKInfo."""
-    return True
-
-
-_MOST_SLOTS = 5  # tensors of scratch for any elementwise function
-_AMPLE_BYTES = 16 * KIB  # by then an instruction's start-up is a small part of its time
-_ELEMENTWISE = (
-    "sigmoid gelu geglu swiglu tanh erf sin cos sinh cosh log log2 log10 power sign floor ceil "
-    "trunc round frac acosh fmod xor clamp exp axpy ascend_quant broadcast"
-)
-_BY_ROWS = (
-    "softmax softmax_flash_v2 rms_norm layer_norm ascend_dequant reduce_sum reduce_max reduce_min "
-    "sum"
-)
-
-
-def _sizes(name: str, args: Sequence[Any]) -> tuple[int, int]:
-    """The one rule. The least is for one repeat or one row at a time, and the most is for all."""
-    shape = next((each for each in args if isinstance(each, list | tuple)), args[:1])
-    if name in _BY_ROWS.split():
-        pitch = round_up(shape[-1], 16)
-        least, most = group_bytes(1, pitch), group_bytes(math.prod(shape[:-1]), pitch)
-    else:
-        least = _MOST_SLOTS * REPEAT_BYTES
-        most = least * -(-math.prod(shape) // 64)
-    return max(least, min(most, _AMPLE_BYTES)), least
-
-
-def _size_helper(name: str, part: int | slice) -> Callable[..., Any]:
-    def helper(*args: Any) -> Any:
-        """The most bytes of scratch that are worth giving for this shape, the least, or both."""
-        return _sizes(name, args)[part]
-
-    return helper
-
-
-def get_topk_max_min_tmp_size(platform: Any, inner: int, *_: Any) -> tuple[int, int]:
-    """A score, an index and two records for each element of a row."""
-    return 24 * inner, 24 * inner
-
-
-def get_sort_max_min_tmp_size(src_shape: Sequence[int], *_: Any) -> tuple[int, int]:
-    """A record for each element."""
-    return (get_sort_tmp_size(None, math.prod(src_shape)),) * 2
-
-
-def get_sort_tmp_size(platform: Any, elem_count: int, *_: Any) -> int:
-    return 8 * round_up(elem_count, 32)
-
-
-def get_concat_tmp_size(*_: Any) -> int:
-    return 0
-
-
-_APART = "softmax softmax_flash_v2"  # these have a helper for each size, and none for both
-SIZE_HELPERS = {
-    f"get_{name}{infix}_tmp_size": _size_helper(name, part)
-    for names, infix, part in (
-        (f"{_ELEMENTWISE} {_BY_ROWS.removeprefix(_APART)}", "_max_min", slice(2)),
-        ("silu swish", "", slice(2)),
-        (f"{_APART} gelu", "_max", 0),
-        (f"{_APART} gelu", "_min", 1),
-    )
-    for name in names.split()
-}
+def _picks(k: int, every: int, bits: int) -> list[int]:
+    """The words of a mask over 32 records of `every` elements, which picks from the first k."""
+    mask = sum(1 << every * n for n in range(k))
+    return [(mask >> start) % (1 << bits) for start in range(0, 32 * every, bits)]

@@ -84,6 +84,12 @@ class LocalMemory:
         self._taint[start:stop] = _UNWRITTEN_BYTE * (stop - start)
         self._clean.clear()
 
+    def extend(self, size_bytes: int) -> None:
+        """Add never-written bytes past the memory's real end, for the high-level functions."""
+        more = size_bytes - self.data.size
+        self.data, self._taint = np.pad(self.data, (0, more)), self._taint + _UNWRITTEN_BYTE * more
+        self._views.clear()
+
     def release(self) -> None:
         """Let go of the bytes when the core has finished, whoever still holds its tensors."""
         self._views.clear()

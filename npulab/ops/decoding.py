@@ -12,7 +12,7 @@ T = TypeVar("T")
 REMEMBERED = 4096  # bounds the memory of a kernel that never repeats itself
 
 
-class _Decoded(dict[object, Any]):
+class Decoded(dict[object, Any]):
     """What a core has decoded, by the function and its arguments."""
 
 
@@ -27,7 +27,7 @@ def decoded(core: Core, decode: Callable[..., T], tensors: tuple[Any, ...], *pla
         if type(tensor) is not LocalTensor or tensor.lease != tensor.region.lease:
             return decode(tensors, *plain)
         parts += tensor.region, tensor.address, tensor.dtype
-    known, key = core.state[_Decoded], tuple(parts)
+    known, key = core.state[Decoded], tuple(parts)
     result = known.get(key)
     if result is None:
         reports, result = core.reports, decode(tensors, *plain)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections.abc import Sequence
 from operator import index
@@ -100,7 +101,7 @@ class Core:
             space = Space(kind, kind, self.device.bytes_of(kind))
             reachable = (kind == "UB") == (self.kind == "vector")
             self.memories[kind] = LocalMemory(space, self.device.garbage_byte, reachable)
-            self._histories[space] = History(space.size_bytes, self.auto_sync)
+            self._histories[space] = History(sys.maxsize, self.auto_sync)  # UB has an annex
         return self.memories[kind]
 
     def finish(self) -> None:

@@ -4,11 +4,15 @@ import numpy as np
 
 from npulab import asc
 
+UB_BYTES = 192 * 1024
 FLOATS = [np.float32, np.float16]
 
 
-def run(body, inputs, outputs, temp_bytes=0):
-    """Call body(*outputs, *inputs[, temp]) on copies in UB. An output is (shape, dtype)."""
+def run(body, inputs, outputs, temp_bytes=None):
+    """Call body(*outputs, *inputs[, temp]) on copies in UB. An output is (shape, dtype).
+
+    Beside a temp no byte of UB is left unclaimed. For 0 bytes the temp is None.
+    """
     results = [np.zeros(shape, dtype) for shape, dtype in outputs]
     arrays = [*results, *inputs]
 
@@ -22,7 +26,10 @@ def run(body, inputs, outputs, temp_bytes=0):
         for gm, local, count in pairs:
             params = asc.DataCopyExtParams(1, count * gm.dtype.sizeof())
             asc.data_copy_pad(local, gm, params, asc.DataCopyPadExtParams(gm.dtype))
-        temp = [tensor(asc.uint8, temp_bytes)] if temp_bytes else []
+        temp = []
+        if temp_bytes is not None:
+            temp = [tensor(asc.uint8, temp_bytes) if temp_bytes else None]
+            tensor(asc.uint8, UB_BYTES - ends[-1])
         body(*(local for _, local, _ in pairs), *temp)
         for gm, local, count in pairs[: len(results)]:
             asc.data_copy_pad(gm, local, asc.DataCopyExtParams(1, count * gm.dtype.sizeof()))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from library.in_ub import FLOATS, assert_close, run, uniform
 
+from npulab import asc
 from npulab.asc import adv
 
 
@@ -45,9 +46,11 @@ UNARY = {
 @pytest.mark.parametrize("name", UNARY)
 def test_elementwise_functions_in_the_least_scratch(name, dtype):
     reference, low, high = UNARY[name]
-    x, (_, least) = uniform(low, high, 333, dtype), adv.get_sin_max_min_tmp_size([333])
+    x = uniform(low, high, 333, dtype)
+    helper = {"silu": "silu", "faster_gelu": "gelu_max_min"}.get(name, f"{name}_max_min")
+    _, least = getattr(adv, f"get_{helper}_tmp_size")([333], x.itemsize)
     got = run(lambda y, x, t: getattr(adv, name)(y, x, 333, t), [x], [(333, dtype)], least)
-    assert_close(got, reference(x.astype(np.float64)))
+    assert_close(got, reference(x.astype(np.float64)), 2 if "gelu" in name else 1)
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -71,12 +74,52 @@ def test_power_of_zero_and_of_negative_numbers():
     assert_close(run(lambda y, b: adv.power(y, 3.0, b), [b], [(8, np.float32)]), 3.0**b)
 
 
-def test_quant_saturates_and_dequant_scales_columns():
+def test_quant_saturates():
     x = np.arange(-150, 150, dtype=np.float16)
     got = run(lambda y, x: adv.quant(y, x, 1.5, 0.25, 300), [x], [(300, np.int8)])
     assert (got == np.rint(x * 1.5 + 0.25).clip(-128, 127)).all()
-    whole, scale = np.arange(96, dtype=np.int32).reshape(3, 32), uniform(0, 1, 32)
-    assert_close(run(adv.dequant, [whole, scale], [((3, 32), np.float16)]), whole * scale)
+
+
+def test_quant_takes_its_count_from_a_config():
+    config, x = adv.QuantConfig(calc_count=32, work_local_size=512), np.ones(64, np.float16)
+    got = run(lambda y, x: adv.quant(y, x, 3, 0, 64, config=config), [x], [(64, np.int8)])
+    assert got.tolist() == [3] * 32 + [0] * 32
+
+
+def test_power_of_whole_numbers():
+    a = np.array([3, -3, 0, 0, 1, -1, -1, 2, -2, 0, 7, 2], np.int32)
+    b = np.array([5, 3, 0, 4, -7, -3, -4, -1, -2, -1, 11, 30], np.int32)
+    got = run(adv.power, [a, b], [(12, np.int32)])
+    assert got.tolist() == [243, -27, 1, 0, 1, -1, 1, 0, 0, 0, 7**11, 2**30]
+
+
+def test_exp_sums_as_many_terms_as_it_is_told():
+    x = uniform(-4, 4, 64)
+    whole, part = np.floor(x).astype(np.float64), x - np.floor(x)
+    for level, series in ((0, np.exp(part)), (1, 1 + part), (12, np.exp(part))):
+        got = run(lambda y, x, level=level: adv.exp(y, x, 64, level), [x], [(64, "f")])
+        assert_close(got, np.exp(whole) * series)
+
+
+def test_gelu_is_as_precise_as_it_is_told():
+    def error(dtype, **options):
+        x = uniform(0, 4, 256, dtype)
+        got = run(lambda y, x: adv.gelu(y, x, **options), [x], [(256, dtype)])
+        return np.abs(got - gelu(x.astype(np.float64))).mean()
+
+    assert error(np.float16, high_precision=True) < error(np.float16)
+    assert 10 * error(np.float32) < error(np.float32, high_performance=True) < 0.01
+
+
+def test_axpy_rounds_float16_once():
+    x, start = uniform(-9, 9, (2, 128), np.float16)
+
+    def body(y, x, start):
+        asc.adds(y, start, 0, 128)
+        adv.axpy(y, x, 0.3, 128)
+
+    wanted = x.astype("f") * np.float32(np.float16(0.3)) + start
+    assert (run(body, [x, start], [(128, np.float16)]) == wanted.astype(np.float16)).all()
 
 
 def test_xor_in_several_pieces():

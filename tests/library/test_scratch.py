@@ -23,7 +23,7 @@ def merge(y, x, lengths, stops=False):
         (lambda y, x, i: asc.gather(y, x, i, 4096, 1), "out-of-bounds"),
         (lambda y, x, i: asc.gather(x[8:], x, i, 32, 1) or asc.sort32(x, x, i, 1), "in place"),
         (lambda y, x, i: merge(y, x, [4, 4]), "do not fall"),
-        (lambda y, x, i: adv.softmax(y, None, None, x, adv.SoftmaxTiling()), "shape or tiling"),
+        (lambda y, x, i: adv.softmax(y, None, None, x, adv.SoftmaxTiling()), "ShapeInfo"),
         (lambda y, x, i: adv.topk(y, i, x, None, None, 9, None, adv.TopKInfo(1, 32, 8)), "k = 9"),
         (lambda y, x, i: adv.sin(y, i), "one type"),
     ],
@@ -35,7 +35,7 @@ def test_mistakes_are_named(body, words):
 
 def test_a_function_without_room_for_its_scratch_says_so():
     with pytest.raises(KernelError, match="needs 768 B of scratch"):
-        run(lambda y, x, rest: adv.sin(y, x), [np.ones(64, "f")], [(64, "f")], 192 * 1024 - 512)
+        run(lambda y, x, _: adv.sin(y, x), [np.ones(64, "f")], [(64, "f")], 0)
 
 
 def test_timing_only_takes_the_same_time():

@@ -123,6 +123,7 @@ constexpr FixpipeConfig CFG_NZ{CO2Layout::NZ}, CFG_ROW_MAJOR{CO2Layout::ROW_MAJO
 constexpr IsResetLoad3dConfig IS_RESER_LOAD3D_DEFAULT_CONFIG;
 constexpr SoftmaxConfig SOFTMAX_DEFAULT_CFG;
 constexpr AscendQuantConfig ASCEND_QUANT_DEFAULT_CFG;
+constexpr CumSumConfig defaultCumSumConfig{true, false, true};
 namespace Pattern::Reduce { struct AR; struct RA; }
 
 inline int64_t GetBlockIdx() { return npulab::read_register(npulab::npulab_core.block); }

@@ -152,6 +152,8 @@ class VectorOp:
                 places.append((start // BLOCK_BYTES, layout))
         conflict_cycles = self.core.device.read_write_conflict_cycles
         cycles, lost = _cost(tuple(places), cycles_per_repeat, conflict_cycles)
+        if lost and max(span.stop for span in spans) > self.core.device.ub_bytes:
+            cycles, lost = cycles - lost, 0  # the library's annex lies in no bank
         detail = Detail(conflict_cycles=lost, reduces="reduce" in self.op)
         return cycles, tuple(spans[1:]), (spans[0],), detail if any(detail) else NO_DETAIL
 
