@@ -9,6 +9,7 @@ from pathlib import Path
 import npulab
 from benchmarks.fidelity.copy_cases import same_matrix, stream
 from benchmarks.fidelity.matmul_cases import grid, swizzled
+from benchmarks.fidelity.queue_cases import divide_case, relu_case, softmax_case, sum_case
 from benchmarks.fidelity.vector_cases import add, banks, reduce, to_nz
 from npulab.machine import timeline
 from npulab.machine.trace import PIPES, Launch
@@ -51,13 +52,14 @@ class Case:
     def trace(self, part: int) -> Launch:
         with npulab.simulate(self.device, strict=False, timing_only=True, max_records=10**7) as run:
             self.host(part, *self.args, **self.options)
-        return run.launches[0]
+        return run.launches[-1]
 
 
 def model_us(launch: Launch, part: int) -> dict[str, float]:
     """The model's figures, under the column names of published.csv."""
     device = launch.device
-    cold_us = device.cold_start_us(launch.cores[0].kind)  # msprof counts it as the core's time
+    # msprof counts the cold start as the core's time.
+    cold_us = 0 if launch.warm else device.cold_start_us(launch.cores[0].kind)
     fixed_us = device.launch_us + cold_us
     slowest_us = max(core.end - core.start for core in launch.cores) / device.clock_mhz
     return {
@@ -82,6 +84,7 @@ LONG, THIN, FLAT = (20, 6144, 16384), (1, 768, 5120), (160, 6144, 2048)
 # Where a source names no chip, its clock or its number of cores decides.
 bank = partial(case, device="910B2")
 twenty = partial(case, device="910B3")
+small = partial(case, device="910B4")
 tuning = partial(case, base=BASE, b="transposed")
 guide = partial(twenty, base=BASE, dtypes=("f2", "f4"))
 fp32 = partial(case, b="transposed", dtypes=("f4", "f4"))
@@ -140,7 +143,7 @@ CASES = {
         case("mdl-off", grid, WIDE, (128, 1280), base=BASE, depths=(8, 8)),
         case("mdl-on", grid, WIDE, (128, 1280), base=BASE, steps=(4, 4)),
         *(
-            twenty(name, grid, (128, 30720, 64), (128, 1536), base=BASE, steps=(4, 4))
+            guide(name, grid, (128, 30720, 64), (128, 1536), steps=(4, 4))
             for name in ("unitflag-off", "unitflag-on")
         ),
         twenty("catlass-1a", swizzled, TALL, 20, BASE, b="transposed"),
@@ -158,5 +161,9 @@ CASES = {
         case("red256-2whole", reduce, 256, "ww", 100),
         case("red256-3block", reduce, 256, "bbb", 100),
         case("red256-mixed", reduce, 256, "bw", 100),
+        *(small(f"relu-{units}", relu_case, units) for units in (1, 8, 64)),
+        *(small(f"sum4-{units}", sum_case, units) for units in (1, 8, 64)),
+        *(small(f"divide-{units}", divide_case, units) for units in (8, 32)),
+        *(small(f"softmax-{rows}", softmax_case, rows) for rows in (256, 4096, 8192)),
     )
 }

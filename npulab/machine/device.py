@@ -18,6 +18,7 @@ PRICED_AT_ISSUE = (
     "slow_lanes_per_cycle", "reduce_cycles_per_repeat", "transpose_cycles_per_block",
     "read_write_conflict_cycles", "mmad_k_bytes_per_cycle", "fixpipe_elements_per_cycle",
     "l0a_bytes_per_cycle", "l0b_bytes_per_cycle", "matmul_step_cycles", "matmul_load_cycles",
+    "matmul_request_cycles", "tpipe_cycles", "init_buffer_cycles",
 )  # fmt: skip
 
 
@@ -77,13 +78,13 @@ class Device:
     issue_cycles: float = 4
     flag_issue_cycles: float = 1
     scalar_ub_cycles: float = 5.3  # get_value or set_value, beyond its issue
-    scalar_gm_cycles: float = 50
+    scalar_gm_cycles: float = 250  # more for a line of GM that is not in the scalar unit's cache
     queue_depth: int = 32  # the instructions, flags included, that a pipe can have unfinished
-    matmul_step_cycles: float = 200  # the scalar work of adv.Matmul for each mmad
-    matmul_load_cycles: float = 105  # and for each transfer into L1, or request to a cube core
+    matmul_step_cycles: float = 32  # adv.Matmul's scalar work for each mmad, beyond its queues'
+    matmul_load_cycles: float = 21  # and for each transfer into L1
     cross_core_cycles: float = 200
-    launch_us: float = 1
-    start_spread_us: float = 2  # the cores of a kind start one by one, over this time
+    launch_us: float = 0.55
+    start_spread_us: float = 1.1  # the cores of a kind start one by one, over this time
 
     saturate: bool = False  # 16-bit floats clamp to their largest value, and NaN becomes 0
     flush_to_zero: bool = False  # subnormal results become 0
@@ -98,10 +99,19 @@ class Device:
     fixpipe_elements_per_cycle: float = 32
 
     # What has to wait. These come last, so that the fields above keep their positions.
-    vector_cold_start_us: float = 1  # a core fetches its code before it can run its first block
-    cube_cold_start_us: float = 2.5
+    vector_cold_start_us: float = 1  # a core fetches a kernel's code when it first runs it
+    cube_cold_start_us: float = 3
     reduce_latency_cycles: float = 63  # until a reduction's result can be read
     store_wait_share: float = 0.3  # of HBM's backlog, which a store to new lines has to sit out
+
+    # More of the scalar unit's work, and what it waits for.
+    entry_cycles: float = 250  # a block reads its arguments
+    tpipe_cycles: float = 550
+    init_buffer_cycles: float = 10  # for each buffer
+    queue_call_cycles: float = 22  # alloc_tensor, enque, deque or free_tensor, with its flag
+    matmul_request_cycles: float = 105  # a vector core asks its cube core for a product
+    scalar_resume_cycles: float = 20  # from the moment that another pipe lets it go on
+    ub_stall_cycles: float = 60  # the longest that the vector unit keeps it out of UB
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -156,7 +166,8 @@ def _unmet_rule(name: str, kind: str, value: Any) -> str | None:
 
 _B2 = Device(name="910B2", clock_mhz=1800, hbm_tb_per_s=1.75, l2_tb_per_s=7.78)
 _B3 = replace(_B2, name="910B3", cube_cores=20, vector_cores=40)
-_B4 = replace(_B3, name="910B4", clock_mhz=1650, l2_bytes=96 * MIB, hbm_tb_per_s=0.8, l2_tb_per_s=4)
+_B4_MEMORY: Any = dict(l2_bytes=96 * MIB, hbm_tb_per_s=0.8, l2_tb_per_s=4, l2_efficiency=0.84)
+_B4 = replace(_B3, name="910B4", clock_mhz=1650, **_B4_MEMORY)
 DEVICES = {device.name: device for device in (Device(), _B2, _B3, _B4)}
 
 

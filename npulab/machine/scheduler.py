@@ -17,6 +17,7 @@ from collections import deque
 from collections.abc import Generator, Iterator
 from itertools import count
 
+from npulab.machine.data_cache import line_of
 from npulab.machine.l2 import L2
 from npulab.machine.trace import (
     BARRIER,
@@ -61,7 +62,7 @@ class Scheduler:
             blocks, n = [core for core in cores if core.kind == kind], device.cores_of(kind)
             for i in range(min(n, len(blocks))):
                 start_us = device.launch_us + device.start_spread_us * i / n
-                start_us += device.cold_start_us(kind)
+                start_us += 0 if self.launch.warm else device.cold_start_us(kind)
                 self.ready.append(self.core(blocks[i::n], start_us * device.clock_mhz))
 
         ready, waiting = self.ready, self.waiting
@@ -100,9 +101,12 @@ class Scheduler:
         issue_cycles = dict.fromkeys((SET, WAIT, BARRIER), device.flag_issue_cycles)
         issue_cycles |= dict.fromkeys((WORK, TRANSFER), device.issue_cycles)
         queues: list[deque[Record]] = [deque(maxlen=depth) for _ in PIPES]
+        cached: set[int] = set()  # the lines of GM in its data cache
+        now += device.entry_cycles
         for record in block.records:
             kind = record.kind
-            record.prepared = now = now + record.scalar_ops * op_cycles + issue_cycles[kind]
+            own_cycles = issue_cycles[kind] if record.buffer is None else device.queue_call_cycles
+            record.prepared = now = now + record.scalar_ops * op_cycles + own_cycles
             if record.pipe != S:
                 queue = queues[record.pipe]
                 if len(queue) == depth:
@@ -119,15 +123,27 @@ class Scheduler:
                     now, cause = yield from self.flags(record, now, cause)
                 elif kind == BARRIER:
                     now, cause = yield from latest([q[-1] for q in queues if q], now, cause)
+                    now += device.scalar_resume_cycles * (now > record.start)
                 elif kind == WORK:  # get_value or set_value
                     now += record.cycles
                     for span in record.reads + record.writes:
-                        in_gm = span.space.kind == "GM"
-                        now += device.scalar_gm_cycles if in_gm else device.scalar_ub_cycles
+                        if span.space.kind != "GM":
+                            now += yield from self.ub_stall(queues[V], now)
+                        elif (line := line_of(span.space, span.start)) not in cached:
+                            cached.add(line)
+                            now += device.scalar_gm_cycles
+                        now += device.scalar_ub_cycles
                 record.end, record.cause = now, cause
                 cause = record
             if record in waiting:
                 ready.extend(waiting.pop(record))
+
+    def ub_stall(self, queued: deque[Record], now: float) -> Generator[Record, None, float]:
+        """How long a get_value or set_value has to wait while the vector unit is using UB."""
+        end, _ = yield from latest([queued[-1]] if queued else [], now, None)
+        if end == now or not any(r.kind == WORK and r.start <= now < r.end for r in queued):
+            return 0
+        return min(end - now + self.device.scalar_resume_cycles, self.device.ub_stall_cycles)
 
     def pipe(self, records: list[Record], now: float) -> Process:
         """Run one pipe's records. It is `free` to begin the next before the last is `done`."""
@@ -191,7 +207,8 @@ class Scheduler:
     ) -> Generator[Record, None, tuple[float, Record | None]]:
         """When the scalar unit sees the last of the flags that it waits for, and that flag."""
         for flag in wait.after:
-            delay = 0 if flag.core is wait.core else self.device.cross_core_cycles
+            own = flag.core is wait.core
+            delay = self.device.scalar_resume_cycles if own else self.device.cross_core_cycles
             while flag.end < 0:
                 yield flag
             if flag.end + delay > now:

@@ -215,6 +215,7 @@ class Launch:
     arrays: list[Space] = field(default_factory=list)  # its GM arguments, in order
     cycles: int = 0  # as msprof's Task Duration; filled in by the scheduler
     compiled: bool = False  # from C++
+    warm: bool = False  # the cores still hold its code from an earlier launch
 
     @property
     def time_us(self) -> float:

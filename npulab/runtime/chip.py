@@ -90,6 +90,10 @@ class Chip:
         self._check_global_memory()
         self.logs.clear()  # room for the scheduler
         self.launch.arrays = list(self.memories)
+        sites = {id(record.site): record.site for record in self.launch.cores[0].records}
+        code = {(self.launch.name, site) for site in sites.values()}
+        self.launch.warm = code <= self.session.code
+        self.session.code |= code
         scheduler.schedule(self.launch, self.session.l2)
         self._check_bank_conflicts()
         return Run(self.device, [self.launch], list(self.findings.values()))

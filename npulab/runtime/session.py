@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from npulab.machine.device import Device, get_device
 from npulab.machine.l2 import L2
 from npulab.machine.memory import whole_array
-from npulab.machine.trace import Space
+from npulab.machine.trace import Site, Space
 from npulab.runtime.run import Run
 
 DEFAULT_MAX_RECORDS = 2_000_000
@@ -25,7 +25,7 @@ _bare_device = ContextVar("device", default=get_device("910B1"))  # noqa: B039 (
 
 @dataclass(eq=False)
 class Session:
-    """A `with` block of launches: they add up to one Run and share L2, which starts cold."""
+    """A `with` block of launches: they add up to one Run and share the caches, which start cold."""
 
     device: Device
     strict: bool = True
@@ -43,6 +43,7 @@ class Session:
         self.run = Run(self.device)
         self.l2 = L2(self.device)
         self.stale: list[Space] = []  # with timing_only: arrays that launches would have changed
+        self.code: set[tuple[str, Site]] = set()  # the lines of each kernel that have run
         self._parent: Session | None = None
         # Holding each array keeps the host from reusing its address for another.
         self._allocations: dict[tuple[int, int], tuple[int, NDArray[Any]]] = {}

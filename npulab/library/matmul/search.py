@@ -100,7 +100,7 @@ def _busy_us(p: Problem, share: Shape, plan: Plan) -> dict[str, float]:
         "M": parts(m, SIDE) * parts(n, SIDE) * k / k_per_cycle(device, plan.dtype),
         "MTE2": loaded / device.l1_load_bytes_per_cycle,
         "FIX": stored / device.fixpipe_bytes_per_cycle,
-        "S": _steps(share, plan) * device.matmul_step_cycles,
+        "S": _steps(share, plan) * (device.matmul_step_cycles + 8 * device.queue_call_cycles),
     }
     return {pipe: each / device.clock_mhz for pipe, each in cycles.items()}
 

@@ -46,7 +46,7 @@ def post(core: Core, op: str, request: Request) -> None:
             f"{op} runs on a vector core that no cube core serves. Drop kernel_type, or with "
             "matmul_cube_only put the Matmul under `if asc.ascend_is_aic():`."
         )
-    core.scalar_ops += round(core.device.matmul_load_cycles)
+    core.scalar_ops += round(core.device.matmul_request_cycles)
     request.posted = [core.signal(pipe, op, "Matmul request") for pipe in (MTE2, MTE3)]
     requests[core].append(request)
 

@@ -289,6 +289,7 @@ class TPipe:
                 "destroy() on the first.",
             )
         self._ledger.pipe = self
+        self.core.scalar_ops += round(self.core.device.tpipe_cycles)
 
     def init_buffer(
         self,
@@ -331,6 +332,7 @@ class TPipe:
         slots = [None] if isinstance(owner, TBuf) else range(count)
         owner.regions = [Region(owner.position, None, size, owner.name, n) for n in slots]
         self._ledger.regions += owner.regions
+        core.scalar_ops += round(count * core.device.init_buffer_cycles)
         if isinstance(owner, TQueBind):
             self._ledger.queues.append(owner)
 
