@@ -15,7 +15,7 @@ def compare(chosen: list[Case], write: bool) -> None:
         model = next((figures for other, figures in done if other == case), None)
         model = model or model_us(case.trace(case.part), case.part)
         done.append((case, model))
-        row = rows[case.name] = results.row_of(case, model[case.measure])
+        row = rows[case.name] = results.row_of(case, model)
         figures = [f"{key} {chip:.1f} / {model[key]:.1f}" for key, chip in case.chip_us.items()]
         if case.part > 1:
             figures.append(f"(from 1/{case.part} of the case)")

@@ -9,7 +9,7 @@ from pathlib import Path
 import npulab
 from benchmarks.fidelity.copy_cases import same_matrix, stream
 from benchmarks.fidelity.matmul_cases import grid, swizzled
-from benchmarks.fidelity.queue_cases import divide_case, relu_case, softmax_case, sum_case
+from benchmarks.fidelity.queue_cases import HOSTS, divide_case, softmax_case
 from benchmarks.fidelity.vector_cases import add, banks, reduce, to_nz
 from npulab.machine import timeline
 from npulab.machine.trace import PIPES, Launch
@@ -18,10 +18,12 @@ from npulab.machine.trace import PIPES, Launch
 MEASURES = ("task", "core", "MTE2", "V")
 # No constant was ever taken from these.
 UNFITTED = ("mmbasic", "mdl", "unitflag", "red-", "red256-mixed")
+UNFITTED += ("mul", "not", "or", "rowsum", "expand")
 
 with Path(__file__).with_name("published.csv").open(encoding="utf-8") as file:
     PUBLISHED = {row["case"]: row for row in csv.DictReader(file)}
-SET_ASIDE = list(PUBLISHED)[2::3]  # the fit never sees them
+FROM_VENDOR = [name for name, row in PUBLISHED.items() if row["family"] != "queues"]
+SET_ASIDE = FROM_VENDOR[2::3]  # the fit never sees them
 
 
 @dataclass(frozen=True)
@@ -161,8 +163,7 @@ CASES = {
         case("red256-2whole", reduce, 256, "ww", 100),
         case("red256-3block", reduce, 256, "bbb", 100),
         case("red256-mixed", reduce, 256, "bw", 100),
-        *(small(f"relu-{units}", relu_case, units) for units in (1, 8, 64)),
-        *(small(f"sum4-{units}", sum_case, units) for units in (1, 8, 64)),
+        *(small(f"{name}-{units}", HOSTS[name], units) for name in HOSTS for units in (1, 8, 64)),
         *(small(f"divide-{units}", divide_case, units) for units in (8, 32)),
         *(small(f"softmax-{rows}", softmax_case, rows) for rows in (256, 4096, 8192)),
     )

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.fidelity.cases import CASES, SET_ASIDE, UNFITTED, Case, model_us
+from benchmarks.fidelity.cases import CASES, FROM_VENDOR, SET_ASIDE, UNFITTED, Case, model_us
 from npulab import Device
 from npulab.machine.l2 import L2
 from npulab.machine.scheduler import schedule
@@ -78,7 +78,8 @@ def cross_validated(cases: np.ndarray, penalty: float) -> float:
 
 
 def main() -> None:
-    names = [n for n in CASES if n not in SET_ASIDE and not n.startswith(UNFITTED + TOO_LARGE)]
+    left_out = UNFITTED + TOO_LARGE
+    names = [n for n in FROM_VENDOR if n not in SET_ASIDE and not n.startswith(left_out)]
     with collector_paused():
         cases = np.array([linearised(CASES[name]) for name in names])
     scores = {penalty: cross_validated(cases, penalty) for penalty in PENALTIES}

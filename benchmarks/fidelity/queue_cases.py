@@ -11,8 +11,8 @@ from benchmarks.fidelity.vector_cases import open_gm
 from npulab import asc
 from npulab.asc import TPosition
 
-TILE, BLOCKS, DIVISOR_ROW, SOFTMAX_ROW = 8192, 20, 256, 32
-UNIT = 12 * TILE  # the elements of the smallest case
+TILE, BLOCKS, ROW, DIVISOR_ROW, SOFTMAX_ROW = 8192, 20, 384, 256, 32
+UNIT = 256 * ROW  # the elements of the smallest case
 
 
 @asc.jit
@@ -24,58 +24,88 @@ def share_of(tiling):
 
 
 @asc.jit
-def queue(pipe, position, count):
+def queue(pipe, position, size_bytes):
     made = asc.TQue(position, 1)
-    pipe.init_buffer(made, 2, count * 2)
+    pipe.init_buffer(made, 2, size_bytes)
     return made
 
 
 @asc.jit
 def load(into, address, count):
-    tile = into.alloc_tensor(asc.half)
-    asc.data_copy(tile, open_gm(address), count)
+    tile = into.alloc_tensor(address.dtype)
+    whole = asc.DataCopyExtParams(1, count * address.dtype.sizeof(), 0, 0)
+    asc.data_copy_pad(tile, open_gm(address), whole, asc.DataCopyPadExtParams(address.dtype))
     into.enque(tile)
 
 
 @asc.jit
-def store(out, address, count):
-    tile = out.deque(asc.half)
-    asc.data_copy(open_gm(address), tile, count)
-    out.free_tensor(tile)
+def store(tile, address, count):
+    whole = asc.DataCopyExtParams(1, count * address.dtype.sizeof(), 0, 0)
+    asc.data_copy_pad(open_gm(address), tile, whole)
 
 
 @asc.jit
 def tile_kernel(x, y, v, w, z, tiling, compute: asc.ConstExpr, counts: asc.ConstExpr):
-    """`counts` has the elements that a tile takes from each input."""
-    pipe, (first, tiles) = asc.TPipe(), share_of(tiling)
-    ins = [queue(pipe, TPosition.VECIN, count) for count in counts]
-    out = queue(pipe, TPosition.VECOUT, TILE)
+    """`counts` has the elements that a turn takes from each input, and then gives to z."""
+    pipe, (first, tiles), size = asc.TPipe(), share_of(tiling), z.dtype.sizeof()
+    ins = [queue(pipe, TPosition.VECIN, count * size) for count in counts[:-1]]
+    out, room = queue(pipe, TPosition.VECOUT, counts[-1] * size), asc.TBuf(TPosition.VECCALC)
+    pipe.init_buffer(room, (6 if size == 1 else 2) * TILE)
     for i in range(tiles):
         for into, address, count in zip(ins, (x, y, v, w), counts, strict=False):
             load(into, address + (first + i) * count, count)
-        sources, result = [each.deque(asc.half) for each in ins], out.alloc_tensor(asc.half)
-        compute(result, *sources)
+        sources, result = [each.deque(z.dtype) for each in ins], out.alloc_tensor(z.dtype)
+        compute(room.get(asc.half), result, *sources)
         out.enque(result)
         for into, source in zip(ins, sources, strict=True):
             into.free_tensor(source)
-        store(out, z + (first + i) * TILE, TILE)
+        store(out.deque(z.dtype), z + (first + i) * counts[-1], counts[-1])
+        out.free_tensor(result)
 
 
 @asc.jit
-def relu(z, x):
+def relu(room, z, x):
     asc.relu(z, x, TILE)
 
 
 @asc.jit
-def sum_of_four(z, x, y, v, w):
-    partial_sum = asc.LocalTensor(asc.half, TPosition.VECCALC, 10 * 2 * TILE, TILE)
-    asc.add(partial_sum, x, y, TILE)
-    asc.add(partial_sum, partial_sum, v, TILE)
-    asc.add(z, partial_sum, w, TILE)
+def sum_of_four(room, z, x, y, v, w):
+    asc.add(room, x, y, TILE)
+    asc.add(room, room, v, TILE)
+    asc.add(z, room, w, TILE)
 
 
 @asc.jit
-def divide_rows(z, x, divisors):
+def multiply(room, z, x, y):
+    asc.mul(z, x, y, TILE)
+
+
+@asc.jit
+def logical(room, z, x, y=None):
+    """Not x, or with y, x or y. Bytes go through half."""
+    first, second, result = room, room[TILE:], room[2 * TILE :]
+    asc.cast(first, x, asc.RoundMode.CAST_NONE, TILE)
+    if y is None:
+        asc.duplicate(second, 1.0, TILE)
+        asc.sub(result, second, first, TILE)
+    else:
+        asc.cast(second, y, asc.RoundMode.CAST_NONE, TILE)
+        asc.max(result, first, second, TILE)
+    asc.cast(z, result, asc.RoundMode.CAST_NONE, TILE)
+
+
+@asc.jit
+def sum_row(room, z, x):
+    asc.reduce_sum(z, x, room, ROW)
+
+
+@asc.jit
+def expand(room, z, x):
+    asc.duplicate(z, x.get_value(0), ROW)
+
+
+@asc.jit
+def divide_rows(room, z, x, divisors):
     for row in range(TILE // DIVISOR_ROW):
         at = row * DIVISOR_ROW
         count = min(DIVISOR_ROW, TILE - at)
@@ -86,7 +116,7 @@ def divide_rows(z, x, divisors):
 @asc.jit
 def softmax_kernel(x, z, tiling):
     pipe, (first, rows), n = asc.TPipe(), share_of(tiling), SOFTMAX_ROW
-    into, out = queue(pipe, TPosition.VECIN, n), queue(pipe, TPosition.VECOUT, n)
+    into, out = queue(pipe, TPosition.VECIN, 2 * n), queue(pipe, TPosition.VECOUT, 2 * n)
     rooms = [asc.TBuf(TPosition.VECCALC) for _ in "1234"]
     for room in rooms:
         pipe.init_buffer(room, n * 4)
@@ -103,7 +133,7 @@ def softmax_kernel(x, z, tiling):
         asc.muls(powers, powers, 1.0 / one.get_value(0), n)
         result = out.alloc_tensor(asc.half)
         asc.cast(result, powers, asc.RoundMode.CAST_RINT, n)
-        asc.data_copy(open_gm(z + (first + i) * n), result, n)  # the original has no flag here
+        store(result, z + (first + i) * n, n)  # the original has no flag here
         out.free_tensor(result)
 
 
@@ -116,18 +146,25 @@ def twice(kernel, parts, blocks, *arrays):
         kernel(blocks, *arrays, tiling)
 
 
-def tiles(compute, counts, part, units):
-    arrays = [np.zeros(units * UNIT, np.float16) for _ in "xyvwz"]
+def tiles(compute, counts, part, units, dtype=np.float16):
+    arrays = [np.zeros(units * UNIT, dtype) for _ in "xyvwz"]
 
     def launch(blocks, *given):
         tile_kernel[blocks](*given, compute, counts)
 
-    twice(launch, units * UNIT // TILE, BLOCKS, *arrays)
+    twice(launch, units * UNIT // max(counts), BLOCKS, *arrays)
 
 
-relu_case = partial(tiles, relu, (TILE,))
-sum_case = partial(tiles, sum_of_four, (TILE,) * 4)
-divide_case = partial(tiles, divide_rows, (TILE, TILE // DIVISOR_ROW))
+HOSTS = {
+    "relu": partial(tiles, relu, (TILE,) * 2),
+    "sum4": partial(tiles, sum_of_four, (TILE,) * 5),
+    "mul": partial(tiles, multiply, (TILE,) * 3),
+    "not": partial(tiles, logical, (TILE,) * 2, dtype=np.uint8),
+    "or": partial(tiles, logical, (TILE,) * 3, dtype=np.uint8),
+    "rowsum": partial(tiles, sum_row, (ROW, 1)),
+    "expand": partial(tiles, expand, (1, ROW)),
+}
+divide_case = partial(tiles, divide_rows, (TILE, TILE // DIVISOR_ROW, TILE))
 
 
 def softmax_case(part, rows):

@@ -5,7 +5,8 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-from benchmarks.fidelity.cases import CASES, PUBLISHED, SET_ASIDE, UNFITTED, Case
+from benchmarks.fidelity.cases import CASES, FROM_VENDOR, PUBLISHED, UNFITTED, Case
+from npulab.machine.trace import PIPES
 from npulab.views.charts.fidelity import TABLE, Row, error, plot
 
 ROOT = Path(__file__).parents[2]
@@ -35,13 +36,16 @@ STEPS = (
 )
 
 
-def row_of(case: Case, time_us: float) -> Row:
+def row_of(case: Case, model_us: dict[str, float]) -> Row:
+    pipes = [pipe for pipe in PIPES if pipe in case.chip_us] if "S" in case.chip_us else []
     return {
         "case": case.name,
         "family": case.family,
         "measure": case.measure,
         "chip_us": f"{case.chip_us[case.measure]:.2f}",
-        "model_us": f"{time_us:.2f}",
+        "model_us": f"{model_us[case.measure]:.2f}",
+        "chip_pipe": max(pipes, key=case.chip_us.__getitem__, default=""),
+        "model_pipe": max(pipes, key=model_us.__getitem__, default=""),
         "shortened": "yes" if case.part > 1 else "no",
         "fitted": "no" if case.name.startswith(UNFITTED) else "yes",
         "source": PUBLISHED[case.name]["source"],
@@ -73,10 +77,11 @@ def changes(rows: dict[str, Row]) -> dict[str, tuple[float, float]]:
 
 
 def summary(rows: dict[str, Row]) -> str:
+    fitted = [row for row in rows.values() if row["fitted"] == "yes"]
     groups = {
-        "fitted": [row for row in rows.values() if row["fitted"] == "yes"],
         "never fitted": [row for row in rows.values() if row["fitted"] == "no"],
-        "set aside": [row for name, row in rows.items() if name in SET_ASIDE],
+        "fitted, from the vendor": [row for row in fitted if row["case"] in FROM_VENDOR],
+        "fitted, short kernels on queues": [row for row in fitted if row["family"] == "queues"],
     }
     lines = []
     for name, group in groups.items():
@@ -85,6 +90,8 @@ def summary(rows: dict[str, Row]) -> str:
             lines.append(
                 f"{name}: median error {median(errors):.1%}, {close}, worst {max(errors):.0%}"
             )
+    same = [row["chip_pipe"] == row["model_pipe"] for row in rows.values() if row["chip_pipe"]]
+    lines.append(f"the busiest pipe is the chip's: {sum(same)} of {len(same)}")
     steps = changes(rows)
     same_way = sum((chip - 1) * (model - 1) > 0 for chip, model in steps.values())
     lines.append(f"steps of over 10% that go the same way: {same_way} of {len(steps)}")

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from npulab.machine.trace import MTE2, Launch
+from npulab.machine.trace import MTE2, Launch, S
 from npulab.profile.advice import barrier_advice, copy_advice, larger_tiles, overlap_advice
 from npulab.profile.facts import OVERLAPPED, LaunchFacts
 from npulab.profile.formats import format_bytes, format_number, plural
@@ -28,6 +28,8 @@ UNEVEN = 1.3  # the busiest core's work over the mean
 CONFLICT_SHARE = 0.2  # of the vector pipe's time
 TINY_COPY_BYTES = 2048
 TINY_BURST_BYTES = 128
+TILING_READS = 32  # up to so many single elements are no loop
+_HOIST = "Hoist what does not change out of the loop"
 
 
 @dataclass(frozen=True)
@@ -76,16 +78,27 @@ def _imbalance(facts: LaunchFacts) -> Diagnosis | None:
 def _scalar(facts: LaunchFacts) -> Diagnosis | None:
     if facts.pipe != "S" or (facts.mixed and facts.ratio < 0.5):
         return None
-    accesses = facts.core.instructions["S"]
-    if accesses > sum(facts.core.instructions.values()) / 2:
+    accesses, block, busy = facts.core.instructions["S"], facts.block, facts.core.busy["S"]
+    setup = next((r.prepared for r in block.records if r.pipe != S), block.start) - block.start
+    calls = sum(record.buffer is not None for record in block.records)
+    if accesses > max(sum(facts.core.instructions.values()) / 2, TILING_READS):
         evidence = f"The core reads or writes single elements {plural(accesses, 'time')}."
         step = "Replace the loop over `get_value` and `set_value` with vector instructions."
-        step, lesson = facts.launch.cores[0].wording(step), "01_vector_add"
+        step, lesson = block.wording(step), "01_vector_add"
+    elif setup > busy / 2:
+        evidence = f"Set-up before the first instruction takes {setup / busy:.0%} of its time."
+        step, lesson = (
+            "Give each core more work, so that its set-up counts for less.",
+            "10_vector_fusion",
+        )
     else:
+        queues = calls * facts.device.queue_call_cycles / busy
         evidence = "The other pipes wait for the scalar unit to issue their instructions."
+        evidence += f" Calls of queues take {queues:.0%} of its time." if calls else ""
         larger = ", and take larger blocks" if facts.core.busy["M"] else ", and use larger tiles"
         larger = larger if facts.growth() >= 2 and not facts.loops_in_tile() else ""
-        step = f"Hoist what does not change out of the loop{larger}, for fewer instructions."
+        first = "Pass fewer tensors through queues" if queues > 0.5 else _HOIST
+        step = f"{first}{larger}, for fewer instructions."
         # Behind a barrier, the time of the other pipes would take the scalar unit's place.
         step = f"{step} {barrier_advice(facts)}".strip()
         lesson = "12_profiling"

@@ -73,7 +73,40 @@ def test_a_scalar_access_holds_up_the_issue_of_everything_after_it():
     get, put = core.work(S, 0, reads=(Span(UB, 0, 2),)), core.work(S, 0, writes=(Span(GM, 0, 2),))
     after = core.work(V, 5)
     timed(core, scalar_ub_cycles=6, scalar_gm_cycles=50)
-    assert times(get, put, after) == [(0, 6), (6, 56), (56, 61)]
+    assert times(get, put, after) == [(0, 6), (6, 62), (62, 67)]
+
+
+def test_only_the_first_scalar_access_to_a_line_of_gm_misses():
+    core = Core()
+    reads = [core.work(S, 0, reads=(Span(GM, at, at + 4),)) for at in (0, 60, 64, 4)]
+    timed(core, scalar_ub_cycles=6, scalar_gm_cycles=50)
+    assert [read.end - read.start for read in reads] == [56, 6, 56, 6]
+
+
+@pytest.mark.parametrize(("vector_cycles", "end"), [(10, 21), (1000, 66)])
+def test_a_working_vector_unit_keeps_the_scalar_unit_out_of_ub_for_a_while(vector_cycles, end):
+    core = Core()
+    core.work(V, vector_cycles)
+    read = core.work(S, 0, reads=(Span(UB, 0, 2),))
+    timed(core, scalar_ub_cycles=6, scalar_resume_cycles=5, ub_stall_cycles=60)
+    assert times(read) == [(0, end)]
+
+
+def test_a_waiting_vector_unit_leaves_ub_to_the_scalar_unit():
+    core = Core()
+    core.load(0, 5120), core.wait(V, core.set(MTE2)), core.work(V, 1000)
+    read = core.work(S, 0, reads=(Span(UB, 0, 2),))
+    timed(core, scalar_ub_cycles=6, ub_stall_cycles=60)
+    assert times(read) == [(0, 6)]
+
+
+def test_the_scalar_unit_takes_time_to_go_on_after_a_wait():
+    core = Core()
+    core.work(V, 10)
+    wait, _, barrier = core.wait(S, core.set(V)), core.work(V, 10), core.barrier(S)
+    idle = core.barrier(S)
+    timed(core, scalar_resume_cycles=5)
+    assert times(wait, barrier, idle) == [(0, 15), (15, 30), (30, 30)]
 
 
 def test_a_core_waits_for_a_flag_of_a_later_core():

@@ -20,6 +20,40 @@ def test_only_a_cores_first_block_starts_cold():
     assert times(*work) == [(500, 510), (510, 520)]
 
 
+def test_only_a_kernels_first_launch_in_a_block_starts_cold():
+    @asc.jit
+    def fill(n: int):
+        tile = asc.LocalTensorAuto(f32, 64)
+        asc.duplicate(tile, 1, 64)
+        if n:
+            asc.duplicate(tile, 2, 64)
+
+    @asc.jit
+    def other():
+        asc.duplicate(asc.LocalTensorAuto(f32, 64), 1, 64)
+
+    with npulab.simulate() as run:
+        fill[1](0), fill[1](0), other[1](), fill[1](1), fill[1](0)
+    assert [each.warm for each in run.launches] == [False, True, False, False, True]
+    saved_us = run.launches[0].time_us - run.launches[1].time_us
+    assert saved_us == pytest.approx(run.device.vector_cold_start_us, abs=0.001)
+    assert not fill[1](0).launches[0].warm
+
+
+def test_a_pipe_its_buffers_and_each_call_of_a_queue_cost_the_scalar_unit():
+    def kernel(x):
+        pipe, queue = asc.TPipe(), asc.TQue(TPosition.VECIN, 1)
+        pipe.init_buffer(queue, 2, 256)
+        queue.enque(queue.alloc_tensor(f32))
+        queue.free_tensor(queue.deque(f32))
+
+    run = launch(kernel, np.zeros(8, np.float32))
+    chip = run.device
+    setup_cycles = chip.entry_cycles + chip.tpipe_cycles + 2 * chip.init_buffer_cycles
+    busy_cycles = run.pipe_time_us["S"] * chip.clock_mhz
+    assert busy_cycles == pytest.approx(setup_cycles + 4 * chip.queue_call_cycles)
+
+
 @pytest.mark.parametrize(("source", "waits"), [(64, True), (0, False)])
 def test_only_the_reader_of_a_reduction_waits_for_it(source, waits):
     def kernel(x):
