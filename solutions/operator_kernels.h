@@ -53,6 +53,7 @@ struct HalvesTiling {
 // Each fp32 row of z is the first half of an fp16 row of x, times its second half.
 __aicore__ inline void MultiplyHalves(GM_ADDR x, GM_ADDR z, const HalvesTiling& tiling) {
     using namespace AscendC;
+    InitSocState();
     uint32_t width = tiling.width;
     GlobalTensor<half> xGm;
     GlobalTensor<float> zGm;

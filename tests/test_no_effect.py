@@ -7,20 +7,12 @@ from pathlib import Path
 import pytest
 
 import npulab
+from npulab.asc import launch
 from npulab.ascendc.language import names, signatures
 from npulab.library.matmul.config import OPTIONS
 
 PACKAGE = Path(npulab.__file__).parent
 LIST = Path(__file__).parents[1] / "docs" / "no-effect.txt"
-# PENDING: still to be obeyed, refused or listed. This set is to become empty, and then to go.
-_PENDING = (
-    # ops
-    """
-    DataSyncBarrier.memory TQue.mask TQueBind.mask _by_event.instruction.is_aiv_only
-    dump_tensor.shape_info gather_mask.gather_mask_mode set_vector_mask.dtype
-    """
-)
-PENDING = set(_PENDING.split())
 
 
 def listed():
@@ -118,12 +110,13 @@ def all_unread():
     users = [path for name in ("asc", "ascendc") for path in (PACKAGE / name).rglob("*.py")]
     texts = ([path.read_text("utf-8") for path in paths] for paths in (own, users))
     options = (f"MatmulConfig.{name}" for name in OPTIONS["no effect"])
-    return {*unread_in_python(*texts), *unread_in_cpp(), *options}
+    jit = (f"jit.{each}" for each in launch.COMPILER_OPTIONS)
+    return {*unread_in_python(*texts), *unread_in_cpp(), *options, *jit}
 
 
 def test_only_what_can_change_nothing_goes_unread():
     unread = all_unread()
-    assert unread - PENDING - set(listed()) == set(), "nothing reads these"
+    assert unread - set(listed()) == set(), "nothing reads these"
     assert set(listed()) - unread == set(), "these are listed, but are read or gone"
     assert all(reason.endswith(".") for reason in listed().values())
 

@@ -24,7 +24,7 @@ _CALL_OR_ENUM = re.compile(r"(?<![\w.])\w+(?=\((?!s\))|\.[A-Z])")
 _MODES = {"matmul_cube_only", "insert_sync", "auto_sync"}
 _OPTIONS = {"kernel_type", *_MODES}
 # These steer pyasc's compiler, and change nothing here.
-_COMPILER_OPTIONS = {
+COMPILER_OPTIONS = {
     "always_compile", "auto_sync_log", "bisheng_options", "capture_exceptions",
     "debug", "ir_multithreading", "opt_level", "print_ir_before_all", "run_passes", "strip_loc",
     "verify_sync",
@@ -37,7 +37,7 @@ class Kernel:
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
         if not isinstance(function, FunctionType):
             raise TypeError(f"asc.jit takes a function, not {type(function).__name__}")
-        if unknown := sorted(set(options) - _OPTIONS - _COMPILER_OPTIONS):
+        if unknown := sorted(set(options) - _OPTIONS - COMPILER_OPTIONS):
             known = ", ".join(sorted(_OPTIONS))
             raise TypeError(f"asc.jit has no option {unknown[0]!r}; it has {known}")
         functools.update_wrapper(self, function)
@@ -71,7 +71,7 @@ class Kernel:
     @without_our_frames
     def _launch(self, blocks: int, /, *args: Any, **kwargs: Any) -> Run:
         name = self._body.__name__
-        launch_options = (set(kwargs) - set(self._annotations)) & (_OPTIONS | _COMPILER_OPTIONS)
+        launch_options = (set(kwargs) - set(self._annotations)) & (_OPTIONS | COMPILER_OPTIONS)
         options = self.options | {option: kwargs.pop(option) for option in launch_options}
         try:
             call = self._signature.bind(*args, **kwargs)

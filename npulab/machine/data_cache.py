@@ -92,6 +92,7 @@ def _meet(
     line = copies[own]
     if access.writes:
         line.stores[span.start] = access
+        yield from ((write, True) for write in line.missed.values())  # which its write-back undoes
     elif span.start not in line.stores or flushes.between(line.stores[span.start], number, access):
         for write in line.missed.values():
             if shared_bytes(write.span, span).size:

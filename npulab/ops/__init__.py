@@ -107,6 +107,7 @@ from npulab.ops.system import (
     get_sub_block_num,
     get_system_cycle,
     get_task_ratio,
+    init_soc_state,
 )
 from npulab.ops.system import get_property as property
 from npulab.ops.vector.casts import cast, set_deq_scale

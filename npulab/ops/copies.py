@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from npulab.machine.device import BLOCK_BYTES, REPEAT_BYTES
 from npulab.machine.memory import NEVER_WRITTEN, rows
 from npulab.machine.races import shared_bytes
@@ -43,7 +45,11 @@ def data_copy(
     """Copy `count` elements, which must fill whole 32 B blocks, or a DataCopyParams' bursts."""
     core, op = current_core(), "data_copy"
     check_operands(core, op, dst, src)
-    how = count if count is not None else intri_params if repeat_params is None else repeat_params
+    how = count
+    if repeat_params is not None or intri_params is not None:
+        how, *more = (each for each in (count, repeat_params, intri_params) if each is not None)
+        if more:
+            core.refuse(f"{op} takes a count or one struct of parameters, and no form takes both.")
     if type(how) is Nd2NzParams:
         fractals.nd_to_nz(core, dst, src, how)
     elif dst.where == "BT":
@@ -66,7 +72,7 @@ def _whole_blocks(core: Core, dtype: DataType, count: Any) -> int:
     """The bytes that a data_copy of `count` elements moves."""
     size = dtype.size_bytes
     count = count.value if type(count) is Scalar else count
-    length = core.field("data_copy", "count", count, 32) * size
+    length = core.field("data_copy", "count", count, 32) * dtype.bits // 8
     if lost := length % BLOCK_BYTES:
         core.report(
             "misaligned",
@@ -101,6 +107,8 @@ def data_copy_pad(
             f"counts bytes: multiply the count by {src.dtype.size_bytes}.",
         )
     if isinstance(dst, GlobalTensor):
+        if pad_params is not None:
+            core.refuse(f"{op} pads only loads, so a store takes no pad_params.")
         src_pitch = round_up(length, BLOCK_BYTES) + src_gap * BLOCK_BYTES
         _move(core, op, dst, src, bursts, length, length + dst_gap, src_pitch)
         return
@@ -114,6 +122,8 @@ def data_copy_pad(
         )
     left, right = (_padding(core, dst.dtype, pad_params, side) for side in ("left", "right"))
     core.given(op, params, pad_params)
+    if pad_params.is_pad:  # it stays in the register, as if from set_pad_value
+        core.state[Registers].pad_value = _pad_value(core, dst.dtype, pad_params)
     if not bursts or not length:
         return
     width = round_up(left + length + right, BLOCK_BYTES)
@@ -125,7 +135,7 @@ def data_copy_pad(
         return
     values, outside = src.load(bursts, length, src_pitch)
     data, taint = dst.rows(bursts, width, dst_pitch)
-    filler = pad_params.padding_value if pad_params.is_pad else core.state[Registers].pad_value
+    filler = core.state[Registers].pad_value
     taint[...] = 0
     if not left and not right:  # the chip repeats the burst's first element, whatever is_pad says
         first = values[:, : dst.dtype.size_bytes].copy()
@@ -146,9 +156,19 @@ def _padding(core: Core, dtype: DataType, params: Any, side: str) -> int:
             f"data_copy_pad has {size_bytes} B of {name}, but at most 32 B are allowed. It counts "
             "elements. Fill a longer stretch with duplicate."
         )
-    if dtype.size_bytes == 8 and params.is_pad and params.padding_value:
-        core.refuse("data_copy_pad can pad 64-bit types only with 0.")
     return size_bytes
+
+
+def _pad_value(core: Core, dtype: DataType, params: Any) -> Number:
+    value = params.padding_value
+    if dtype.size_bytes == 8 and value:
+        core.refuse("data_copy_pad can pad 64-bit types only with 0.")
+    if type(params) is DataCopyPadParams and dtype.is_float() and value:
+        mend = "There it is the element's bits. For a number, use DataCopyPadExtParams."
+        if not isinstance(getattr(value, "value", value), int):
+            core.refuse(f"DataCopyPadParams has {value!r} for its padding_value. {mend}")
+        return float(np.array([int(value) % 2**64], np.uint64).view(dtype.numpy)[0])
+    return value
 
 
 def _move(

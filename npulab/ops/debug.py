@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import re
 from typing import Any
 
 import numpy as np
 
-from npulab.ops.memory.tensors import GlobalTensor, LocalTensor
+from npulab.ops.memory.shapes import ShapeInfo
+from npulab.ops.memory.tensors import GlobalTensor, LocalTensor, Tensor
 from npulab.ops.scalars import Int, Scalar
 from npulab.runtime.core import current_core
 
@@ -25,7 +27,7 @@ def printf(desc: str, *params: Any) -> None:
 
 
 def dump_tensor(
-    tensor: LocalTensor | GlobalTensor, desc: Int, dump_size: Int, shape_info: object = None
+    tensor: Tensor, desc: Int, dump_size: Int, shape_info: ShapeInfo | None = None
 ) -> None:
     """Print the first `dump_size` elements under the label `desc`. A ? was never written."""
     core, op = current_core(), "dump_tensor"
@@ -43,5 +45,9 @@ def dump_tensor(
         where = f"{tensor.argument.name} at element {first}"
     unwritten: Any = taint.reshape(count, size).any(axis=1)
     values = data.view(tensor.dtype.numpy)
-    shown = ", ".join("?" if bad else str(v) for v, bad in zip(values, unwritten, strict=True))
+    items = ["?" if bad else str(v) for v, bad in zip(values, unwritten, strict=True)]
+    if shape_info:  # a - stands for what the shape has beyond dump_size
+        cells = (items + ["-"] * (total := math.prod(shape_info.padded)))[:total]
+        items = [str(row).replace("'", "") for row in np.reshape(cells, shape_info.padded).tolist()]
+    shown = ", ".join(items)
     print(f"dump {desc}, {core.trace.name}, {where}, {tensor.dtype}: [{shown}]")

@@ -13,7 +13,8 @@ class DataType:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.size_bytes = int(name.lstrip("bfloatuin")) // 8
+        self.bits = int(name.lstrip("bfloatuin"))
+        self.size_bytes = -(-self.bits // 8)
 
     @cached_property
     def numpy(self) -> np.dtype[Any]:
@@ -21,7 +22,7 @@ class DataType:
             import ml_dtypes  # only kernels that use bfloat16 need more than NumPy
 
             return np.dtype(ml_dtypes.bfloat16)
-        return np.dtype(self.name)
+        return np.dtype(self.name if self.bits > 4 else "uint8")
 
     def sizeof(self) -> int:
         return self.size_bytes
@@ -46,9 +47,10 @@ int8, int16, int32, int64 = (DataType(f"int{bits}") for bits in (8, 16, 32, 64))
 uint8, uint16, uint32, uint64 = (DataType(f"uint{bits}") for bits in (8, 16, 32, 64))
 float16, float32, float64 = (DataType(f"float{bits}") for bits in (16, 32, 64))
 bfloat16 = DataType("bfloat16")  # the chip has it; pyasc does not
+int4 = DataType("int4")  # of C++ alone. Its elements here are bytes, of two values each
 half, float_, double, int_ = float16, float32, float64, int32
 
-_INTEGERS = (int8, int16, int32, int64, uint8, uint16, uint32, uint64)
+_INTEGERS = (int4, int8, int16, int32, int64, uint8, uint16, uint32, uint64)
 BY_NAME = {dtype.name: dtype for dtype in (*_INTEGERS, float16, bfloat16, float32, float64)}
 
 

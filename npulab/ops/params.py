@@ -31,7 +31,7 @@ class DataCopyExtParams:
 
 @dataclass
 class DataCopyPadParams:
-    """Elements to add before and after each burst that `data_copy_pad` loads."""
+    """Elements to add before and after each burst that `data_copy_pad` loads. The value is bits."""
 
     is_pad: bool = False
     left_padding: Int = 0
@@ -41,7 +41,7 @@ class DataCopyPadParams:
 
 @dataclass
 class DataCopyPadExtParams:
-    """As DataCopyPadParams, for use with DataCopyExtParams."""
+    """As DataCopyPadParams, for use with DataCopyExtParams. The value is a number."""
 
     dtype: DataType
     is_pad: bool = False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from npulab.ops.scalars import Number
 
@@ -14,4 +15,5 @@ class Registers:
     deq_scale: float | None = None  # of set_deq_scale
     kept: int | None = 0  # the elements that the last gather_mask kept
     merged: Sequence[int] | None = (0, 0, 0, 0)  # what the last mrg_sort took from each list
-    has_had_a_turn = False  # in wait_pre_block
+    total: Any = None  # of the last reduce_sum by count, as an array of one
+    has_had_a_turn: bool | None = None  # in wait_pre_block. None before its set-up

@@ -103,6 +103,16 @@ def _divide_floats(left: float, right: float) -> float:
     return left / right if right else float(np.float64(left) / right)
 
 
+def _marking_cuts(divide: Callable[[Scalar, Any], Scalar]) -> Any:
+    def method(self: Scalar, other: Any) -> Scalar:
+        quotient = divide(self, other)
+        if type(quotient) is Scalar and not quotient.value and self.value and _plain(other):
+            quotient.was_cut = self.dtype.is_int()
+        return quotient
+
+    return method
+
+
 def _floor_divide_floats(left: float, right: float) -> float:
     if core := active.core:
         core.report(
@@ -116,7 +126,8 @@ def _floor_divide_floats(left: float, right: float) -> float:
 class Scalar:
     """A number that is known only when the kernel runs."""
 
-    __slots__ = ("dtype", "value")
+    __slots__ = ("dtype", "value", "was_cut")  # the last is set only on a quotient that became 0
+    was_cut: bool
     __array_ufunc__ = None  # so that NumPy scalars defer to the reflected operators
 
     def __init__(self, value: Any, dtype: DataType) -> None:
@@ -126,7 +137,7 @@ class Scalar:
     __add__, __radd__ = _arithmetic(operator.add, operator.add)
     __sub__, __rsub__ = _arithmetic(operator.sub, operator.sub)
     __mul__, __rmul__ = _arithmetic(operator.mul, operator.mul)
-    __truediv__, __rtruediv__ = _arithmetic(_divide, _divide_floats)
+    __truediv__, __rtruediv__ = map(_marking_cuts, _arithmetic(_divide, _divide_floats))
     __floordiv__, __rfloordiv__ = _arithmetic(_divide, _floor_divide_floats)
     __mod__, __rmod__ = _arithmetic(lambda a, b: a - b * _divide(a, b), None)
     __lshift__, __rlshift__ = _arithmetic(operator.lshift, None)
@@ -163,7 +174,9 @@ class Scalar:
             return self
         if core := active.core:
             core.scalar_ops += 1
-        return number(self, dtype)
+        result = number(self, dtype)
+        result.was_cut = getattr(self, "was_cut", False)
+        return result
 
     def __index__(self) -> int:
         if type(self.value) is float:

@@ -148,7 +148,7 @@ def data_cache(first: GlobalAccess, second: GlobalAccess, stale: bool) -> str:
         )
     return (
         f"{what} through the scalar unit's data cache, which still holds that line as it was "
-        f"before {source} wrote it. Call data_cache_clean_and_invalid before this read."
+        f"before {source} wrote it. Call data_cache_clean_and_invalid before this access."
     )
 
 

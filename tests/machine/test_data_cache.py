@@ -75,3 +75,14 @@ def test_scalar_stores_of_two_cores_may_not_share_a_line():
     assert z[::16].tolist() == [12345] * 16
     for spacing in (1, 8):
         assert says(launch(kernel, z, spacing, cores=16, strict=False), "core-overlap", "64 B")
+
+
+def test_a_store_into_a_stale_line_would_write_it_back_over_a_copy():
+    def kernel(x, mended):
+        gm(x).get_value(15)
+        store(x + 8, load(x + 16, 8), 8)
+        if mended:
+            flush(LINE, gm(x))
+        gm(x).set_value(0, 1)
+
+    assert says(both(kernel, full(32, 0))[1], "race", "still holds that line")

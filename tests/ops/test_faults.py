@@ -114,13 +114,6 @@ def too_many_buffers(x, t, fresh):
     asc.TPipe().init_buffer(asc.TQue(), 65, 32)  # capacity
 
 
-@fault("8,192 B")
-def select_without_its_scratch(x, t, fresh):
-    asc.TPipe().init_buffer(asc.TBuf(P.VECCALC), 190 * 1024)
-    bits = t.reinterpret_cast(asc.uint8)
-    asc.select(fresh, bits, t, t, asc.SelMode.VSEL_TENSOR_TENSOR_MODE, 64)  # capacity
-
-
 @fault("64 lanes")
 def a_half_mask_on_floats(x, t, fresh):
     asc.abs(t, t, 128, 1, UNARY())  # parameter

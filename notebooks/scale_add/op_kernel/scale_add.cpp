@@ -5,7 +5,7 @@ using namespace AscendC;
 template <typename T, bool scales>
 class KernelScaleAdd {
 public:
-    __aicore__ inline void Init(GM_ADDR x, GM_ADDR y, GM_ADDR z, const ScaleAddTiling& tiling) {
+    __aicore__ inline void Init(TPipe& pipe, GM_ADDR x, GM_ADDR y, GM_ADDR z, const ScaleAddTiling& tiling) {
         uint32_t core = GetBlockIdx(), perBlock = 32 / sizeof(T);
         uint32_t bigBefore = core < tiling.bigCores ? core : tiling.bigCores;
         uint32_t start = core * tiling.smallShare + bigBefore * perBlock;
@@ -56,7 +56,6 @@ private:
         zQueue.FreeTensor(values);
     }
 
-    TPipe pipe;
     TQue<TPosition::VECIN, 1> xQueue, yQueue;
     TQue<TPosition::VECOUT, 1> zQueue;
     GlobalTensor<T> xGm, yGm, zGm;
@@ -66,14 +65,15 @@ private:
 
 extern "C" __global__ __aicore__ void scale_add(GM_ADDR x, GM_ADDR y, GM_ADDR z,
                                                 GM_ADDR workspace, GM_ADDR tiling) {
+    TPipe pipe;
     GET_TILING_DATA(tilingData, tiling);
     if (TILING_KEY_IS(1)) {
         KernelScaleAdd<DTYPE_X, false> op;
-        op.Init(x, y, z, tilingData);
+        op.Init(pipe, x, y, z, tilingData);
         op.Process();
     } else if (TILING_KEY_IS(2)) {
         KernelScaleAdd<DTYPE_X, true> op;
-        op.Init(x, y, z, tilingData);
+        op.Init(pipe, x, y, z, tilingData);
         op.Process();
     }
 }

@@ -8,7 +8,7 @@
 using half = _Float16;
 using bfloat16_t = __bf16;
 namespace AscendC {
-struct int4b_t { uint8_t storage; };  // can be named, so that a template may test for it
+struct int4b_t { uint8_t storage; };  // a tensor holds two in a byte
 }
 
 namespace npulab {
@@ -29,6 +29,7 @@ const Answer* npulab_end();
 template <bool condition> using If = std::enable_if_t<condition, int>;
 template <class T> using Gm = __attribute__((address_space(1))) T;
 template <class T> constexpr bool is_real = std::is_floating_point_v<T> || __is_same(T, half) || __is_same(T, bfloat16_t);
+template <class T> constexpr int PACKED = __is_same(T, AscendC::int4b_t) ? 2 : 1;  // elements in a T
 template <class E> constexpr const char* enum_name(E) { return nullptr; }
 
 template <class T> constexpr const char* dtype() {

@@ -141,6 +141,9 @@ template <bool force = false> void WaitPreTaskEnd() {}
 template <pipe_t vector = PIPE_MTE3, pipe_t cube = PIPE_FIX, bool force = false> void SetNextTaskStart() {}
 inline void ICachePreLoad(int64_t) {}
 inline void Trap() { npulab::failed("Trap()"); }
+struct AscendCUtils {
+    template <class T> static void SetMask(int32_t length) { npulab::tell("set_vector_mask", length, MaskMode::NORMAL); }
+};
 constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
 
 // Each is one operation of the scalar unit, as asc.ceildiv is.

@@ -240,7 +240,8 @@ __attribute__((constructor(101))) void start() {
     for (stack_top = uint64_t(__builtin_frame_address(0));; objects = local_count = 0) {
         uint64_t entry = await_python();
         whole(read, commands, &npulab_core, sizeof npulab_core);
-        block_idx = npulab_core.block, block_num = npulab_core.blocks, npulab_key = npulab_core.key;
+        block_idx = npulab_core.block / npulab_core.sub_blocks, block_num = npulab_core.blocks;
+        npulab_key = npulab_core.key;
         npulab_entries[entry](0, nullptr);
         tell("end");
     }

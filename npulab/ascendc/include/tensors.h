@@ -38,16 +38,16 @@ public:
     void SetGlobalBuffer(__gm__ T* buffer, uint64_t bufferSize = 0) { start = buffer, size = bufferSize; }
     GlobalTensor operator[](uint64_t offset) const {
         GlobalTensor view = *this;
-        return view.start += offset, view.size -= size ? offset : 0, view;
+        return view.start += offset / npulab::PACKED<T>, view.size -= size ? offset : 0, view;
     }
     __gm__ T& operator()(uint64_t offset) const { return start[offset]; }
-    __gm__ T* GetPhyAddr(uint64_t offset = 0) const { return start + offset; }
+    __gm__ T* GetPhyAddr(uint64_t offset = 0) const { return start + offset / npulab::PACKED<T>; }
     uint64_t GetSize() const { return size; }
     void SetShapeInfo(const ShapeInfo& shape) { info = shape; }
     ShapeInfo GetShapeInfo() const { return info; }
     template <class U> GlobalTensor<U> ReinterpretCast() const {
         GlobalTensor<U> view;
-        return view.SetGlobalBuffer((__gm__ U*)start, size * sizeof(T) / sizeof(U)), view;
+        return view.SetGlobalBuffer((__gm__ U*)start, size * sizeof(T) * npulab::PACKED<U> / sizeof(U) / npulab::PACKED<T>), view;
     }
     template <CacheRwMode access = CacheRwMode::RW> void SetL2CacheHint(CacheMode mode) {
         bypass = mode == CacheMode::CACHE_MODE_DISABLE ? bypass | int(access) : bypass & ~int(access);
@@ -57,7 +57,8 @@ public:
 };
 
 template <class T> class LocalTensor;
-template <class T> struct Formula { const char* sign; const LocalTensor<T>&a, &b; };  // runs when it is assigned
+// `a + b` of two tensors, which runs when it is assigned.
+template <class T> struct Formula { const char* sign; const LocalTensor<T>&a, &b; };
 #define NPULAB_OPERATOR(sign) Formula<T> operator sign(const LocalTensor& other) const { return {#sign, *this, other}; }
 
 template <class T> class LocalTensor {
@@ -71,7 +72,7 @@ public:
     uint32_t id = 0;
     LocalTensor() {}
     LocalTensor(TPosition position, uint32_t address, uint32_t size)
-        : id(npulab::make("declared", npulab::Type<T>(), position, address, size)) {}
+        : id(npulab::make("declared", npulab::Type<T>(), position, address, size / npulab::PACKED<T>)) {}
     explicit LocalTensor(uint32_t address) : LocalTensor(TPosition::VECCALC, address, 0) {}
     template <class... Call> static LocalTensor made_by(const Call&... call) {
         LocalTensor tensor;
@@ -83,7 +84,7 @@ public:
     }
     LocalTensor operator[](uint32_t offset) const {  // addresses wrap round, so it can also go back
         LocalTensor view = ReinterpretCast<T>();
-        return view.offset_bytes += int32_t(offset) * int64_t(sizeof(T)), view;
+        return view.offset_bytes += int32_t(offset) / npulab::PACKED<T> * int64_t(sizeof(T)), view;
     }
     NPULAB_OPERATOR(+) NPULAB_OPERATOR(-) NPULAB_OPERATOR(*) NPULAB_OPERATOR(/) NPULAB_OPERATOR(&) NPULAB_OPERATOR(|)
     NPULAB_OPERATOR(<) NPULAB_OPERATOR(>) NPULAB_OPERATOR(<=) NPULAB_OPERATOR(>=) NPULAB_OPERATOR(==) NPULAB_OPERATOR(!=)
@@ -93,7 +94,7 @@ public:
     uint64_t GetPhyAddr(uint32_t offset = 0) const { return npulab::ask<uint64_t>("address_of", (*this)[offset]); }
     void SetShapeInfo(const ShapeInfo& shape) { change("set_shape_info", info = shape); }
     ShapeInfo GetShapeInfo() const { return info; }
-    void SetSize(uint32_t size) { change("set_size", size); }
+    void SetSize(uint32_t size) { change("set_size", size / npulab::PACKED<T>); }
     void SetBufferLen(uint32_t bytes) { change("set_buffer_len", bytes); }
     void send() const { npulab::group("local", id, offset_bytes, npulab::dtype<T>()); }
     NPULAB_DECLARE(LocalTensor)
@@ -131,9 +132,15 @@ template <TPosition POSITION, int32_t DEPTH, auto MASK = 0> struct TQue : TQueBi
 
 template <TPosition POSITION = TPosition::VECCALC> struct TBuf : BufferOwner {
     TBuf() : BufferOwner{npulab::make("TBuf", POSITION)} {}
-    template <class T> LocalTensor<T> AllocTensor() const { return Get<T>(); }  // these two are a queue's
+    // These two are a queue's.
+    template <class T> LocalTensor<T> AllocTensor() const { return Get<T>(); }
     template <class T> void FreeTensor(const LocalTensor<T>&) {}
     NPULAB_DECLARE(TBuf)
+};
+
+template <pipe_t FROM, pipe_t TO> struct TQueSync {
+    void SetFlag(TEventID id) { set_flag(FROM, TO, event_t(id)); }
+    void WaitFlag(TEventID id) { wait_flag(FROM, TO, event_t(id)); }
 };
 
 // What a TPipe and a pool share.
@@ -181,7 +188,8 @@ public:
     uint32_t GetCurAddr() const { return next; }
     template <TPosition position, class T> LocalTensor<T> Alloc(uint32_t size) {
         LocalTensor<T> tensor(position, next, size);
-        return next += size * sizeof(T), tensor;  // not rounded up, as on the chip
+        // Not rounded up, as on the chip.
+        return next += size * sizeof(T) / npulab::PACKED<T>, tensor;
     }
     template <TPosition position, class T, uint32_t size> LocalTensor<T> Alloc() { return Alloc<position, T>(size); }
     template <class T> LocalTensor<T> Alloc(uint32_t size) { return Alloc<HOME[int(memory)], T>(size); }
@@ -191,7 +199,8 @@ public:
 NPULAB_DECLARE(instructions)
 
 // The calls that write to a tensor or an array among their arguments.
-template <class T, TPosition> bool PopStackBuffer(LocalTensor<T>& tensor) {
+template <class T, TPosition position> bool PopStackBuffer(LocalTensor<T>& tensor) {
+    if (position < TPosition::VECIN) npulab::not_modelled("PopStackBuffer outside UB");
     return tensor = LocalTensor<T>::made_by("pop_stack_buffer"), true;
 }
 template <class T> void Concat(LocalTensor<T>& concat, const LocalTensor<T>& src, const LocalTensor<T>&, int32_t) { concat = src; }
@@ -213,6 +222,11 @@ public:
     template <class T> __gm__ T* GetDataPtr(uint32_t index) const { return (__gm__ T*)words[words[0] / 8 + index]; }
 };
 }  // namespace AscendC
+
+#define NPULAB_DUMP(name, space) template <class T> void name(space T* at, uint32_t label, uint32_t count) { \
+    npulab::tell("dump_at", uint64_t(at), npulab::dtype<T>(), label, count); }
+NPULAB_DUMP(asc_dump_gm, __gm__) NPULAB_DUMP(asc_dump_ubuf, __ubuf__)
+NPULAB_DUMP(asc_dump_l1buf, __cbuf__) NPULAB_DUMP(asc_dump_cbuf, __cc__)
 
 inline AscendC::TPipe* GetTPipePtr() { return static_cast<AscendC::TPipe*>(npulab::npulab_core.pipe); }
 namespace AscendC { using ::GetTPipePtr; }

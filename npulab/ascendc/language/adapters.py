@@ -11,19 +11,13 @@ from typing import Any
 
 from npulab import library, ops
 from npulab.library.scratch import borrow, spare_bytes
+from npulab.ops.registers import Registers
+from npulab.ops.scalars import Skipped
 from npulab.ops.sync.flags import drop_cached
 from npulab.runtime import current_core
 
 _OPERATORS = {"+": "add", "-": "sub", "*": "mul", "/": "div", "&": "bitwise_and", "|": "bitwise_or"}
 _COMPARISONS = dict(zip(("<", ">", "==", "<=", ">=", "!="), ops.CMPMODE, strict=True))
-
-
-def init_soc_state() -> None:
-    """Put the modes back as a kernel finds them."""
-    ops.set_atomic_none()
-    if current_core().kind == "vector":
-        ops.set_mask_norm()
-        ops.reset_mask()
 
 
 def flag_between(sets: bool, source: ops.PipeID, target: ops.PipeID, event_id: int) -> None:
@@ -39,11 +33,8 @@ def assign(dst: ops.LocalTensor, src0: ops.LocalTensor, sign: str, src1: ops.Loc
     if sign in _COMPARISONS:
         ops.compare(dst, src0, src1, _COMPARISONS[sign], src0.get_size())
     else:
-        getattr(ops, _OPERATORS[sign])(dst, src0, src1, dst.get_size())
-
-
-def data_sync_barrier() -> None:
-    """The scalar unit's accesses are in order here already."""
+        count = dst.get_length() // 2 if sign in "&|" else dst.get_size()
+        getattr(ops, _OPERATORS[sign])(dst, src0, src1, count)
 
 
 def read_gm_by_pass_dcache(address: ops.GlobalAddress, dtype: ops.DataType) -> Any:
@@ -61,6 +52,8 @@ def write_gm_by_pass_dcache(address: ops.GlobalAddress, value: Any, dtype: ops.D
 
 
 def _tensor(address: ops.GlobalAddress, dtype: ops.DataType) -> ops.GlobalTensor:
+    if dtype.is_float():
+        current_core().refuse(f"only integers can go round the data cache, and not {dtype}.")
     tensor = ops.GlobalTensor()
     tensor.set_global_buffer(ops.GlobalAddress(address.argument, dtype, address.address))
     return tensor
@@ -126,6 +119,16 @@ def init_buffer_at(pool: ops.TBufPool, owner: Any, number: int, address: int, si
 
 def pool_start(pool: ops.TBufPool) -> int:
     return pool.start
+
+
+def get_acc_val(dtype: ops.DataType) -> Any:
+    core = current_core()
+    if not core.compute:
+        return Skipped(dtype)
+    total = core.state[Registers].total
+    if total is None or total.dtype != dtype.numpy:
+        core.refuse(f"get_acc_val needs a reduce_sum of {dtype} by count before it.")
+    return float(total[0])
 
 
 class ReduceType(IntEnum):

@@ -32,9 +32,10 @@ def _bursts(tensor: Any, axes: _Axes) -> list[int]:
     for number, axis in enumerate(axes):
         length = axis.burst_len * (1 if number else BLOCK_BYTES // tensor.dtype.size_bytes)
         extent = axis.shape_value or (noted[number] if number < len(noted) else 0)
-        if length < 1 or axis.stride < 0 or not 0 <= axis.start_index <= axis.end_index < extent:
+        is_inside = 0 <= axis.start_index <= axis.end_index <= extent
+        if length < 1 or (number and length > 1) or not is_inside:
             current_core().fail("parameter", f"data_copy cannot take the slice {axis}.")
-        steps = range(axis.start_index, axis.end_index + 1, length + axis.stride)
+        steps = range(axis.start_index, min(axis.end_index + 1, extent), length + axis.stride)
         starts.append([step * pitch for step in steps])
         pitch *= extent
     return [sum(parts) for parts in itertools.product(*reversed(starts))]

@@ -71,14 +71,13 @@ class Launch:
                 if self._running:
                     note_line(interrupt, *self._running)
                 raise
-        run.launches[0].compiled = True
         return run
 
     def _on_core(self, core: Core, placed: dict[str, Argument]) -> None:
         program = self.program.for_cube if core.kind == "cube" else self.program
         idle, core.trace.wording = self._idle[program], names.reword
         process = idle.pop() if idle else self._stack.enter_context(Child(program.path, "core"))
-        self._running = program, process
+        self._running, core.chip.launch.compiled = (program, process), True
         per_block = core.chip.kinds.count(core.kind)
         where = (core.block, core.chip.blocks, core.block % per_block, per_block)
         state = struct.pack("=9Q", 1, *where, core.kind == "cube", self.workspace, self.key, 0)
@@ -211,6 +210,13 @@ class _Replay(calls.Caller):
 
     def on_DumpTensor(self, tensor: Any, label: int, count: int, *shape: Any) -> None:
         self._printing(100 + 8 * count, lambda: ops.dump_tensor(tensor, label, count, *shape))
+
+    def on_dump_at(self, pointer: int, dtype: str, label: int, count: int) -> None:
+        if pointer >= pointers.GM_START:
+            return self.on_DumpTensor(self.on_global(pointer, dtype, 0, 0), label, count)
+        if not (tensor := self.memory.local.get(pointer % 2**32)):
+            raise calls.Refused("npulab dumps a local pointer only as GetPhyAddr gave it.")
+        self.on_DumpTensor(tensor.reinterpret_cast(calls.dtype_of(dtype)), label, count)
 
     def on_output(self, text: str) -> None:
         self._printing(len(text), lambda: print(text, end=""))

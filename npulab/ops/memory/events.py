@@ -7,6 +7,7 @@ from npulab.ops.enums import HardEvent
 from npulab.runtime.core import Core
 
 EVENT_IDS = 8
+RESERVED_IDS = 0b11000000
 EVENT_PIPES = {event: tuple(map(PIPES.index, event.name.split("_"))) for event in HardEvent}
 
 
@@ -17,6 +18,8 @@ class Pool:
         self.name = name
         self.taken = 0  # by a queue's flag that is up, or by alloc_event_id
         self.reserved = 0  # those of alloc_event_id
+        self.fetched = 0  # ever, by fetch_event_id
+        self.kept = RESERVED_IDS  # by the vendor's library, so not to be chosen by hand
         self.by_hand: dict[int, Site] = {}  # raised by set_flag, and not yet waited for
         self.holders: dict[int, str] = {}  # who took each id last
 

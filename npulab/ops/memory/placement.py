@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from npulab.machine.device import BLOCK_BYTES
-from npulab.machine.trace import Record, Space
+from npulab.machine.trace import Record, S, Space
 from npulab.ops.enums import TPosition
 from npulab.ops.memory.buffers import Region
 from npulab.runtime.core import Core, current_core
@@ -25,9 +26,17 @@ class Declared(dict[object, Region]):
 
     ub_reach = 0  # the end of the last tensor in UB that has an address and a size
     next_name = ""  # of the tensor that is about to be declared, where a compiler knows it
+    set_up_at = sys.maxsize  # the core's records before its first TPipe or init_soc_state
 
     def leave(self, core: Core) -> None:
-        """Warn if a tensor is read after another has overwritten values that nothing had read."""
+        """Warn of a core that was not set up, and of a tensor that another has overwritten."""
+        early = core.trace.records[: self.set_up_at] if self and core.chip.launch.compiled else []
+        if any(record.pipe != S and record.writes for record in early):
+            message = (
+                "the kernel works with the atomic mode and the mask that the kernel before it has "
+                "left. Without a TPipe, begin with init_soc_state()."
+            )
+            core.report("portability", message, core.trace.buffers[0].site, severity="warning")
         for memory in core.memories.values() if core.compute else ():
             placed = sorted((r for r in self.values() if r.memory is memory), key=lambda r: r.start)
             if any(first.stop > second.start for first, second in pairwise(placed)):

@@ -10,6 +10,8 @@ from npulab.ops.memory.buffers import memory_at, round_up
 from npulab.ops.scalars import Int
 from npulab.runtime.core import current_core
 
+MOST_BUFFERS = 16
+
 
 class TBufPool:
     """It gets its bytes from the `init_buf_pool` of a TPipe or of another pool."""
@@ -18,6 +20,8 @@ class TBufPool:
         core = self.core = current_core()
         self.memory = memory_at(pos)
         self.most_buffers = core.field("TBufPool", "buf_id_size", buf_id_size, 32)
+        if self.most_buffers > MOST_BUFFERS:
+            core.refuse(f"a TBufPool has buf_id_size = {buf_id_size}, but {MOST_BUFFERS} at most.")
         self.start = self.next = self.stop = 0
         self.pipe: Any = None
         self._owners: list[Any] = []
@@ -27,6 +31,8 @@ class TBufPool:
         size = round_up(self.core.field("init_buf_pool", "len", size, 32), BLOCK_BYTES)
         if shared is not None:
             self.core.expect("init_buf_pool", "share_buf", shared, TBufPool)
+            if shared.memory is not self.memory:
+                self.core.refuse("a TBufPool can share the bytes only of one in the same memory.")
             start, stop = shared.start, shared.stop
         self._require("init_buf_pool", size, stop - start)
         self.pipe, self.start, self.next, self.stop = pipe, start, start, start + size

@@ -10,10 +10,11 @@ from npulab.machine.trace import FIX, MTE1, MTE2, MTE3, M, Record, S, V
 from npulab.ops.dtypes import DataType, as_dtype
 from npulab.ops.enums import HardEvent, TPosition
 from npulab.ops.memory.buffers import Region, memory_at
-from npulab.ops.memory.events import Pools, pool_of
+from npulab.ops.memory.events import RESERVED_IDS, Pools, pool_of
 from npulab.ops.memory.pools import TBufPool
 from npulab.ops.memory.tensors import LocalTensor, tensor_in
 from npulab.ops.scalars import Int, integer
+from npulab.ops.system import reset_modes
 from npulab.runtime.buffer_names import name_of
 from npulab.runtime.core import Core, current_core
 from npulab.runtime.sites import own_place
@@ -290,6 +291,8 @@ class TPipe:
             )
         self._ledger.pipe = self
         self.core.scalar_ops += round(self.core.device.tpipe_cycles)
+        self.core.state[Pools][M, MTE1].kept = RESERVED_IDS | 0b111
+        reset_modes(self.core)
 
     def init_buffer(
         self,
@@ -364,17 +367,19 @@ class TPipe:
         for pool in self.core.state[Pools].values():
             pool.taken = pool.reserved = 0
         self._ledger.regions.clear()
+        reset_modes(self.core)
 
     def destroy(self) -> None:
         """Let all pipes finish and give everything back, so that a new TPipe can be made."""
         self.reset()
         self.core.barrier(S, "destroy")
-        self._ledger.pipe = None
+        self._ledger.pipe, self.core.state[Pools][M, MTE1].kept = None, RESERVED_IDS
 
     def fetch_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
         """A free id for the event, which stays free: for a set and a wait back to back."""
-        op = "fetch_event_id"
-        return pool_of(self.core, op, event).lowest_free(self.core, op).bit_length() - 1
+        pool = pool_of(self.core, "fetch_event_id", event)
+        pool.fetched |= (bit := pool.lowest_free(self.core, "fetch_event_id"))
+        return bit.bit_length() - 1
 
     def alloc_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
         """A free id for the event, which is yours until `release_event_id`."""
@@ -387,8 +392,11 @@ class TPipe:
     def release_event_id(self, id: Int, event: HardEvent = HardEvent.V_S) -> None:
         op = "release_event_id"
         pool = pool_of(self.core, op, event)
-        bit = pool.reserved & 1 << self.core.field(op, "id", id, 3)
-        pool.taken, pool.reserved = pool.taken & ~bit, pool.reserved & ~bit
+        bit = 1 << self.core.field(op, "id", id, 3)
+        if not bit & (pool.reserved | pool.fetched):
+            message = f"{op} gives back {pool.name} {id}, which alloc_event_id has not handed out."
+            self.core.report("queue", message, severity="warning")
+        pool.taken, pool.reserved = pool.taken & ~(bit & pool.reserved), pool.reserved & ~bit
 
 
 def get_tpipe_ptr() -> TPipe:

@@ -99,7 +99,7 @@ class LocalTensor(BaseTensor):
         return self._view(as_dtype(dtype), self.address)
 
     def get_size(self) -> int:
-        return (self.stop - self.address) // self.dtype.size_bytes
+        return (self.stop - self.address) * 8 // self.dtype.bits
 
     def get_length(self) -> int:
         return self.stop - self.address
@@ -250,7 +250,7 @@ def tensor_in(
     tensor = object.__new__(LocalTensor)
     tensor.dtype, tensor.address, tensor.where = dtype, address, region.memory.space.kind
     tensor.region, tensor.lease = region, region.lease
-    tensor.stop = region.stop if size is None else address + size * dtype.size_bytes
+    tensor.stop = region.stop if size is None else address + size * dtype.bits // 8
     return tensor
 
 

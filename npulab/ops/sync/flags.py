@@ -48,6 +48,12 @@ def set_flag(event: HardEvent, event_id: Int = 0) -> None:
     (name, pool, bit), raised = _flag(core, "set_flag", event, event_id), core.state[_Raised]
     if pool.taken & ~pool.reserved & bit:
         pool.clash(core, bit, "set_flag", pool.holders[bit], None)
+    if bit & pool.kept & ~pool.reserved & ~pool.fetched:
+        message = (
+            f"flag {name} is reserved. By hand, choose ids 0 to 5, and for M_MTE1 beside a TPipe "
+            "3 to 5. Or take one from pipe.alloc_event_id."
+        )
+        core.report("portability", message, severity="warning")
     if name in raised:
         core.report(
             "race",
@@ -96,6 +102,8 @@ def data_cache_clean_and_invalid(
     """Write the scalar unit's cache back to GM and empty it: all of it, or the line at `dst`."""
     core, op = current_core(), "data_cache_clean_and_invalid"
     core.expect(op, "entire_type", entire_type, CacheLine)
+    if dcci_dst is DcciDst.CACHELINE_ATOMIC:
+        core.refuse(f"{op} has no CACHELINE_ATOMIC on this chip. Use CACHELINE_OUT.")
     core.scalar_work(op, core.device.scalar_gm_cycles)
     if isinstance(dst, GlobalTensor) and dcci_dst is not DcciDst.CACHELINE_UB:
         drop_cached(core, dst if entire_type is CacheLine.SINGLE_CACHE_LINE else None)
@@ -271,7 +279,7 @@ def sync_all(
         if core.kind == "cube":
             return
         cores = [each for each in cores if each.kind == "vector"]
-    if gm_workspace is None:
+    if gm_workspace is None and ub_workspace is None and not used_cores:
         _check_kernel_type(core, "sync_all")
         if not is_aiv_only and not core.chip.mixed:
             core.fail(
@@ -281,7 +289,9 @@ def sync_all(
             )
     else:
         # The software form counts in GM, a block for each core. Here it is only looked at.
-        cores = cores[: core.field("sync_all", "used_cores", used_cores, 32) or None]
+        if core.field("sync_all", "used_cores", used_cores, 32) > len(cores):
+            core.fail("deadlock", f"sync_all waits for {used_cores} cores, of {len(cores)}.")
+        cores = cores[: int(used_cores) or None]
         core.expect("sync_all", "gm_workspace", gm_workspace, GlobalTensor)
         core.expect("sync_all", "ub_workspace", ub_workspace, LocalTensor)
         assert ub_workspace is not None

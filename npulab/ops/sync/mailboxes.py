@@ -28,8 +28,9 @@ def _box(core: Core, op: str, gm: GlobalTensor, ub: LocalTensor, slot: int) -> d
     core.expect(op, "ub_workspace", ub, LocalTensor)
     block = gm[slot * BLOCK_BYTES // gm.dtype.size_bytes]
     block.span(op, 1, BLOCK_BYTES, BLOCK_BYTES)
-    ub.span(op, BLOCK_BYTES)
-    if core.compute and block.load(1, BLOCK_BYTES, BLOCK_BYTES)[0].any():
+    by_event = op.startswith("ib_")  # taking turns needs more of UB, and zeroes GM itself
+    ub.span(op, BLOCK_BYTES * (1 if by_event else core.chip.blocks + 1))
+    if by_event and core.compute and block.load(1, BLOCK_BYTES, BLOCK_BYTES)[0].any():
         core.report("uninitialized", f"{op} polls {gm.argument.name}, so that must start as zeros.")
     core.barrier(S, op)
     return core.chip.state[_Mailboxes][gm.argument.memory.space, block.address]
@@ -41,10 +42,6 @@ def _take(core: Core, op: str, box: deque[Signal], partner: str) -> None:
     core.receive(op, [box.popleft()], op)
 
 
-def _vector_cores(core: Core) -> int:
-    return core.chip.blocks * core.chip.kinds.count("vector")
-
-
 def _by_event(op: str, doc: str) -> Callable[..., None]:
     def instruction(
         gm_workspace: GlobalTensor,
@@ -54,7 +51,9 @@ def _by_event(op: str, doc: str) -> Callable[..., None]:
         is_aiv_only: bool = True,
     ) -> None:
         core = current_core()
-        row = core.field(op, "event_id", event_id, 31) * _vector_cores(core)
+        if core.kind == "cube":
+            return
+        row = core.field(op, "event_id", event_id, 31) * core.chip.blocks * (2 - is_aiv_only)
         slot = row + core.field(op, "block_idx", block_idx, 31)
         box = _box(core, op, gm_workspace, ub_workspace, slot)
         if op == "ib_set":
@@ -80,6 +79,8 @@ def wait_pre_block(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> Non
     """Wait for this block's turn. After the last block, it is the first one's again."""
     core, op, block = current_core(), "wait_pre_block", int(get_block_idx())
     box = _box(core, op, gm_workspace, ub_workspace, block)
+    if core.state[Registers].has_had_a_turn is None:
+        core.fail("deadlock", f"{op} needs init_determine_compute_workspace before it.")
     if block or core.state[Registers].has_had_a_turn:
         _take(core, op, box, "notify_next_block")
     core.state[Registers].has_had_a_turn = True
@@ -88,5 +89,5 @@ def wait_pre_block(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> Non
 def notify_next_block(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
     """End this block's turn."""
     core, op = current_core(), "notify_next_block"
-    following = (int(get_block_idx()) + 1) % _vector_cores(core)
+    following = (int(get_block_idx()) + 1) % (core.chip.blocks * core.chip.kinds.count("vector"))
     _box(core, op, gm_workspace, ub_workspace, following).append(core.signal(S, op, op))

@@ -9,11 +9,13 @@ from npulab.ops.dtypes import (
     bfloat16,
     float16,
     float32,
+    int4,
     int8,
     int16,
     int32,
     int64,
     uint8,
+    uint32,
 )
 from npulab.ops.enums import RoundMode
 from npulab.ops.memory.tensors import LocalTensor
@@ -37,6 +39,8 @@ _CASTS = {
         (_FIVE, [(float32, to) for to in (bfloat16, int16, int32, int64, float32)]),
         (_FIVE, [(float16, int16), (float16, int32), (bfloat16, int32), (int64, float32)]),
         (_FIVE | _NONE, [(float16, int8), (float16, uint8), (int16, float16), (int32, float32)]),
+        (_NONE, [(int4, float16)]),
+        (_FIVE | _NONE, [(float16, int4)]),
         (frozenset(RoundMode), [(float32, float16), (int32, float16)]),
     )
     for source, target in pairs
@@ -74,4 +78,23 @@ def cast(form: Form, dst: LocalTensor, src: LocalTensor, round_mode: RoundMode) 
         core.float_trouble |= dst.dtype is bfloat16  # its conversions raise no NumPy flag
         return numerics.convert(values, *pair, round_mode)
 
-    lane_by_lane("cast", compute, tensors, (), form)
+    if int4 in pair:
+        _cast_pairs(form, dst, src, round_mode)
+    else:
+        lane_by_lane("cast", compute, tensors, (), form)
+
+
+def _cast_pairs(form: Form, dst: LocalTensor, src: LocalTensor, mode: RoundMode) -> None:
+    """A lane here is a byte of two int4, the first in its low bits, or a word of two float16."""
+    if isinstance(form[0], list) or form[0] % 2 or not form[3]:
+        current_core().refuse("a cast of int4 needs an even count or length of its own mask.")
+
+    def compute(values: Values) -> Values:
+        if src.dtype is int4:
+            nibbles = np.stack([values << 4, values], axis=1).view(np.int8) >> 4
+            return nibbles.astype(np.float16).view(np.uint32).ravel()
+        whole = numerics.convert(values.copy().view(np.float16), float16, int8, mode).clip(-8, 7)
+        return (whole[::2] & 15 | whole[1::2] << 4).view(np.uint8)
+
+    tensors = tuple(t.reinterpret_cast(uint8 if t.dtype is int4 else uint32) for t in (dst, src))
+    lane_by_lane("cast", compute, tensors, (), (form[0] // 2, *form[1:]))

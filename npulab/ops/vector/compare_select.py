@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from npulab.machine.device import KIB, REPEAT_BYTES
+from npulab.machine.races import shared_bytes
+from npulab.machine.trace import Span
 from npulab.ops.dtypes import (
     int8,
     int32,
@@ -17,7 +19,6 @@ from npulab.ops.dtypes import (
     uint64,
 )
 from npulab.ops.enums import CMPMODE, SelMode
-from npulab.ops.memory.placement import claimed_ub_bytes
 from npulab.ops.memory.tensors import LocalTensor
 from npulab.ops.numerics import Values
 from npulab.ops.scalars import Number
@@ -31,8 +32,8 @@ from npulab.ops.vector.vector_unit import (
     store,
     taint_of,
 )
-from npulab.runtime import messages
 from npulab.runtime.core import Core, current_core
+from npulab.runtime.findings import Severity
 
 SELECT_SCRATCH_BYTES = 8 * KIB
 _TESTS: dict[CMPMODE, Callable[[Values, Values], Values]] = {
@@ -107,7 +108,7 @@ def select(
     sel_mode: SelMode,
 ) -> None:
     """dst = src0 where the bit is 1, else src1. VSEL_CMPMASK_SPR reuses the first repeat's bits."""
-    core, op, (count, repeat_times, strides, is_set_mask) = current_core(), "select", form
+    core, op, (count, repeat_times, strides, _) = current_core(), "select", form
     core.expect(op, "sel_mode", sel_mode, SelMode)
     by_scalar = sel_mode == SelMode.VSEL_TENSOR_SCALAR_MODE
     if by_scalar == isinstance(src1, LocalTensor):
@@ -116,10 +117,10 @@ def select(
     unit = VectorOp(op, (dst, src0, src1) if isinstance(src1, LocalTensor) else (dst, src0), FLOATS)
     check_types(op, (sel_mask,), (uint8, uint16, uint32, uint64))
     if sel_mode != SelMode.VSEL_CMPMASK_SPR:
-        _check_scratch(core)
+        _use_scratch(core, 32 * (dst.dtype.size_bytes if by_scalar else 4))
     if repeat_times is not None or strides is not None:
         strides = unit.strides(strides, binary=True)[: len(unit.tensors)]
-    if not unit.shape(count, repeat_times, strides, is_set_mask):
+    if not unit.shape(count, repeat_times, strides):  # it sets its mask, whatever is_set_mask says
         return
     positions = np.flatnonzero(unit.operands[0][1].active)
     if sel_mode == SelMode.VSEL_CMPMASK_SPR:
@@ -141,12 +142,20 @@ def select(
     store(unit.operands[0], np.where(first, values[0], other), tainted)
 
 
-def _check_scratch(core: Core) -> None:
-    limit, reach = core.device.ub_bytes - SELECT_SCRATCH_BYTES, claimed_ub_bytes(core)
-    if reach > limit:
-        held = messages.holdings(core.trace.buffers, core.memory("UB").space)
-        core.report(
-            "capacity",
-            f"select in this mode uses the last {SELECT_SCRATCH_BYTES:,} B of UB as scratch, but "
-            f"buffers reach byte {reach:,} ({held}). Keep them below {limit:,}.",
-        )
+def _use_scratch(core: Core, size_bytes: int) -> None:
+    """The vendor asks for the last 8 KiB of UB, and writes to the start of them."""
+    memory, start = core.memory("UB"), core.device.ub_bytes - SELECT_SCRATCH_BYTES
+    if not core.compute or memory.taint[start : start + size_bytes].all():
+        return
+    scratch = Span(memory.space, start, start + size_bytes)
+    for record in reversed(core.trace.records):
+        spans = (each for each in (*record.writes, *record.reads) if each.space is memory.space)
+        if span := next((each for each in spans if shared_bytes(each, scratch).size), None):
+            message = (
+                f"select in this mode works in the last {SELECT_SCRATCH_BYTES:,} B of UB, and "
+                f"overwrites the values at byte {start:,}. Keep buffers below that."
+            )
+            severity: Severity = "error" if span in record.writes else "warning"  # once read
+            core.report("overlap", message, other=record.site, severity=severity)
+            break
+    memory.forget(scratch.start, scratch.stop)

@@ -14,7 +14,7 @@ from npulab.ops.params import (
     CopyRepeatParams,
 )
 from npulab.ops.scalars import Int, Number
-from npulab.ops.vector.masks import Lanes, Mask
+from npulab.ops.vector.masks import Lanes, Mask, MaskRegister, count_or_mask, masked_lanes
 from npulab.ops.vector.vector_unit import (
     MOVABLE,
     NUMBERS,
@@ -41,7 +41,7 @@ def duplicate(
     if repeat_times is not None:
         block = unit.field("dst_block_stride", dst_block_stride, 16)
         strides = ((block, unit.field("dst_repeat_stride", dst_repeat_stride, 8)),)
-    count = mask if count is None else count
+    count = count_or_mask(unit.op, count, mask, repeat_times, dst_block_stride, dst_repeat_stride)
     if unit.shape(count, repeat_times, strides, is_set_mask) and unit.run(1):
         store(unit.operands[0], scalar_operand(unit.op, scalar, dst.dtype), None)
 
@@ -61,7 +61,8 @@ def create_vec_index(
     if repeat_times is not None:
         block = unit.field("dst_blk_stride", dst_blk_stride, 16)
         strides = ((block, unit.field("dst_rep_stride", dst_rep_stride, 8)),)
-    if unit.shape(mask if count is None else count, repeat_times, strides) and unit.run(1):
+    count = count_or_mask(unit.op, count, mask, repeat_times, dst_blk_stride, dst_rep_stride)
+    if unit.shape(count, repeat_times, strides) and unit.run(1):
         first = scalar_operand(unit.op, first_value, dst.dtype).item()
         values = first + np.flatnonzero(unit.operands[0][1].active)
         store(unit.operands[0], values.astype(dst.dtype.numpy), None)
@@ -75,13 +76,19 @@ def copy(
     repeat_params: CopyRepeatParams,
     is_set_mask: bool = True,
 ) -> None:
-    """Move lanes within UB, with a mask and strides."""
+    """Move lanes within UB. In counter mode the mask is the length of each repeat."""
     unit, params = VectorOp("copy", (dst, src), MOVABLE), repeat_params
     unit.core.expect(unit.op, "repeat_params", params, CopyRepeatParams)
     target = unit.fields(params, dst_stride=16, dst_repeat_size=12)
     source = unit.fields(params, src_stride=16, src_repeat_size=12)
-    if unit.shape(mask, repeat_time, (target, source), is_set_mask):
-        unit.move()
+    if unit.core.state[MaskRegister].counter_site is None:
+        unit.shape(mask, repeat_time, (target, source), is_set_mask)
+    else:
+        length = masked_lanes(unit.op, mask, 1, 1, is_set_mask).total
+        total = unit.field("repeat_time", repeat_time, 8) * length
+        unit.lay_out(Lanes.counted(total, length or 1), unit.tensors, (target, source))
+    if unit.operands:
+        unit.move(-(-unit.lanes.width * dst.dtype.size_bytes // REPEAT_BYTES))
 
 
 @lru_cache(maxsize=32)
@@ -98,6 +105,7 @@ def brcb(
     unit.core.expect(unit.op, "repeat_params", repeat_params, BrcbRepeatParams)
     repeats, size = unit.field("repeat_times", repeat_times, 8), dst.dtype.size_bytes
     width = REPEAT_BYTES // size
+    unit.core.state[MaskRegister].reset()
     strides = unit.fields(repeat_params, dst_blk_stride=16, dst_rep_stride=16)
     if unit.lay_out(Lanes.counted(repeats * width, width), [dst], [strides]):
         if not strides[0]:

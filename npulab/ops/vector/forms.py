@@ -15,10 +15,7 @@ from npulab.machine.device import REPEAT_BYTES
 from npulab.machine.trace import WORK, V
 from npulab.ops import numerics
 from npulab.ops.decoding import decoded
-from npulab.ops.dtypes import (
-    float16,
-    float32,
-)
+from npulab.ops.dtypes import float16, float32, int32, uint16, uint32
 from npulab.ops.memory.tensors import LocalTensor
 from npulab.ops.naming import named
 from npulab.ops.numerics import Values
@@ -26,12 +23,13 @@ from npulab.ops.params import (
     UnaryRepeatParams,
 )
 from npulab.ops.scalars import Int, Number, Scalar, Skipped
-from npulab.ops.vector.masks import Mask, MaskRegister
+from npulab.ops.vector.masks import Mask, MaskRegister, count_or_mask
 from npulab.ops.vector.vector_unit import (
     BITS,
     FLOATS,
     NUMBERS,
     VectorOp,
+    check_types,
     scalar_operand,
 )
 from npulab.runtime.core import current_core
@@ -54,13 +52,20 @@ def by_count_or_mask(body: Instruction) -> Instruction:
         *,
         mask: Mask | None = None,
     ) -> Form:
-        return mask if count is None else count, repeat_times, repeat_params, is_set_mask
+        return (
+            count_or_mask(op, count, mask, repeat_times),
+            repeat_times,
+            repeat_params,
+            is_set_mask,
+        )
 
     def instruction(*args: Any, **keywords: Any) -> None:
         if len(args) == arity + 1 and not keywords:  # by count, as most calls are
             return body((args[-1], None, None, True), *args[:-1])
         if len(args) > arity + 4:
             raise TypeError(f"{op}() takes at most {arity + 4} positional arguments")
+        if "count" in keywords and "repeat_times" in keywords:
+            current_core().refuse(f"{op} takes repeat_times with a mask, and not with a count.")
         operands = keywords and {name: keywords.pop(name) for name in names if name in keywords}
         return body(form(*args[arity:], **keywords), *args[:arity], **operands)
 
@@ -158,7 +163,11 @@ def unary(op: str, formula: str, function: Formula, types: Any = FLOATS) -> Inst
 
 def binary(op: str, formula: str, function: Formula, types: Any = NUMBERS) -> Instruction:
     def body(form: Form, dst: LocalTensor, src0: LocalTensor, src1: LocalTensor) -> None:
-        lane_by_lane(op, function, (dst, src0, src1), types, form)
+        tensors: tuple[LocalTensor, ...] = dst, src0, src1
+        if types is BITS and form[1] is None and getattr(dst, "dtype", None) in (int32, uint32):
+            check_types(op, tensors, (int32, uint32))  # the count is still one of 16-bit words
+            tensors = tuple(each.reinterpret_cast(uint16) for each in tensors)
+        lane_by_lane(op, function, tensors, types, form)
 
     return documented(body, op, formula, types)
 

@@ -109,7 +109,8 @@ def gather(
     check_types(unit.op, (src_offset,), (uint32,))
     if repeat_times is not None:
         strides = ((1, unit.field("dst_rep_stride", dst_rep_stride, 16)),)
-    if unit.shape(mask if count is None else count, repeat_times, strides):
+    count = masks.count_or_mask(unit.op, count, mask, repeat_times, dst_rep_stride)
+    if unit.shape(count, repeat_times, strides):
         table = (src_offset, masks.strided(unit.lanes, 4))
         base = unit.field("src_base", src_base, 32)
         _pick(unit, src, table, base, unit.lanes.total / GATHER_ELEMENTS_PER_CYCLE)
@@ -126,10 +127,11 @@ def gatherb(
     unit = VectorOp("gatherb", (dst, src0), (uint16, uint32))
     check_types(unit.op, (offset,), (uint32,))
     unit.core.expect(unit.op, "repeat_params", repeat_params, GatherRepeatParams)
-    strides = unit.fields(repeat_params, dst_blk_stride=8, dst_rep_stride=8)
+    block, repeat = unit.fields(repeat_params, dst_blk_stride=8, dst_rep_stride=8)
+    unit.core.state[masks.MaskRegister].reset()
     repeats = unit.field("repeat_times", repeat_times, 8)
     width = REPEAT_BYTES // dst.dtype.size_bytes
-    if unit.lay_out(Lanes.counted(repeats * width, width), [dst], [strides]):
+    if unit.lay_out(Lanes.counted(repeats * width, width), [dst], [(block or 1, repeat)]):
         table = (offset, masks.packed(repeats, 8, 4, 8))
         _pick(unit, src0, table, 0, repeats * GATHERB_CYCLES_PER_REPEAT)
 
@@ -152,8 +154,10 @@ def gather_mask(
     unit = VectorOp(op, (dst, src0), MOVABLE)
     core.expect(op, "params", params, GatherMaskParams)
     size, repeats = dst.dtype.size_bytes, core.field(op, "repeat_times", params.repeat_times, 16)
-    length = core.field(op, "mask", mask, 32) if reduce_mode else REPEAT_BYTES // size
-    masks.set_mask_norm()  # it leaves the mask in normal mode, whatever it found
+    masks.set_mask_norm()  # it leaves normal mode, and its own mask as the register's bits
+    register = core.state[masks.MaskRegister]
+    register.bits, register.mask_site = core.field(op, "mask", mask, 32), None
+    length = register.bits if reduce_mode else REPEAT_BYTES // size
     core.state[Registers].kept = 0
     if not repeats or not length:
         return

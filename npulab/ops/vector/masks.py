@@ -76,6 +76,9 @@ class MaskRegister:
     mask_site: Site | None = None  # of a set_vector_mask that is still in force
     counter_site: Site | None = None  # where counter mode was switched on
 
+    def reset(self) -> None:
+        self.bits, self.mask_site = _ALL_LANES, None
+
     def leave(self, core: Core) -> None:
         if self.counter_site is not None:
             core.report(
@@ -111,8 +114,7 @@ def set_mask_norm() -> None:
 
 def reset_mask() -> None:
     """Switch all lanes on."""
-    register = _register()
-    register.bits, register.mask_site = _ALL_LANES, None
+    _register().reset()
 
 
 def set_vector_mask(
@@ -139,6 +141,15 @@ def set_vector_mask(
         lanes = current_core().field("set_vector_mask", "length", (*values, None)[0], 32)
         counts = register.counter_site is not None if mode is None else mode == MaskMode.COUNTER
         register.bits = lanes if counts else (1 << min(lanes, 128)) - 1
+
+
+def count_or_mask(op: str, count: Any, mask: Any, repeats: Any, *strides: Int) -> Any:
+    """The one that is given. A mask may stand in the count's position."""
+    if mask is not None and count is not None:
+        current_core().refuse(f"{op} takes a count or a mask, and no form takes both.")
+    if repeats is None and (mask is not None or strides not in ((), (8,), (1, 8))):
+        current_core().refuse(f"{op} takes strides or a mask only together with its repeats.")
+    return mask if count is None else count
 
 
 def counted_lanes(op: str, count: Any, width: int, is_set_mask: bool = True) -> Lanes:

@@ -19,9 +19,17 @@ from npulab.ops.memory.buffers import round_up
 from npulab.ops.memory.tensors import LocalTensor
 from npulab.ops.naming import named
 from npulab.ops.numerics import Values
+from npulab.ops.registers import Registers
 from npulab.ops.scalars import Int, Scalar
 from npulab.ops.vector.forms import Instruction
-from npulab.ops.vector.masks import Mask, MaskRegister, counted_lanes, masked_lanes, packed
+from npulab.ops.vector.masks import (
+    Mask,
+    MaskRegister,
+    count_or_mask,
+    counted_lanes,
+    masked_lanes,
+    packed,
+)
 from npulab.ops.vector.vector_unit import (
     FLOATS,
     Price,
@@ -117,10 +125,11 @@ def _block_reduction(kind: str) -> Instruction:
         dst_rep_stride: Int,
         src_blk_stride: Int,
         src_rep_stride: Int,
+        is_set_mask: bool = True,
     ) -> None:
         """One result for each 32 B block. dst_rep_stride counts groups of 8 results."""
         unit = _Reduction(op, dst, src)
-        if unit.source(src_blk_stride, src_rep_stride, mask, repeat):
+        if unit.source(src_blk_stride, src_rep_stride, mask, repeat, is_set_mask):
             size = dst.dtype.size_bytes
             cycles = unit.core.device.reduce_cycles_per_repeat if size == 2 else 1
             unit.by_groups(BLOCK_BYTES // size, dst_rep_stride, cycles, 8 * size)
@@ -190,10 +199,10 @@ def _full_reduction(kind: str) -> Instruction:
         one after another; a sum by mask adds them as a tree.
         """
         core, tensors = current_core(), (dst, src, shared_tmp_buffer)
-        count = mask if count is None else count
-        count = count.value if type(count) is Scalar else count
         if isinstance(repeat_time, bool):
             repeat_time, cal_index = None, repeat_time
+        count = count_or_mask(op, count, mask, repeat_time, src_rep_stride)
+        count = count.value if type(count) is Scalar else count
         core.given(op, *tensors)
         if repeat_time is None and type(count) is int and type(cal_index) is bool:
             core.state.pop(MaskRegister, None)
@@ -213,15 +222,24 @@ def _plan(
     unit, (dst, src, tmp) = _Reduction(op, *tensors), tensors
     core, size, sums = unit.core, unit.dtype.size_bytes, unit.kind == "sum"
     core.expect(op, "cal_index", cal_index, bool, int)
+    if cal_index and sums:
+        core.refuse(f"{op} has no index, so it takes no cal_index.")
     if repeat_time is None:
         unit.lay_out(counted_lanes(op, count, unit.width), [src], [(1, None)])
     else:
         unit.source(1, stride, count, repeat_time)
     if not unit.operands:
         return None
-    results, pace = 1 + (cal_index and not sums), core.device.reduce_cycles_per_repeat
+    results, pace = 1 + bool(cal_index), core.device.reduce_cycles_per_repeat
     repeats = 0 if sums and repeat_time is None else unit.lanes.repeats
-    scratch_bytes = round_up(repeats * size * (1 if sums else 2), BLOCK_BYTES)
+    if cal_index and size == 2 and repeats * unit.width > 2**16:
+        core.refuse(f"{op} keeps its index in 16 bits, so it covers 65,536 float16 elements.")
+    # A count's last, partial repeat is reduced on its own. For an index, each pass is kept.
+    left = repeats - (repeats > 1 and repeat_time is None and unit.lanes.total % unit.width > 0)
+    scratch_bytes = round_up(left * size * (1 if sums else 2), BLOCK_BYTES)
+    while cal_index and left > 1:
+        left = -(-2 * left // unit.width)
+        scratch_bytes += round_up(2 * left * size, BLOCK_BYTES)
     scratch = tmp.span(f"the scratch of {op}", scratch_bytes)
     unit.operands.insert(0, (dst, packed(1, results, size, 0)))
     cycles, reads, writes, detail = unit.price(pace, results * size)
@@ -249,6 +267,8 @@ def _reduce_all(unit: _Reduction, price: Price) -> None:
         result = reduce(lambda total, value: unit.rounded(total + value), partial[1:], partial[:1])
     else:
         result = np.add.accumulate(partial)[-1:]
+    if not scratch:
+        core.state[Registers].total = result
     if results == 2:
         result = np.concatenate([result, unit.index_bits(rows.reshape(1, -1), result.dtype)])
     unit.finish(result, values, None if tainted is None else tainted.any().repeat(results))

@@ -77,24 +77,29 @@ def transpose(
         core.expect(op, "params", params, TransposeParamsExt)
     if params is None or params.transpose_type == TransposeType.TRANSPOSE_ND2ND_B16:
         unit = VectorOp(op, (dst, src), (float16, *BITS))
+        if params and unit.fields(params, h_size=16, w_size=16) != [16, 16]:
+            core.refuse(f"{op} of one block needs h_size and w_size of 16, or else does nothing.")
         unit.operands = [(dst, _BY_ROWS), (src, _BY_COLUMNS)]
         unit.move(cycles)
         return
     assert shared_tmp_buffer is not None
     unit = VectorOp(op, (dst, src), _TYPES)
     check_types(op, (shared_tmp_buffer,))
-    n, c, h, w = unit.fields(params, n_size=16, c_size=16, h_size=16, w_size=16)
+    n, c, h, w = unit.fields(params, n_size=16, c_size=12, h_size=16, w_size=16)
     size, count = dst.dtype.size_bytes, n * c * h * w
-    if not count or h * w * size % BLOCK_BYTES:
-        core.refuse(f"{op} needs sizes above 0, and H × W in whole blocks of 32 B.")
+    if not count:
+        return
+    if h * w >> 12 or h * w * size % BLOCK_BYTES:
+        core.refuse(f"{op} needs H × W of at most 4,095, in whole blocks of 32 B.")
     read, written = (tensor.span(op, count * size) for tensor in (src, dst))
-    scratch = shared_tmp_buffer.span(op, shared_tmp_buffer.get_length())
+    to_last = params.transpose_type == TransposeType.TRANSPOSE_NCHW2NHWC
+    squares = 0 if c == 1 else c + 2 if to_last else 2 * c + 1  # one channel is a plain copy
+    scratch = shared_tmp_buffer.span(f"the scratch of {op}", squares * (1024 if size == 1 else 512))
     # Assumed: two passes of trans_data_to_5hd, into the scratch and out of it.
     cycles = 2 * cycles * count * size / (16 * BLOCK_BYTES) + core.device.vector_startup_cycles
-    unit.issue(cycles, (read,), (written, scratch))
-    unit.refuse_overlap([read])
+    unit.issue(cycles, (read,), (written, scratch) if squares else (written,))
+    unit.refuse_overlap([read, scratch] if squares else [read])
     if core.compute:
-        to_last = params.transpose_type == TransposeType.TRANSPOSE_NCHW2NHWC
         offsets = np.arange(count) * size
         order = offsets.reshape((n, c, h * w) if to_last else (n, h * w, c)).swapaxes(1, 2)
         unit.move_bytes(dst.address + offsets, src.address + order.ravel(), size)

@@ -32,6 +32,8 @@ NUMBERS = (*FLOATS, int16, int32)
 MOVABLE = (*NUMBERS, bfloat16, uint16, uint32)
 BITS = (int16, uint16)
 _BIT_FOR_BIT: tuple[Any, ...] = (np.copy, np.invert, np.bitwise_and, np.bitwise_or)
+# By count, only these heed is_set_mask.
+_COUNT_MAY_YIELD = ("adds", "muls", "maxs", "mins", "leaky_relu", "shift_left", "shift_right")
 _TYPE_MENDS = {
     "transpose": "A cast would lose bits: for 32-bit elements use trans_data_to_5hd or gather.",
     "compare_scalar": "Give dst the type uint8, and the sources a float type.",
@@ -62,6 +64,12 @@ def scalar_operand(op: str, value: Number, dtype: DataType) -> Values:
     if not isinstance(value, (Scalar, int, float, np.generic)):
         core.refuse(f"{op} needs a number for its scalar, not {type(value).__name__}.")
     if dtype.is_float():
+        if getattr(value, "was_cut", False):
+            message = (
+                f"{op} gets 0 for its scalar, as / between two integers drops the fraction. "
+                "Convert first: 1.0 / n.cast(float32)."
+            )
+            core.report("parameter", message, severity="warning")
         return np.array(float(value)).astype(dtype.numpy)
     if not float(value).is_integer():
         core.report(
@@ -104,7 +112,8 @@ class VectorOp:
         core, op, sizes = self.core, self.op, [tensor.dtype.size_bytes for tensor in self.tensors]
         width = REPEAT_BYTES // max(sizes)
         if params is None and (repeat_times is None or isinstance(repeat_times, bool)):
-            lanes = counted_lanes(op, count, width, is_set_mask and repeat_times is not False)
+            sets = (is_set_mask and repeat_times is not False) or op not in _COUNT_MAY_YIELD
+            lanes = counted_lanes(op, count, width, sets)
             return self.lay_out(lanes, self.tensors, [(1, None)] * len(sizes))
         lanes = masked_lanes(op, count, repeat_times, width, is_set_mask)
         if not isinstance(params, tuple):

@@ -61,3 +61,60 @@ def test_the_compiler_numbers_blocks_and_not_vector_cores(module):
     z = np.zeros((4, 8), np.int64)
     module.numbers[2](z)
     assert z[:, :5].T.tolist() == [[0, 0, 1, 1], [2] * 4, [0, 1, 0, 1], [2] * 4, [64, 63, 62, 62]]
+
+
+STATIC = """#include "kernel_operator.h"
+using namespace AscendC;
+__global__ __vector__ void nibbles(__gm__ half* x, __gm__ int4b_t* z, int when, int count) {
+    if (when == 0) InitSocState();
+    GlobalTensor<half> xGm;
+    GlobalTensor<int4b_t> zGm;
+    xGm.SetGlobalBuffer(x), zGm.SetGlobalBuffer(z);
+    LocalMemAllocator<> ub;
+    LocalTensor<int4b_t> packed = ub.Alloc<int4b_t>(256);
+    LocalTensor<half> values = ub.Alloc<half>(256);
+    ascendc_assert(packed.GetSize() == 256 && ub.GetCurAddr() == 640);
+    DataCopy(values, xGm, 256);
+    if (when == 1) InitSocState();
+    TQueSync<PIPE_MTE2, PIPE_V> loaded;
+    loaded.SetFlag(0), loaded.WaitFlag(0);
+    Cast(packed, values, RoundMode::CAST_FLOOR, count);
+    Cast(packed[128], values[128], RoundMode::CAST_FLOOR, 128, 1, {1, 1, 2, 8});
+    Cast(values, packed, RoundMode::CAST_NONE, 256);
+    PipeBarrier<PIPE_ALL>();
+    DataCopy(xGm, values, 256), DataCopy(zGm, packed, 64), DataCopy(zGm[64], packed[64], 192);
+    asc_dump_ubuf((__ubuf__ half*)values[16].GetPhyAddr(), 7, 2), asc_dump_gm(x + 1, 8, 1);
+    PipeBarrier<PIPE_ALL>();
+    ReduceSum(values, values, values, 32);
+    printf("%.0f\\n", GetAccVal<half>());
+    AscendCUtils::SetMask<half>(2);
+    BlockReduceSum<half, false>(values, values[16], 1, MASK_PLACEHOLDER, 1, 1, 8);
+    printf("%.0f\\n", values.GetValue(0)), ResetMask();
+}
+"""
+HALVES = np.arange(256, dtype=np.float16) % 41 / 2 - 10
+
+
+@pytest.fixture(scope="module")
+def nibbles():
+    return ascendc.compile(STATIC).nibbles[1]
+
+
+def test_int4_has_two_values_in_a_byte(nibbles, capsys):
+    x, z = HALVES.copy(), np.zeros(128, np.uint8)
+    assert not nibbles(x, z, 0, 128).findings
+    whole = np.floor(HALVES).clip(-8, 7).astype(int)
+    assert x.tolist() == whole.tolist()
+    assert z.tolist() == (whole[::2] & 15 | (whole[1::2] & 15) << 4).tolist()
+    local, in_gm, total, pair = capsys.readouterr().out.splitlines()
+    assert local.endswith("[-2.0, -2.0]") and in_gm.endswith("element 1, float16: [-8.0]")
+    assert (int(total), int(pair)) == (whole[:32].sum(), -4)
+    with pytest.raises(npulab.KernelError, match="even count"):
+        nibbles(x, z, 0, 127)
+
+
+@pytest.mark.parametrize("when", [1, 2])
+def test_a_kernel_without_a_pipe_begins_with_init_soc_state(nibbles, when):
+    (finding,) = nibbles(HALVES.copy(), np.zeros(128, np.uint8), when, 128).findings
+    assert (finding.kind, finding.severity, finding.line) == ("portability", "warning", 9)
+    assert "InitSocState()" in finding.message

@@ -6,7 +6,7 @@ using namespace AscendC;
 template <typename T>
 class KernelMax {
 public:
-    __aicore__ inline void Init(GM_ADDR x, GM_ADDR z) {
+    __aicore__ inline void Init(TPipe& pipe, GM_ADDR x, GM_ADDR z) {
         xGm.SetGlobalBuffer((__gm__ T*)x);
         zGm.SetGlobalBuffer((__gm__ T*)z);
         pipe.InitBuffer(xQueue, 2, TILE_BYTES);
@@ -59,7 +59,6 @@ private:
         zQueue.FreeTensor(values);
     }
 
-    TPipe pipe;
     TQue<TPosition::VECIN, 1> xQueue;
     TQue<TPosition::VECOUT, 1> zQueue;
     GlobalTensor<T> xGm, zGm;
@@ -67,10 +66,11 @@ private:
 
 extern "C" __global__ __aicore__ void reduce_max_custom(GM_ADDR x, GM_ADDR z, GM_ADDR workspace,
                                                         GM_ADDR tiling) {
+    TPipe pipe;
     REGISTER_TILING_DEFAULT(MaxTiling);
     GET_TILING_DATA(t, tiling);
     KernelMax<DTYPE_X> op;
-    op.Init(x, z);
+    op.Init(pipe, x, z);
     if (TILING_KEY_IS(1)) {
         op.OfRows(t);
     } else if (TILING_KEY_IS(2)) {
