@@ -8,10 +8,8 @@ from types import FunctionType
 from npulab.machine import scheduler
 from npulab.machine.device import BLOCK_BYTES, Device
 from npulab.ops.dtypes import int32, int64
-from npulab.ops.memory.atomics import Atomics
-from npulab.ops.memory.placement import Declared
+from npulab.ops.memory.placement import reset_modes
 from npulab.ops.scalars import Scalar
-from npulab.ops.vector.masks import MaskRegister
 from npulab.runtime.core import Core, current_core
 
 SYSTEM_CLOCK_MHZ = 50
@@ -26,14 +24,6 @@ def _read(value: Callable[[Core], int]) -> Scalar:
     core = current_core()
     core.scalar_ops += 1
     return Scalar(value(core), int32)
-
-
-def reset_modes(core: Core) -> None:
-    """No atomics, and a normal mask with all lanes on: what a TPipe sets up."""
-    for mode in (Atomics, MaskRegister):
-        core.state.pop(mode, None)
-    declared = core.state[Declared]
-    declared.set_up_at = min(declared.set_up_at, len(core.trace.records))
 
 
 def init_soc_state() -> None:

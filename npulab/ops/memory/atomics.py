@@ -18,6 +18,7 @@ _ATOMIC_TYPES = (int8, int16, int32, float16, bfloat16, float32)
 class Atomics:
     """A core's atomic mode, which applies to every later copy to GM."""
 
+    is_mode = True  # so init_soc_state clears it
     combine: Any = None
     dtype: DataType | None = None
     site: Site | None = None

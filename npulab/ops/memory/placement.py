@@ -43,6 +43,13 @@ class Declared(dict[object, Region]):
                 _follow(core, memory.space, placed)
 
 
+def reset_modes(core: Core) -> None:
+    """No atomics, and a normal mask with all lanes on: what a TPipe sets up."""
+    for mode in [each for each in core.state if hasattr(each, "is_mode")]:
+        del core.state[mode]
+    core.state[Declared].set_up_at = min(core.state[Declared].set_up_at, len(core.trace.records))
+
+
 def claimed_ub_bytes(core: Core) -> int:
     """How far into UB the kernel's buffers reach."""
     return max(core.memory("UB").allocated_bytes, core.state[Declared].ub_reach)

@@ -11,10 +11,10 @@ from npulab.ops.dtypes import DataType, as_dtype
 from npulab.ops.enums import HardEvent, TPosition
 from npulab.ops.memory.buffers import Region, memory_at
 from npulab.ops.memory.events import RESERVED_IDS, Pools, pool_of
+from npulab.ops.memory.placement import reset_modes
 from npulab.ops.memory.pools import TBufPool
 from npulab.ops.memory.tensors import LocalTensor, tensor_in
 from npulab.ops.scalars import Int, integer
-from npulab.ops.system import reset_modes
 from npulab.runtime.buffer_names import name_of
 from npulab.runtime.core import Core, current_core
 from npulab.runtime.sites import own_place

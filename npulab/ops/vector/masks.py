@@ -72,6 +72,7 @@ def packed(
 class MaskRegister:
     """A count resets it: such an instruction just drops this object from the core's state."""
 
+    is_mode = True  # so init_soc_state clears it
     bits = _ALL_LANES
     mask_site: Site | None = None  # of a set_vector_mask that is still in force
     counter_site: Site | None = None  # where counter mode was switched on

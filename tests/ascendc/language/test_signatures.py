@@ -67,6 +67,7 @@ constexpr auto FIXED = GetMatmulApiTiling<Half, Half, Half, Half>(
     GetMMConfig<MatmulConfigMode::CONFIG_NORM>(MatmulShapeParams{0, 0, 0, 128, 256, 128}));
 static_assert(FIXED.dbL0A == 2 && FIXED.dbL0B == 1);
 __global__ __vector__ void k(__gm__ int16_t* x, int how, int64_t one) {
+    InitSocState();
     GlobalTensor<int16_t> g;
     g.SetGlobalBuffer(x);
     LocalTensor<int16_t> t(TPosition::VECCALC, 0, 1024);
