@@ -12,7 +12,7 @@ from npulab.machine.races import shared_bytes
 from npulab.machine.trace import MTE2, MTE3, TRANSFER, WORK, V
 from npulab.ops.cube import fills, fractals
 from npulab.ops.cube.params import Nd2NzParams
-from npulab.ops.dtypes import DataType, float64
+from npulab.ops.dtypes import DataType, float64, int4
 from npulab.ops.memory.buffers import round_up
 from npulab.ops.memory.tensors import GlobalTensor, Tensor, check_operands
 from npulab.ops.params import (
@@ -51,6 +51,8 @@ def data_copy(
         if more:
             core.refuse(f"{op} takes a count or one struct of parameters, and no form takes both.")
     if type(how) is Nd2NzParams:
+        if dst.dtype is int4:
+            core.refuse(f"npulab does not model {op} of int4 with Nd2NzParams. Copy it as int8.")
         fractals.nd_to_nz(core, dst, src, how)
     elif dst.where == "BT":
         how = how if type(how) is DataCopyParams else _whole_blocks(core, src.dtype, how)

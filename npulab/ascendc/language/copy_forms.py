@@ -42,6 +42,8 @@ def _bursts(tensor: Any, axes: _Axes) -> list[int]:
 
 
 def copy_slices(dst: Any, src: Any, dst_axes: _Axes, src_axes: _Axes) -> None:
+    if not 8 <= dst.dtype.bits <= 32:
+        current_core().refuse(f"data_copy takes no slices of {dst.dtype}.")
     targets, sources = _bursts(dst, dst_axes), _bursts(src, src_axes)
     if len(targets) != len(sources) or dst_axes[0].burst_len != src_axes[0].burst_len:
         current_core().fail("parameter", "data_copy needs the same bursts in both slices.")
