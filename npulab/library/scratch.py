@@ -109,7 +109,10 @@ def convert(dst: LocalTensor, src: LocalTensor, count: int) -> None:
 
 @one_call
 def fill(dst: ops.GlobalTensor, count: Int, value: Number = 0) -> None:
-    """Write `count` copies of a value to GM, and wait for them. A cube core does nothing."""
+    """Write `count` copies of a value to GM. Other pipes need a flag from MTE3 after it.
+
+    A cube core does nothing.
+    """
     if current_core().kind == "cube":
         return
     count, size_bytes = size("fill", "count", count), dst.dtype.size_bytes
@@ -121,4 +124,4 @@ def fill(dst: ops.GlobalTensor, count: Int, value: Number = 0) -> None:
     for start in range(0, count, piece):
         params = ops.DataCopyExtParams(1, min(piece, count - start) * size_bytes)
         ops.data_copy_pad(dst[start:], values, params)
-    ops.pipe_barrier(ops.PipeID.PIPE_ALL)
+    ops.pipe_barrier(ops.PipeID.PIPE_MTE3)

@@ -252,6 +252,18 @@ def test_a_pipe_keeps_three_ids_on_a_cube_core(number, destroyed, is_reserved):
     assert found(run) == ({"portability warning"} if is_reserved else set())
 
 
+@pytest.mark.parametrize("has_flag", [False, True])
+def test_fill_does_not_wait_for_its_stores(has_flag):
+    def kernel(x):
+        asc.adv.fill(gm(x), 64, 5.0)
+        if has_flag:
+            order(E.MTE3_MTE2)
+        load(x, 64, at=65536)
+
+    run = launch(kernel, full(64, 0), strict=False)
+    assert found(run) == (set() if has_flag else {"race error"})
+
+
 def test_a_dump_has_the_shape_that_it_is_given(capsys):
     in_ub(X, lambda t: asc.dump_tensor(t, 1, 3, asc.ShapeInfo((2, 2))))
     assert capsys.readouterr().out.endswith("[[0.0, 1.0], [2.0, -]]\n")
