@@ -26,7 +26,7 @@ def load_ipython_extension(shell: Any) -> None:
 
 def __getattr__(name: str) -> Any:
     """Load the rest on first use, so that a script that only simulates starts quickly."""
-    if name in ("check", "debug", "hint", "progress", "try_out"):
+    if name in ("check", "debug", "hint", "progress", "project", "try_out"):
         return getattr(import_module("npulab.course"), name)
     if name == "tune":
         return import_module("npulab.tools.tuning").tune

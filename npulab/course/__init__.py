@@ -4,7 +4,7 @@ from npulab.course import rules
 from npulab.course.catalog import get_exercise, original, use_exercises
 from npulab.course.checker import evaluate
 from npulab.course.exercise import Budget, Exercise, gm_bytes
-from npulab.course.learner import check, debug, hint, try_out
+from npulab.course.learner import check, debug, hint, project, try_out
 from npulab.course.progress import progress
 from npulab.course.report import CheckFailed, Result
 from npulab.verify.cases import Case, Output

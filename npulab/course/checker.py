@@ -123,7 +123,8 @@ def _mark_cost(result: Result, budget: Budget, timed: list[tuple[Case, Run]]) ->
     if baseline is None or baseline.solution_cost is None:
         result.remarks["fast"] = _("This exercise has no budget yet: run `npulab author tiers`.")
         return
-    first, second = (math.ceil(baseline.solution_cost * tier) for tier in budget.tiers)
+    solution_cost = budget.solution_cost() if budget.solution_cost else baseline.solution_cost
+    first, second = (math.ceil(solution_cost * tier) for tier in budget.tiers)
     result.earned += ("fast", "faster")[: (cost <= first) + (cost <= second)]
     against = (
         _("{cost:,} cycles, against a budget of {limit:,}.")

@@ -35,6 +35,8 @@ class Budget:
     tiers: tuple[float, float] = (1.2, 1.03)
     # What to try after a slow run, where the task rules out the general advice. None keeps that.
     step: Callable[[Run], str | None] | None = None
+    # The solution's cost, where each student has a variant. By default it is the baseline's.
+    solution_cost: Callable[[], int] | None = None
 
     def __post_init__(self) -> None:
         if self.unit not in ("cycles", "gm_bytes"):

@@ -14,10 +14,11 @@ from npulab import views
 from npulab.course.catalog import get_exercise
 from npulab.course.checker import evaluate
 from npulab.course.exercise import Exercise
+from npulab.course.exercises import variants
 from npulab.course.limits import stopwatch
 from npulab.course.material import installed_course
 from npulab.course.progress import record
-from npulab.course.report import CheckFailed, Result
+from npulab.course.report import CheckFailed, Result, formatted
 from npulab.language import _
 from npulab.machine.device import Device, get_device
 from npulab.runtime import Run
@@ -98,6 +99,12 @@ def _picture(result: Result, answer: Answer) -> views.View | None:
         if isinstance(found, Debugger) and (is_puzzle or found.wrong.any()):
             return found.picture()
     return None
+
+
+def project(student_id: str | int) -> None:
+    """Shows the variant of the project that this id gets. Its checks then judge that one."""
+    variant = variants.claim(student_id)
+    views.show(views.note(variant.heading, formatted(variant.task)))
 
 
 def hint(exercise_id: str) -> None:

@@ -14,12 +14,12 @@ from npulab.language import _
 from npulab.views import markup
 
 PASSES = ".npulab-passed"  # one exercise id a line, so that kernels can add to it side by side
-CORE_PATH = ("00", "01", "02", "03", "06", "07", "08", "09_1", "09_2", "10", "14")
+CORE_PATH = "00 01p 01 02 03p 03 06 07p 07 08p 08 09_1 09_2 10 14 18".split()  # noqa: SIM905
 
 
-def path_order(lesson: str) -> tuple[bool, str]:
+def path_order(lesson: str) -> tuple[int, str]:
     """Sorts the core path ahead of the deeper study."""
-    return lesson not in CORE_PATH, lesson
+    return [*CORE_PATH, lesson].index(lesson), lesson
 
 
 def _add(root: Path, passed: list[str]) -> None:

@@ -9,6 +9,7 @@ from npulab.course.exercise import gm_bytes
 from npulab.language import _
 from npulab.machine.timeline import WORKING, union_length
 from npulab.machine.trace import PIPES, TRANSFER, CoreTrace
+from npulab.profile.usage import core_usage
 from npulab.runtime import Run
 from npulab.verify.cases import Rule
 
@@ -30,6 +31,17 @@ def max_gm_bytes(limit_bytes: int) -> Rule:
             return None
         template = _("It moves {moved:,} B to and from GM, and may move {limit:,} B.")
         return template.format(moved=moved_bytes, limit=limit_bytes)
+
+    return rule
+
+
+def max_instructions(pipe: str, limit: int) -> Rule:
+    """No core gives that pipe more instructions, not counting flags."""
+
+    def rule(run: Run) -> str | None:
+        most = max(core.instructions[pipe] for each in run.launches for core in core_usage(each))
+        template = _("It gives {pipe} {count} instruction(s), and the exercise allows {limit}.")
+        return template.format(pipe=pipe, count=most, limit=limit) if most > limit else None
 
     return rule
 

@@ -55,9 +55,9 @@ def load_solution(exercise_id: str, *edits: Edit, starter: bool = False) -> Simp
     return SimpleNamespace(**_load(exercise_id, edits, starter))
 
 
-def load_answer(exercise_id: str, *edits: Edit, starter: bool = False) -> Callable[..., Any]:
-    """The function that the notebook checks, out of `load_solution`."""
-    return _load(exercise_id, edits, starter)[get_exercise(exercise_id).answer]
+def load_answer(exercise_id: str, *edits: Edit, starter: bool = False) -> Any:
+    """The function that the notebook checks, out of `load_solution`. None for an empty cell."""
+    return _load(exercise_id, edits, starter).get(get_exercise(exercise_id).answer)
 
 
 def assert_fails(exercise_id: str, answer: Callable[..., Any], mark: str, reason: str) -> Result:

@@ -22,11 +22,12 @@ def each(*folders):
 each_exercise = pytest.mark.parametrize("exercise", EXERCISES, ids=lambda exercise: exercise.id)
 
 
-def test_each_lesson_has_definitions_a_solution_and_exercises():
-    assert list(COURSE.lessons()) == catalog.lessons()
-    names = [path.name for path in COURSE.lessons().values()]
-    assert [path.name for path in COURSE.notebooks("solutions")] == names
+def test_each_set_of_exercises_has_definitions_and_a_solution_and_each_lesson_has_a_set():
+    assert list(COURSE.lessons("solutions")) == catalog.lessons()
+    names = [path.name for path in COURSE.notebooks("solutions")]
     assert [path.name for path in COURSE.notebooks("exercises")] == names
+    first_parts = [path for lesson, path in COURSE.lessons().items() if lesson[-1].isdigit()]
+    assert {path.name for path in first_parts} <= set(names)
 
 
 @each("solutions")

@@ -115,13 +115,16 @@ class Solution:
         self.sections: dict[str, Section] = {}
         taken = {name for cell in self.setup for name in defined_names(cell.source)}
         for exercise_id, cells in groups.items():
+            exercise, earlier = get_exercise(exercise_id), self.sections.values()
+            # Stages that check the same function share its cell.
+            shared = [each.answer for each in earlier if each.exercise.answer == exercise.answer]
             try:
-                section = self.sections[exercise_id] = _section(get_exercise(exercise_id), cells)
+                section = self.sections[exercise_id] = _section(exercise, shared[:1] + cells)
                 own = [*section.given, section.answer, *section.after]
                 names = defined_names(section.starter).union(
                     *(defined_names(c.source) for c in own)
                 )
-                if names & taken:
+                if names & taken and not shared:
                     raise AuthoringError(f"redefines {sorted(names & taken)} of an earlier cell")
             except (AuthoringError, SyntaxError) as error:
                 raise AuthoringError(f"{path.name}, exercise {exercise_id}: {error}") from None

@@ -65,5 +65,6 @@ class Grader:
         for mark in marks:
             mark.headline, mark.remarks = placed(mark.headline), list(map(placed, mark.remarks))
         row.marks += marks
+        row.project_ids += sorted(supervisor.claims)
         row.notes += [f"{name}: {placed(note)}" for note in notes]
         row.problems += [f"{name}: {placed(problem)}" for problem in dict.fromkeys(problems)]

@@ -20,7 +20,9 @@ from npulab.course.saved import CHECK_CALL, HEADING, Saved, Unreadable, digest, 
 
 EXERCISES_LINK = re.compile(r"\]\(\.\./exercises/(\d\d(?:_\d)?)_")
 # A comment, a hint, or a check of a function by its name: none of these can hold an answer.
-IDLE_LINE = re.compile(r"""(#.*|npulab\.(check|try_out|hint)\(["'][\w.]+["'](, \w+)?\))?\s*""")
+IDLE_LINE = re.compile(
+    r"""(#.*|npulab\.(check|try_out|hint|project)\(["'][\w.]+["'](, \w+)?\))?\s*"""
+)
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from npulab.course.exercise import Exercise
+from npulab.course.exercises.variants import EXAMPLE
 from npulab.course.report import Result
+
+_CLAIM = "its project claims the id"
 
 
 @dataclass
@@ -48,6 +52,7 @@ class Row:
     marks: list[Mark]
     problems: list[str]  # with the hand-in itself: the instructor should look at these
     notes: list[str]  # cells that failed or were stopped
+    project_ids: list[str] = field(default_factory=list)  # that its project was checked under
 
     @property
     def total(self) -> int:
@@ -56,3 +61,15 @@ class Row:
     @property
     def out_of(self) -> int:
         return sum(mark.out_of for mark in self.marks)
+
+
+def flag_claims(rows: Collection[Row]) -> None:
+    """Notes each project whose id is not that of one student alone."""
+    for row in rows:
+        row.problems = [each for each in row.problems if not each.startswith(_CLAIM)]
+        for claim in row.project_ids:
+            others = [one.student for one in rows if one is not row and claim in one.project_ids]
+            if claim == EXAMPLE or others or len(row.project_ids) > 1:
+                why = f"as does that of {', '.join(others)}" if others else "among others"
+                why = "which is the example's" if claim == EXAMPLE else why
+                row.problems.append(f"{_CLAIM} {claim}, {why}")

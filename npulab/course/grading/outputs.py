@@ -41,13 +41,15 @@ def as_csv(rows: list[Row], waiting: Sequence[str] = ()) -> str:
     table.seek(1)
     writer = csv.writer(table)
     exercises = [mark.exercise for mark in rows[0].marks] if rows else []
-    writer.writerow(["row", "student", "total", "out_of", *exercises, "problem"])
+    ids = ["project_id"] * any(row.project_ids for row in rows)
+    writer.writerow(["row", "student", "total", "out_of", *exercises, *ids, "problem"])
     for number, row in enumerate(rows, 1):
-        points = [mark.points for mark in row.marks]
+        points: list[object] = [mark.points for mark in row.marks]
+        points += [_csv_text(" ".join(row.project_ids))] * len(ids)
         problem = _csv_text("; ".join(row.problems))
         writer.writerow([number, _csv_text(row.student), row.total, row.out_of, *points, problem])
     for number, student in enumerate(waiting, len(rows) + 1):
-        blanks = [""] * (2 + len(exercises))
+        blanks = [""] * (2 + len(exercises + ids))
         writer.writerow(
             [number, _csv_text(student), *blanks, "not graded yet: the run is unfinished"]
         )
@@ -66,7 +68,8 @@ def read_json(path: Path) -> list[Row]:
         stored = json.loads(path.read_bytes())
         if stored["format"] != RESULTS_FORMAT:
             raise ValueError(f"it has format {stored['format']}, not {RESULTS_FORMAT}")
-        rows = [Row(*(row[field.name] for field in fields(Row))) for row in stored["students"]]
+        names = {field.name for field in fields(Row)}
+        rows = [Row(**{key: row[key] for key in names & {*row}}) for row in stored["students"]]
         return [replace(row, marks=[Mark(**mark) for mark in row.marks]) for row in rows]  # type: ignore[arg-type]
     except (ValueError, TypeError, KeyError) as error:
         raise ValueError(f"cannot resume from {path}: {error}") from None

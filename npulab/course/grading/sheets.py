@@ -6,7 +6,7 @@ from pathlib import Path
 
 from npulab.course.grading import outputs
 from npulab.course.grading.files import is_notebook
-from npulab.course.grading.marks import Row
+from npulab.course.grading.marks import Row, flag_claims
 from npulab.course.material import write_bytes, write_text
 
 
@@ -51,7 +51,7 @@ class Sheets:
         return [side for path, side in self._meanwhile.items() if side != path and side.exists()]
 
     def save(self, students: list[str], rows: dict[int, Row], new: list[int]) -> None:
-        done = [rows[place] for place in sorted(rows)]
+        flag_claims(done := [rows[place] for place in sorted(rows)])
         waiting = [student for place, student in enumerate(students) if place not in rows]
         if self._json:
             self._write(self._json, outputs.as_json(done, not waiting), not waiting)

@@ -70,6 +70,7 @@ class Supervisor:
         self._building = False
         self._build_seconds = 0.0
         self.stopped: list[str] = []  # the steps that passed a limit or crashed, and how
+        self.claims: set[str] = set()  # the ids under which its project was checked
         self.went_on: list[str] = []  # the failures at which a cell stops on the screen
 
     def run(self) -> tuple[list[Mark], list[str]]:
@@ -209,6 +210,8 @@ class Supervisor:
                 self._building = event["building"]
             elif "note" in event:
                 self._notes.append(event["note"])
+            elif "claim" in event:
+                self.claims.add(event["claim"])
             elif "doubt" in event:
                 self.went_on.append(event["doubt"])
             else:

@@ -26,11 +26,13 @@ from npulab.ascendc.skipping import unbuilt
 from npulab.course import catalog, learner
 from npulab.course.checker import evaluate
 from npulab.course.exercise import Exercise
+from npulab.course.exercises import variants
 from npulab.course.grading import sandbox
 from npulab.course.grading.marks import Mark
 from npulab.course.grading.shell import Shell
 from npulab.course.report import CheckFailed, Result
 from npulab.course.saved import CHECK_CALL
+from npulab.tools.cells import defined_names
 
 Answer = Callable[..., Any]
 
@@ -88,6 +90,10 @@ class Worker(learner.Examiner):
             result = evaluate(exercise, answer, self._seed if counts else "")
         finally:
             self._tell(step=self._step)
+        if counts and exercise.lesson == variants.LESSON and not result.not_started:
+            if (student_id := variants.claimed().student_id) == variants.EXAMPLE:
+                result = Result(exercise, not_started="give npulab.project your own id")
+            self._tell(claim=student_id)
         if counts and exercise.id in self._open:
             self._tell(mark=asdict(Mark.of(result)))
             names = (
@@ -134,7 +140,9 @@ class Worker(learner.Examiner):
         why = self._errors.get(exercise.id, f"the notebook defines no function {name}")
         if name in unbuilt:
             why = f"its C++ does not compile. {unbuilt[name]}"
-        if callable(answer):
+        baseline = catalog.get_baseline(exercise)
+        starter = baseline.starter if baseline else ""
+        if callable(answer) or (starter in self._cells and not defined_names(starter)):  # empty
             try:
                 with self._shell.builtin_trap:
                     self.mark(exercise, answer, counts=True)

@@ -20,7 +20,7 @@ from npulab.course.progress import passes
 from npulab.course.saved import Unreadable, digest, read_saved
 from npulab.language import RECORD
 
-FOR_TEACHERS = "docs/teaching.md"  # it has the answers to the written questions
+FOR_TEACHERS = ("docs/teaching.md", "solutions/18_project.ipynb")  # they answer what is assessed
 
 
 def fingerprint(name: PurePath, content: bytes) -> str:
@@ -91,7 +91,7 @@ def _sort(copy: Path, content: bytes, given: list[str], changes: Changes) -> Non
 def _contents(course: Course, folder: str, edition: Edition) -> Iterator[tuple[str, bytes]]:
     for path in course.files(folder):
         content, name = path.read_bytes(), path.relative_to(course.root).as_posix()
-        if name != FOR_TEACHERS:
+        if name not in FOR_TEACHERS:
             yield name, edition.notebook(content) if path.suffix == ".ipynb" else content
 
 

@@ -13,7 +13,7 @@ from npulab.views.widgets import predictions
 FIELD = re.compile(r"\{([A-Za-z_]\w*)[^{}]*\}")
 # A fenced block, with any blank lines in it, or else the lines up to the next blank one.
 _BLOCK = re.compile(r"^```.*?^```$|^(?! *$|```).+?(?=\n *\n|\n```|\n?\Z)", re.MULTILINE | re.DOTALL)
-_REPORTING = re.compile(r"\bnpulab\.(check|try_out|hint|progress)\(")
+_REPORTING = re.compile(r"\bnpulab\.(check|try_out|hint|progress|project)\(")
 # By kind of output: how words are written there, and what stands between one line and the next.
 _FORMS: dict[str, tuple[list[Callable[[str], str]], str]] = {
     "text/plain": ([str, lambda words: markup.text(words).plain()], r"(\n)"),

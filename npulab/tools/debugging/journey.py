@@ -66,22 +66,21 @@ def _strip(operand: Operand, seen: Snapshot, focus: Offsets, padded: Offsets) ->
     return Strip(span.space.kind, operand.label, places, seen.values[index].astype(float), marks)
 
 
-def _origins(call: Call, n: int, seen: Snapshot, target: Strip) -> Iterator[tuple[int, int, int]]:
+def _origins(call: Call, n: int, seen: Snapshot, target: Strip) -> list[tuple[int, int, int]]:
     """For each element that an instruction writes, the first and last that it takes of source n."""
     written, read, op = call.writes[0], call.reads[n], call.record.op
     in_cube = not {written.span.space.kind, read.span.space.kind} <= {"GM", "UB"}
-    places = read.place(read.span.offsets()[:: read.dtype.itemsize])
-    values = seen.values[places - places[0]].astype(float)
-    by_value = op != "mmad" and (in_cube or _REORDERS.search(op))
-    for place, value, mark in zip(target.places, target.values, target.marks, strict=True):
-        same = places[values == value] if by_value else places[:0]
-        if mark in (SKIPPED, PADDING) or (by_value and value == 0 and not same.size):
-            continue
-        if not same.size:
-            offset = written.origin + place * written.dtype.itemsize
-            same = read.place(sources(call, np.array([offset]))[n])
-        if same.size:
-            yield place, same[0], same[-1]
+    kept = ~np.isin(target.marks, [SKIPPED, PADDING])
+    elements = list(zip(np.array(target.places)[kept], target.values[kept], strict=True))
+    if op != "mmad" and (in_cube or _REORDERS.search(op)):
+        places = read.place(read.span.offsets()[:: read.dtype.itemsize])
+        values = seen.values[places - places[0]].astype(float)
+        matches = [(place, places[values == value]) for place, value in elements]
+        if found := [(place, same[0], same[0]) for place, same in matches if same.size == 1]:
+            return found
+    offsets = (np.array([written.origin + p * written.dtype.itemsize]) for p, _ in elements)
+    taken = (read.place(sources(call, offset)[n]) for offset in offsets)
+    return [(p, own[0], own[-1]) for (p, _), own in zip(elements, taken, strict=True) if own.size]
 
 
 def _bands(origins: Iterator[tuple[int, int, int]]) -> list[list[int]]:
@@ -118,7 +117,7 @@ class Journey(Canvas):
         several = len({link.call.record.core for link, _ in steps}) > 1
         for (link, seen), (*reads, target) in zip(steps, panels, strict=True):
             record, site = link.call.record, own_line(link.call.record.site)
-            runs = f" → {record.label}" * (site != record.site)
+            runs = f" → {record.label}" * (record.label not in site.text)
             self._heading(site.text + runs, f"{record.core.name}, " * several + site.place)
             self._step(link.call, seen, reads, target)
         self._heading(more, "")
@@ -157,14 +156,18 @@ class Journey(Canvas):
         self.text(LEFT - 8, y + ROW / 2, name, size=11, colour=colour, anchor="end")
         ranks = np.searchsorted(self._levels, strip.values) / max(self._levels.size - 1, 1)
         fills = np.array([MARKS.get(m) or heat(r) for m, r in zip(strip.marks, ranks, strict=True)])
-        lefts = LEFT + pitch * np.arange(len(fills))
-        width = pitch - 1 if pitch > 6 else pitch + 0.3  # narrow cells overlap, to leave no seams
+        # Narrow cells of one colour are one box, and overlap the next, to leave no seam.
+        firsts = np.flatnonzero((pitch > 6) | (fills != np.append("", fills[:-1])))
+        widths = pitch * np.diff(firsts, append=len(fills)) + (-1 if pitch > 6 else 0.3)
         for fill in dict.fromkeys(fills):
-            self.rects(((x, y, width, ROW) for x in lefts[fills == fill]), fill)
-        for x, value, mark, fill in zip(lefts, strip.values, strip.marks, fills, strict=True):
-            if pitch >= 14 and mark != SKIPPED:
-                words, ink = "?" if mark == UNWRITTEN else _digits(value, width), style.ink_on(fill)
-                self.text(x + width / 2, y + ROW / 2, words, size=9, colour=ink, anchor="middle")
+            boxes = np.c_[LEFT + pitch * firsts, widths][fills[firsts] == fill]
+            self.rects(((x, y, width, ROW) for x, width in boxes), fill)
+        self.elements.append('<g font-size="9" text-anchor="middle">')  # said once, to save bytes
+        for n, (value, mark, fill) in enumerate(zip(strip.values, strip.marks, fills, strict=True)):
+            if pitch >= 12 and mark != SKIPPED:
+                words = "?" if mark == UNWRITTEN else _digits(value, pitch - 1)
+                self.text(LEFT + (n + 0.5) * pitch - 0.5, y + 8, words, colour=style.ink_on(fill))
+        self.elements.append("</g>")
         self.height += ROW + 2
 
 
