@@ -41,9 +41,9 @@ CASES = {
     ),
     "copy, into L1": (
         "copy",
-        partial(run_multiply, steps=64, side=64, reload=True),
+        partial(run_multiply, cores=24, reload=True),
         "one operand kept in L1",
-        partial(run_multiply, steps=64, side=64),
+        partial(run_multiply, cores=24),
     ),
     "no overlap": (
         "no overlap",
