@@ -20,7 +20,7 @@ FIRST_KERNEL = 2  # in the table `npulab_entries`, after main and an operator's 
 INSTANCE = "npulab_instance"  # a variable that points to the instance that Python asks for
 _MIXES = {"0, 1": "AIV_1_0", "1, 0": "AIC_1_0", "1, 1": "AIC_1_1", "1, 2": "AIC_1_2"}
 _CUBE = {"Mmad", "Fixpipe", "LoadData", "LoadDataWithTranspose", "MatmulImpl"}
-_OF_A_PROJECT = re.compile(r"(?m)^declare (?:dso_local )?([^@]*)(@_Z(?:NK?)?\d\w+)(.*)")
+_OF_A_PROJECT = r"@_Z(?:TV|TI)?(?:NK?)?\d+(?!\d|__)\w+"  # a symbol that is not the C++ library's
 _JOINS = {"SyncAll", "CrossCoreSetFlag"}
 
 
@@ -71,7 +71,16 @@ class Entries:
             body = f"call void @npulab_absent(ptr {found[2]}.name)\nunreachable"
             return f"{text}\ndefine internal {found[1]}{found[2]}{found[3]} {{\n{body}\n}}"
 
-        return _OF_A_PROJECT.sub(stub, module.rest) + "\ndeclare void @npulab_absent(ptr)"
+        def blank(found: re.Match[str]) -> str:
+            given = (each.globals.get(found[1], "external") for each in self.modules)
+            is_defined = not all(each.startswith("external") for each in given)
+            return found[0] if is_defined else f"{found[1]} = internal {found[2]} zeroinitializer"
+
+        text = re.sub(
+            rf"(?m)^declare (?:dso_local )?([^@]*)({_OF_A_PROJECT})(.*)", stub, module.rest
+        )
+        text = re.sub(rf"(?m)^({_OF_A_PROJECT}) = external (.*?)(?:, align \d+)?$", blank, text)
+        return f"{text}\ndeclare void @npulab_absent(ptr)"
 
     def _table(self, module: ir.Module, first_own: int) -> list[str]:
         hosts = [each if self.defines(each) else "null" for each in ("@main", "@npulab_plan")]

@@ -177,6 +177,8 @@ def _compile(
     unit: Unit, folder: Path, more: list[str], template: str, arguments: str
 ) -> ir.Module | list[CompileError]:
     source, flags = folder / "unit.ii", [*toolchain.LANGUAGE, *more, "unit.ii"]
+    if "annotate" not in unit.words:  # the vendor gives such a file to g++, which only warns
+        flags.append("-Wno-c++11-narrowing")
     source.write_text(unit.text, "utf-8", "surrogateescape")
 
     def ask(*options: str) -> str:

@@ -50,6 +50,7 @@ _HOSTS_HEADERS = {
 # The vendor has dozens of macros that log. Errors are shown, and the rest is dropped.
 _LOGS = {
     r"(D_)?OP_LOG[DIW]\w*|REPORT_INNER_ERR\w+": "",
+    "(Alog)?Check(Debug|Log)Level|AlogRecord|Dlog(Record|Sub)": "0",
     r"OP_LOGE_FOR_\w+": 'npulab::log("{}", __VA_ARGS__)',
     r"D_OP_LOGE|OP_LOGE_WITHOUT_REPORT": "OP_LOGE(__VA_ARGS__)",
 }
@@ -67,6 +68,7 @@ _LAUNCH = rf"(?P<kernel>(?:::)?\b\w+(?:::\w+)*\s*(?:{_ANGLES}\s*)?)<<<(?P<how>[^
 _WHOLE = r"\b(?:0[xXbB][\da-fA-F']+|(?<!\.)\d[\d']*)"
 _LONG = rf"(?<!long )\blong\b(?!\s+(?:long|double))|{_WHOLE}[uU]?[lL](?=[uU]?\b)"
 _ATTRIBUTE = re.compile(r"__attribute__\(\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)\)")
+_GRAPH_NODE = re.compile(r"(?s)\bREG_OP\(.*?\bOP_END_FACTORY_REG\(\w+\)")  # of no use to a call
 _GM = "__attribute__((address_space(1)))"
 
 
@@ -162,9 +164,18 @@ class Unit:
             "NPULAB_TILING", [*self.noted("default"), "NPULAB_TILING"][0]
         )
 
+    @cached_property
+    def _passed(self) -> frozenset[str]:
+        """Names that stand as a template's argument."""
+        return frozenset(
+            re.findall(r"[<,]\s*(?:AscendC::)?([A-Z]\w+)(?=(?:<\w+>)?\s*[,>])", self.users_text)
+        )
+
     def _declarations(self, marker: re.Match[str]) -> str:
         is_impl = marker[1] == "MatmulClient" and self.is_cube_only
-        return declarations.section("MatmulImpl" if is_impl else marker[1], self.words)
+        return declarations.section(
+            "MatmulImpl" if is_impl else marker[1], self.words, self._passed
+        )
 
     @property
     def is_cube_only(self) -> bool:
@@ -208,7 +219,7 @@ def preprocess(source: Source, macros: Mapping[str, object], folders: Sequence[P
         unit = preprocessor.run([], macros)
         others = (each for each in unit.stand_ins if not _KERNEL_HEADERS.fullmatch(each))
         is_hosts, words = any(others), "\n".join(sorted(unit.words))
-        headers, logs = ["host.h"] * (is_hosts or "main" in unit.words), {}
+        headers, logs = ["host.h"] * (is_hosts or "main" in unit.words), dict[str, str]()
         for names, pattern in (_HOSTS_HEADERS if is_hosts else _KERNELS_HEADERS).items():
             headers += names.split() * bool(re.search(f"(?m)^({pattern})$", words))
         for pattern, body in _LOGS.items() if is_hosts else ():
@@ -321,6 +332,7 @@ def _as_cpp(text: str) -> str:
     def longer(found: re.Match[str]) -> str:
         return found[0] + (" long" if found[0] == "long" else found[0][-1]) * bool(found["long"])
 
+    text = _GRAPH_NODE.sub(lambda found: "\n" * found[0].count("\n"), text)
     text = re.sub(r"\bconstexpr(?=\s*\([^;{]*npulab_core)", "", text)  # as with g_coreType
     if "<<<" in text:
         text = re.sub(f"{_STRING}|{_LAUNCH}", launch, text)

@@ -25,10 +25,20 @@ def _files(folder: Path) -> Iterator[Path]:
             yield path
 
 
+def _dependencies(root: Path) -> Iterator[Path]:
+    """In the vendor's libraries, operators share host code with those that their CMake names."""
+    for path in root.glob("**/CMakeLists.txt"):
+        for listed in re.findall(r"\bDEPENDENCIES\s([a-z\d_\s]+)", sources.read(path)):
+            yield from (
+                each for name in listed.split() for each in root.parent.glob(f"{name}/op_host")
+            )
+
+
 def sides(root: Path, name: str | None, settings: Project) -> tuple[str, Project, Project]:
     """The operator's name, its host side and its kernel. `settings` has all but the sources."""
     folders = [root / "op_host", root / "op_kernel"]
-    settings = replace(settings, include_dirs=[*folders, *settings.include_dirs])
+    shared = list(_dependencies(root))
+    settings = replace(settings, include_dirs=[*folders, *shared, *settings.include_dirs])
     hosts, kernels = ([sources.source_of(path) for path in _files(each)] for each in folders)
     if not kernels and any(folders[1].rglob("*.cpp")):
         raise CompileError(f"{root.name} {FOR_THE_950}")
@@ -41,7 +51,9 @@ def sides(root: Path, name: str | None, settings: Project) -> tuple[str, Project
     name = name or added[0]
     if len(added) > 1:  # the files of the other operators need not compile
         named = ((unit, unit.noted("operator") + unit.noted("steps")) for unit in host.units)
-        host = replace(host, sources=[unit.source for unit, of in named if name in of or not of])
+        hosts = [unit.source for unit, of in named if name in of or not of]
+    others = (sources.source_of(path) for folder in shared for path in _files(folder))
+    hosts = hosts + [each for each in others if re.search(rf"IMPL_OP\w*\({name}\)", each.text)]
 
     def is_entry(source: sources.Source) -> tuple[bool, bool]:
         functions = map(names.fold, re.findall(r"\bvoid\s+(\w+)", source.text))
@@ -49,4 +61,5 @@ def sides(root: Path, name: str | None, settings: Project) -> tuple[str, Project
 
     # The macro stands for the structs that the vendor's build generates.
     entry = f'NPULAB_STRUCTS\n#include "{max(kernels, key=is_entry).name}"\n'
+    host = host if hosts == host.sources else replace(host, sources=hosts)
     return name, host, replace(settings, sources=[sources.source_of(entry)])

@@ -240,6 +240,7 @@ class Planner(Host):
     def _laid_out(self, role: str) -> list[tuple[Parameter, Any]]:
         """Each tensor of the call, with its parameter. An output that is to be made is None."""
         tensors: list[tuple[Parameter, Any]] = []
+        arrays: Sequence[Any]
         lists = (
             self.given.get(p.name) for p in self.roles["input"].values() if p.option == DYNAMIC
         )
@@ -266,6 +267,8 @@ class Planner(Host):
     def _plain_columns(self) -> list[int]:
         """The numbers of the prototype's combinations that an array's layout can serve."""
         tensors = [*self.roles["input"].values(), *self.roles["output"].values()]
+        for each in tensors:
+            each.is_free |= len(each.dtypes) == 1
         counts = {len(each.dtypes) for each in tensors if not each.is_free} or {1}
         if len(counts) != 1 or 0 in counts:
             self._refuse("has to list equally many dtypes for all its inputs and outputs")

@@ -127,6 +127,7 @@ struct PlatformAscendC : private fe::PlatFormInfos {
     using fe::PlatFormInfos::GetCoreNum;
     uint32_t GetCoreNumAic() const { return npulab::ask<uint32_t>("cores_of", "cube"); }
     uint32_t GetCoreNumAiv() const { return GetCoreNum(); }
+    uint32_t GetCoreNumVector() const { return 0; }  // of a kind that only the 310P has
     uint32_t GetLibApiWorkSpaceSize() const { return AscendC::RESERVED_WORKSPACE; }
     SocVersion GetSocVersion() const { return SocVersion::ASCEND910B; }
     NpuArch GetCurNpuArch() const { return NpuArch::DAV_2201; }

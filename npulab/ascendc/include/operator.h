@@ -4,7 +4,9 @@
 
 namespace ge {
 using graphStatus = uint32_t;
+using char_t = char;
 constexpr graphStatus GRAPH_SUCCESS = 0, GRAPH_FAILED = 0xFFFFFFFF, GRAPH_PARAM_INVALID = 50331649;
+constexpr graphStatus GRAPH_PARAM_OUT_OF_RANGE = 50331650, GRAPH_NULL_PTR = 50331651;
 constexpr int64_t UNKNOWN_DIM = -1, UNKNOWN_DIM_NUM = -2;
 inline int GetSizeByDataType(DataType type) { return npulab::ask<int>("size_of", +type); }
 inline int32_t GetPrimaryFormat(int32_t format) { return format & 0xFF; }
@@ -49,6 +51,7 @@ struct Tensor {
         void* values = malloc(GetSize());
         return npulab::ask<bool>("values_of", parameter, (uint64_t)values) ? (T*)values : nullptr;
     }
+    const void* GetAddr() const { return GetData<char>(); }
 };
 using StorageShape = Tensor;
 using CompileTimeTensorDesc = Tensor;
@@ -248,6 +251,7 @@ struct Steps {
     }
     Steps& InputsDataDependency(List<int32_t> all) { return tell("depends", name, all), *this; }
     Steps& TilingInputsDataDependency(List<int32_t> all) { return InputsDataDependency(all); }
+    NPULAB_IDLE(GenSimplifiedKey)
     Steps& AddConfig(const char* chip, const ops::OpAICoreConfig& config = {}) {
         return tell("chip", name, chip, config.owner), *this;
     }

@@ -24,8 +24,11 @@ _MORE_MEMBERS = {
 _ANY_HEADS = ("class...", "auto, class...", *(f"{'class, ' * n}auto, auto..." for n in (1, 2, 3)))
 
 
-def section(name: str, words: Set[str]) -> str:
-    """A section's C++, on one line. Of the instructions it has only those among the words."""
+def section(name: str, words: Set[str], passed: Set[str] = frozenset()) -> str:
+    """A section's C++, on one line. Of the instructions it has only those among the words.
+
+    Those that are `passed` to a template have to have the vendor's very type.
+    """
     rows, is_class = signatures.sections()[name], name[0].isupper()
     parts = [_simulators_types()] if name == "types" else []
     for row in rows:
@@ -34,10 +37,20 @@ def section(name: str, words: Set[str]) -> str:
         elif isinstance(row, Struct):
             parts.append(_struct(row))
         elif is_class or row.name in words:
-            parts.append(_function(row, is_class))
+            parts.append(_function(_by_reference(row) if row.name in passed else row, is_class))
     if name == "instructions":
         parts += map(_unmodelled, sorted(names.UNMODELLED & words))
     return " ".join(parts)
+
+
+def _by_reference(row: Function) -> Function:
+    """Elsewhere numbers go by value, which lets the compiler see one that does not fit."""
+    is_number = re.compile("i32 count|[TU] scalar").fullmatch
+    given = (
+        replace(each, type=f"const {each.type}") if is_number(f"{each.type} {each.name}") else each
+        for each in row.parameters
+    )
+    return replace(row, parameters=tuple(given))
 
 
 def forms_of(name: str) -> list[str]:
@@ -65,7 +78,7 @@ def _declared(each: Parameter) -> str:
         kind = f"const {kind}*"
     elif each.type.endswith("*"):
         kind = f"npulab::Gm<{kind}>*"
-    elif each.type.endswith("&"):
+    elif each.type.endswith("&") or each.type.startswith("const "):
         kind += "&"
     elif re.search("Tensor|Params|Config|Info|Tiling|Shape|List|Platform", kind):
         kind = f"const {kind}&"
