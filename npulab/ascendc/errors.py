@@ -39,7 +39,7 @@ def errors_of(errors: Sequence[CompileError]) -> CompileError:
     for each in errors:
         if each.site and _OF_THE_950.search(each.site.text):
             return CompileError(f"this {FOR_THE_950}", each.site._replace(text=""), output)
-    lines = list(dict.fromkeys(str(each).partition("\n")[0] for each in errors))
+    lines = list(dict.fromkeys(re.split(r"\n|\. ", str(each))[0] for each in errors))
     first.args, first.output = ("\n".join([str(first), *lines[1:_MOST_ERRORS]]),), output
     return first
 

@@ -57,10 +57,6 @@ _LOGS = {
 
 MESSAGE = re.compile(r"(?m)^(.+?):(\d+):(\d+): (?:fatal )?(error|warning|note): (.*)")
 _MISSING_HEADER = re.compile(r"error: '(.+)' file not found")
-_WHERE_HEADERS_ARE = (
-    ". It has to be beside the file that includes it, in a folder named by -I or include_dirs "
-    "or, for a cell, in the working folder."
-)
 _MARKER = re.compile(r'(?m)^# (\d+) "(.*)"(.*)\n')
 _STRING = r"""R"(?P<end>\w*)\((?s:.*?)\)(?P=end)"|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])+'"""
 _ANGLES = r"<(?:[^<>;]|<(?:[^<>;]|<[^<>;]*>)*>)*>"
@@ -288,8 +284,10 @@ class _Preprocessor:
         lines = source.text.split("\n") if is_source else linecache.getlines(file)
         text = "".join(lines[int(line) - 1 : int(line)]).strip()
         if missing := _MISSING_HEADER.search(errors[0][0]):
-            reason = f"there is no header {missing[1]}"
-            reason += _WHERE_HEADERS_ARE * (not self.missing)
+            reason = (
+                f"there is no header {missing[1]}. It has to be beside the file that includes it, "
+                "in a folder named by -I or include_dirs or, for a cell, in the working folder."
+            )
         site = Site(source.name if is_source else file, int(line), "", text)
         return CompileError(reason, site, output)
 

@@ -278,6 +278,10 @@ extern "C" __attribute__((used)) inline int npulab_plan() {
     return 0;
 }
 
+template <class... T> uint64_t template_key(const char* declared, T... values) {
+    return ask<uint64_t>("template_key", declared, uint64_t(values)...);
+}
+
 // For the other logging macros, which building/sources.py defines as it meets them.
 template <class T> auto plain(const T& text, int) -> decltype(text.c_str()) { return text.c_str(); }
 template <class T> const T& plain(const T& value, long) { return value; }

@@ -39,5 +39,5 @@ extern uint64_t npulab_key;
 #define ASCENDC_TPL_ARGS_DECL(name, ...) NPULAB_NOTE(arguments, __VA_ARGS__) \
     constexpr const char* npulab_arguments = NPULAB_TEXT(__VA_ARGS__)
 #define ASCENDC_TPL_SEL(...) NPULAB_NOTE(selections, __VA_ARGS__)
-#define GET_TPL_TILING_KEY(...) npulab::ask<uint64_t>("template_key", npulab_arguments, __VA_ARGS__)
+#define GET_TPL_TILING_KEY(...) npulab::template_key(npulab_arguments, __VA_ARGS__)
 #define ASCENDC_TPL_SEL_PARAM(context, ...) context->SetTilingKey(GET_TPL_TILING_KEY(__VA_ARGS__))
