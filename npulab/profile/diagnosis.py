@@ -92,7 +92,7 @@ def _scalar(facts: LaunchFacts) -> Diagnosis | None:
             "10_vector_fusion",
         )
     else:
-        queues = calls * facts.device.queue_call_cycles / busy
+        queues = share(calls * facts.device.queue_call_cycles, busy)
         evidence = "The other pipes wait for the scalar unit to issue their instructions."
         evidence += f" Calls of queues take {queues:.0%} of its time." if calls else ""
         larger = ", and take larger blocks" if facts.core.busy["M"] else ", and use larger tiles"

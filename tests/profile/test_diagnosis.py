@@ -154,3 +154,11 @@ def test_the_mend_for_the_library_matmul_names_fields_of_its_tiling():
 
 def test_a_run_without_a_launch_has_no_bottleneck():
     assert views.diagnose(timed(lambda: None)).bottleneck == "none"
+
+
+def test_a_kernel_with_no_instruction_gets_a_verdict():
+    @npulab.asc.jit
+    def idle():
+        pass
+
+    assert views.diagnose(idle[8]()).bottleneck == "launch overhead"
