@@ -153,6 +153,8 @@ def _make(units: Sequence[Unit], folder: Path, template: str, arguments: str) ->
     if errors:
         raise errors_of(errors)
     modules = [each for each in results if isinstance(each, ir.Module)]
+    for module in modules:
+        refusals.check(module)
     collected, texts = entries.Entries(modules), [f"{n}.ll" for n in range(len(units))]
     for number, name in enumerate(texts):
         (folder / name).write_text(collected.text_of(number), "utf-8", "surrogateescape")
@@ -193,9 +195,7 @@ def _compile(
     except toolchain.Failed as failure:
         return diagnostics.of_compiler(str(failure), unit)
     text = (folder / "unit.ll").read_text("utf-8", "surrogateescape")
-    module = ir.Module(text, unit, lambda of: ask("-ast-dump", "-Xclang", f"-ast-dump-filter={of}"))
-    refusals.check(module)
-    return module
+    return ir.Module(text, unit, lambda of: ask("-ast-dump", "-Xclang", f"-ast-dump-filter={of}"))
 
 
 def warm() -> list[Path]:

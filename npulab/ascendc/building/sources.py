@@ -29,9 +29,9 @@ _KERNEL_HEADERS = re.compile(
     r"|(lib|adv_api|basic_api|ascendc)(/\w+)+\.h"
 )
 _HOST_HEADERS = re.compile(
-    r"(acl|tiling|register|graph|exe_graph|runtime|platform|log|util|base|toolchain|op_common"
-    r"|op_host/util)(/\w+)+\.h|(op_host/)?(tiling_api|tiling_base_util|infershape_\w+_util)\.h"
-    r"|(securec|tikicpulib)\.h"
+    r"(acl|tiling|register|graph|exe_graph|platform|log|util|op_common|op_host/util)(/\w+)+\.h"
+    r"|(\w+/)?(tiling_api|tiling_base_util|infershape_\w+_util|securec|tikicpulib)\.h"
+    r"|(base/(err_msg|alog_pub)|toolchain/slog|runtime/(\w+_context|storage_shape))\.h"
 )
 _STAND_IN = "#ifdef ASCENDC_CUBE_ONLY\n#pragma npulab_cube_only\n#endif\n"
 # What the vendor's headers bring with them is slow to compile, so it comes only where it is named.
@@ -65,6 +65,7 @@ _WHOLE = r"\b(?:0[xXbB][\da-fA-F']+|(?<!\.)\d[\d']*)"
 _LONG = rf"(?<!long )\blong\b(?!\s+(?:long|double))|{_WHOLE}[uU]?[lL](?=[uU]?\b)"
 _ATTRIBUTE = re.compile(r"__attribute__\(\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)\)")
 _GRAPH_NODE = re.compile(r"(?s)\bREG_OP\(.*?\bOP_END_FACTORY_REG\(\w+\)")  # of no use to a call
+_TEMPLATE_ARGUMENT = re.compile(r"[<,]\s*(?:AscendC::)?([A-Z]\w+)(?=(?:<\w+>)?\s*[,>])")
 _GM = "__attribute__((address_space(1)))"
 
 
@@ -156,16 +157,12 @@ class Unit:
             if file == OURS:
                 text = re.sub(r"NPULAB_DECLARE\((\w+)\)", self._declarations, text)
             pieces.append(f'# {start} "unit"{" 3" * (file in (OURS, SYSTEM))}\n{text}')
-        return "".join(pieces).replace(
-            "NPULAB_TILING", [*self.noted("default"), "NPULAB_TILING"][0]
-        )
+        struct = [*self.noted("default"), "NPULAB_TILING"][0]
+        return "".join(pieces).replace("NPULAB_TILING", struct)
 
     @cached_property
     def _passed(self) -> frozenset[str]:
-        """Names that stand as a template's argument."""
-        return frozenset(
-            re.findall(r"[<,]\s*(?:AscendC::)?([A-Z]\w+)(?=(?:<\w+>)?\s*[,>])", self.users_text)
-        )
+        return frozenset(_TEMPLATE_ARGUMENT.findall(self.users_text))
 
     def _declarations(self, marker: re.Match[str]) -> str:
         is_impl = marker[1] == "MatmulClient" and self.is_cube_only
@@ -251,12 +248,10 @@ class _Preprocessor:
         while True:
             try:
                 toolchain.run("c++", arguments, scratch)
-                break
+                output = (scratch / "unit.ii").read_text("utf-8", "surrogateescape")
+                return _parse(Unit(source, missing=self.missing), output)
             except toolchain.Failed as failure:
                 self._stand_in(str(failure))
-        unit = _parse(source, (scratch / "unit.ii").read_text("utf-8", "surrogateescape"))
-        unit.missing = self.missing
-        return unit
 
     def _stand_in(self, output: str) -> None:
         errors = [each for each in MESSAGE.finditer(output) if each[4] == "error"]
@@ -301,8 +296,8 @@ def _in_siblings(header: str, folders: Sequence[Path]) -> Iterator[Path]:
                 yield from sorted(home.glob(f"{depth}{found[1]}/op_kernel/{found[2]}"))
 
 
-def _parse(source: Source, output: str) -> Unit:
-    unit, stand_ins = Unit(source), toolchain.cache_folder() / "stand-ins"
+def _parse(unit: Unit, output: str) -> Unit:
+    source, stand_ins = unit.source, toolchain.cache_folder() / "stand-ins"
     pieces, files = _MARKER.split(output)[1:], {}
     for line, quoted, flags, text in zip(*[iter(pieces)] * 4, strict=True):
         if quoted not in files:

@@ -29,9 +29,8 @@ def _dependencies(root: Path) -> Iterator[Path]:
     """In the vendor's libraries, operators share host code with those that their CMake names."""
     for path in root.glob("**/CMakeLists.txt"):
         for listed in re.findall(r"\bDEPENDENCIES\s([a-z\d_\s]+)", sources.read(path)):
-            yield from (
-                each for name in listed.split() for each in root.parent.glob(f"{name}/op_host")
-            )
+            homes = (root.parent / name / "op_host" for name in listed.split())
+            yield from filter(Path.is_dir, homes)
 
 
 def sides(root: Path, name: str | None, settings: Project) -> tuple[str, Project, Project]:

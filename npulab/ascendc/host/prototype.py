@@ -157,10 +157,8 @@ class Planner(Host):
 
     def on_dtypes_inferred(self, status: int) -> None:
         self._require("InferDataType", max(status, 0))
-        outputs, found = self._tensors["output"], []
-        for (parameter, array), tensor in zip(
-            outputs, self._fetch()["output"]["each"], strict=False
-        ):
+        tensors, found = self._fetch()["output"]["each"], []
+        for (parameter, array), tensor in zip(self._tensors["output"], tensors, strict=False):
             _describe(tensor, array)  # as under aclnn, the caller decides
             name, shape = parameter.name, tuple(tensor["dims"][: tensor["rank"]].tolist())
             inferred = Described(shape, DTYPE_NAMES.get(int(tensor["dtype"]), "undefined"))
@@ -196,9 +194,7 @@ class Planner(Host):
         if status < 0:
             raise OperatorError(f"{self.name} has no {step}. {mend}")
         if status:
-            shapes = ", ".join(
-                f"{each.name} {array.shape}" for each, array in self._tensors["input"]
-            )
+            shapes = ", ".join(f"{p.name} {array.shape}" for p, array in self._tensors["input"])
             self._refuse(f"refuses {shapes}: its {step} returned a failure")
 
     def _fetch(self) -> Any:
@@ -222,17 +218,14 @@ class Planner(Host):
         in_order = [*inputs, *attributes]
         listed = f"({', '.join(in_order)})"
         if max(map(len, self.roles.values())) > MOST_PARAMETERS:
-            self._refuse(
-                f"has over {MOST_PARAMETERS} inputs, outputs or attributes, npulab's limit"
-            )
+            self._refuse(f"has over {MOST_PARAMETERS} parameters of one kind, npulab's limit")
         if len(self._args) > len(in_order) or self.given.keys() & in_order[: len(self._args)]:
             self._refuse(f"takes {listed}, each once")
-        self.given |= zip(in_order, self._args, strict=False)
+        self.given |= {k: v for k, v in zip(in_order, self._args, strict=False) if v is not None}
         for name in self.given.keys() - {*in_order, *outputs}:
             self._refuse(f"has no {name}. It takes {listed}")
         for name, parameter in (inputs | outputs | attributes).items():
-            value = self.given.get(name)
-            if value is None and parameter.option == REQUIRED and name not in outputs:
+            if parameter.option == REQUIRED and name not in self.given and name not in outputs:
                 self._refuse(f"needs {name}. It takes {listed}")
             if parameter.is_open:
                 self._refuse("has OutputShapeDependOnCompute, which npulab does not model")
@@ -240,23 +233,15 @@ class Planner(Host):
     def _laid_out(self, role: str) -> list[tuple[Parameter, Any]]:
         """Each tensor of the call, with its parameter. An output that is to be made is None."""
         tensors: list[tuple[Parameter, Any]] = []
-        arrays: Sequence[Any]
-        lists = (
-            self.given.get(p.name) for p in self.roles["input"].values() if p.option == DYNAMIC
-        )
+        like = next((v for v in map(self.given.get, self.roles["input"]) if type(v) is list), [0])
         for index, (name, parameter) in enumerate(self.roles[role].items()):
             value, is_list = self.given.get(name), parameter.option == DYNAMIC
+            arrays = value if isinstance(value, list) else [value]
+            fit = (isinstance(each, np.ndarray) and each.ndim <= MOST_AXES for each in arrays)
             if value is None:  # a new list is as long as the first among the inputs
-                arrays = (
-                    [None] * (role == "output") * (len(next(lists, "1") or ()) if is_list else 1)
-                )
-            else:
-                arrays = value if is_list and isinstance(value, list | tuple) else [value]
-                fit = (isinstance(each, np.ndarray) and each.ndim <= MOST_AXES for each in arrays)
-                if not all(fit) or is_list != (arrays is value):
-                    self._refuse(
-                        f"needs {'a list of arrays' if is_list else 'an array'} for {name}"
-                    )
+                arrays = [None] * (0 if role == "input" else len(like) if is_list else 1)
+            elif not all(fit) or is_list != (arrays is value):
+                self._refuse(f"needs {'a list of arrays' if is_list else 'an array'} for {name}")
             self._node[role]["parameters"][index] = len(tensors), len(arrays)
             tensors += [(parameter, each) for each in arrays]
         if len(tensors) > MOST_TENSORS:
@@ -289,9 +274,8 @@ class Planner(Host):
         if fitting := [n for n, each in offered.items() if all(map(contains, each, wanted))]:
             return fitting
         rows = dict.fromkeys(f"({', '.join(map('/'.join, each))})" for each in offered.values())
-        self._refuse(
-            f"{verb} ({', '.join(labels)}) as {' or '.join(rows)}, not ({', '.join(wanted)})"
-        )
+        choices = " or ".join(rows)
+        self._refuse(f"{verb} ({', '.join(labels)}) as {choices}, not ({', '.join(wanted)})")
 
     def _attribute(self, parameter: Parameter) -> Any:
         value = self.given.get(parameter.name, parameter.default)

@@ -14,14 +14,13 @@ from npulab.ascendc.host.prototype import Planner
 from npulab.ascendc.kernels import Kernel
 from npulab.ascendc.language import names
 
+_UNNAMED = "a_struct_named_by_REGISTER_TILING_DEFAULT"  # for the compiler to complain of
+
 
 class Variant:
     def __init__(self, project: Project, planner: Planner) -> None:
-        self._operator, self._key, self._fields = (
-            planner.name,
-            planner.plan.tiling_key,
-            planner.fields,
-        )
+        self._operator, self._key = planner.name, planner.plan.tiling_key
+        self._fields = planner.fields
         self._project = project.defining(_type_macros(project, planner.types))
         units = self._project.units
         self._text = "".join(unit.users_text for unit in units)
@@ -36,27 +35,19 @@ class Variant:
     def kernel(self) -> Kernel:
         name, key, chosen = self._name(), self._key, self._chosen or {}
         listed = dict.fromkeys(map(keys.number, re.findall(r"npulab_key == \((.*?)\)", self._text)))
+        start = f"{self._operator}'s tiling key is {key}, but {name} has"
         if self._arguments and self._chosen is None:
-            raise OperatorError(
-                f"{self._operator}'s tiling key is {key}, but no ASCENDC_TPL_ARGS_SEL of {name} "
-                "has those arguments."
-            )
+            raise OperatorError(f"{start} no ASCENDC_TPL_ARGS_SEL with those arguments.")
         if listed and key not in listed and str not in map(type, listed):
-            raise OperatorError(
-                f"{self._operator}'s tiling key is {key}, but {name} has code only for "
-                f"{', '.join(map(str, listed))}."
-            )
+            raise OperatorError(f"{start} code only for {', '.join(map(str, listed))}.")
         macros = {"npulab_key": f"{key}ULL", "GetUserWorkspace": "AsGiven"}
         macros["NPULAB_STRUCTS"] = " ".join(self._structs(self._classes.values(), set()))
-        macros["NPULAB_TILING"] = self.struct or "a_struct_named_by_REGISTER_TILING_DEFAULT"
+        macros["NPULAB_TILING"] = self.struct or _UNNAMED
         if re.search(rf"struct {self.struct} : npulab", self._text):
             macros["NPULAB_TILING"] = f"optiling::{self.struct}"
-        project, instance = (
-            self._project.defining(macros),
-            [chosen[a.name] for a in self._arguments],
-        )
-        program = project.build(name if instance else "", ", ".join(instance))
-        kernel = Kernel(project, program, name)
+        project = self._project.defining(macros)
+        instance = ", ".join(chosen[each.name] for each in self._arguments)
+        kernel = Kernel(project, project.build(instance and name, instance), name)
         if cores := chosen.get("<KERNEL_TYPE>"):
             kernel.described["cores"] = cores.removeprefix("ASCENDC_TPL_")
         return kernel
@@ -69,22 +60,16 @@ class Variant:
         if missing := [error for unit in units for error in unit.missing]:
             raise errors_of(missing)
         wanted = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", self._operator).lower()
-        raise OperatorError(
-            f"{self._operator} needs a __global__ function named {wanted}, and has none."
-        )
+        raise OperatorError(f"{self._operator} has no __global__ function named {wanted}.")
 
     def _structs(self, wanted: Iterable[str], done: set[str]) -> Iterable[str]:
         """Those that the host declares by macro and the kernel lacks, each after its parts."""
         for name in wanted:
-            is_new = name not in done and not re.search(
-                rf"\b(struct|class) {name}\s*[:{{]", self._text
-            )
-            if is_new and (fields := self._fields.get(name)):
+            is_own = re.search(rf"\b(struct|class) {re.escape(name)}\s*[:{{]", self._text)
+            if name not in done and not is_own and (fields := self._fields.get(name)):
                 done.add(name)
                 yield from self._structs((kind for kind, _, _ in fields), done)
-                members = (
-                    f"{kind} {each}{f'[{n}]' if n else ''} = {{}};" for kind, each, n in fields
-                )
+                members = (f"{kind} {each}{f'[{n}]' * bool(n)}{{}};" for kind, each, n in fields)
                 yield f"struct {name} {{ {' '.join(members)} }};"
 
 
@@ -94,9 +79,8 @@ def _noted(units: Iterable[Unit], kind: str) -> list[str]:
 
 def _classes(units: Iterable[Unit], operator: str) -> dict[str, str]:
     """The structs of REGISTER_TILING_DATA_CLASS, by their tiling key. The default's is empty."""
-    return dict(
-        re.findall(rf"(?m)^{operator}(?:_(\d+))? (\w+)$", "\n".join(_noted(units, "class")))
-    )
+    pattern = re.compile(rf"(?m)^{operator}(?:_(\d+))? (\w+)$")
+    return dict(pattern.findall("\n".join(_noted(units, "class"))))
 
 
 def _type_macros(project: Project, types: Mapping[str, tuple[int, int]]) -> dict[str, object]:
@@ -120,6 +104,6 @@ def with_stand_ins(project: Project) -> Project:
     first = dict(re.findall(r'put\("(\w+)"\)[^;]*?DataType\w*\(\{\s*(?:ge::)?DT_(\w+)', text))
     labels = dict.fromkeys(re.findall(r"\bDTYPE_([A-Z0-9_]+)", text), "FLOAT") | first
     types = {label: (names.DTYPES.get(dtype, 0), 2) for label, dtype in labels.items()}
-    struct = _classes(project.units, r"\w+?").get("", "a_struct_named_by_REGISTER_TILING_DEFAULT")
+    struct = _classes(project.units, r"\w+?").get("", _UNNAMED)
     macros = {} if _noted(project.units, "default") else {"NPULAB_TILING": f"optiling::{struct}"}
     return project.defining(_type_macros(project, types) | macros | {"npulab_key": "0ULL"})

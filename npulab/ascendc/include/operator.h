@@ -29,7 +29,7 @@ struct Shape {
     int64_t operator[](size_t axis) const { return GetDim(axis); }
     void SetScalar() { rank = 0; }
     bool IsScalar() const { return !rank; }
-    int64_t GetShapeSize() const { return ge::Shape(npulab::List<int64_t>(dims, rank)).GetShapeSize(); }
+    auto GetShapeSize() const { return ge::Shape(npulab::List(dims, rank)).GetShapeSize(); }
     bool operator==(const Shape& other) const { return rank == other.rank && !memcmp(dims, other.dims, rank * sizeof *dims); }
     bool operator!=(const Shape& other) const { return !(*this == other); }
 };
@@ -75,8 +75,8 @@ struct RuntimeAttrs {
     auto GetFloat(size_t index) const { return GetAttrPointer<float>(index); }
     auto GetBool(size_t index) const { return GetAttrPointer<bool>(index); }
     auto GetStr(size_t index) const { return GetAttrPointer<char>(index); }
-    auto GetListInt(size_t index) const { return GetAttrPointer<TypedContinuousVector<int64_t>>(index); }
-    auto GetListFloat(size_t index) const { return GetAttrPointer<TypedContinuousVector<float>>(index); }
+    auto GetListInt(size_t n) const { return GetAttrPointer<TypedContinuousVector<int64_t>>(n); }
+    auto GetListFloat(size_t n) const { return GetAttrPointer<TypedContinuousVector<float>>(n); }
 };
 
 struct TilingData {
@@ -103,7 +103,7 @@ struct Tensors {
     AnchorInstanceInfo parameters[64];
     Tensor each[512];
     const Tensor* at(size_t index) const { return index < count ? each + index : nullptr; }
-    auto* info(size_t index) const { return index < parameter_count ? parameters + index : nullptr; }
+    auto info(size_t index) const { return index < parameter_count ? parameters + index : nullptr; }
     const Tensor* of(size_t index, size_t nth = 0) const {
         return info(index) && nth < info(index)->count ? at(info(index)->first + nth) : nullptr;
     }
@@ -113,7 +113,7 @@ struct Tensors {
     auto GetInput##What(size_t index) const { return (const Type*)inputs.at(index); } \
     auto GetRequiredInput##What(size_t index) const { return (const Type*)inputs.of(index); } \
     auto GetOptionalInput##What(size_t index) const { return (const Type*)inputs.of(index); } \
-    auto GetDynamicInput##What(size_t index, size_t n) const { return (const Type*)inputs.of(index, n); }
+    auto GetDynamicInput##What(size_t i, size_t n) const { return (const Type*)inputs.of(i, n); }
 
 struct Node {
     char name[256];
@@ -147,7 +147,7 @@ struct InferShapeContext : Node {
     Shape* GetOutputShape(size_t index) { return (Shape*)outputs.at(index); }
 };
 struct InferDataTypeContext : Node {
-    static auto of(const Tensor* tensor) { return tensor ? tensor->GetDataType() : ge::DT_UNDEFINED; }
+    static auto of(const Tensor* it) { return it ? it->GetDataType() : ge::DT_UNDEFINED; }
     auto GetInputDataType(size_t index) const { return of(inputs.at(index)); }
     auto GetOptionalInputDataType(size_t index) const { return of(inputs.of(index)); }
     auto GetDynamicInputDataType(size_t index, size_t n) const { return of(inputs.of(index, n)); }
@@ -193,7 +193,7 @@ struct OpParamDef {
     template <class T> OpParamDef& set(const char* what, const T& value) {
         return npulab::tell("declare", owner, role, name, what, value), *this;
     }
-    template <class T> auto numbers(List<T> all) { return npulab::items((int*)all.first, all.count); }
+    auto numbers(List<ge::DataType> all) { return npulab::items((int*)all.first, all.count); }
     auto& ParamType(Option option) { return set("option", option); }
     auto& AttrType(Option option) { return set("option", option); }
     auto& DataType(List<ge::DataType> types) { return set("dtypes", numbers(types)); }
@@ -233,11 +233,14 @@ struct OpAICoreConfig : Parameters {
 }  // namespace ops
 
 namespace npulab {
+using ShapeStep = ge::graphStatus (*)(gert::InferShapeContext*);
+using DtypeStep = ge::graphStatus (*)(gert::InferDataTypeContext*);
+
 // One operator's functions, however they are registered.
 struct Steps {
     const char* name;
-    ge::graphStatus (*shape)(gert::InferShapeContext*);
-    ge::graphStatus (*dtype)(gert::InferDataTypeContext*);
+    ShapeStep shape;
+    DtypeStep dtype;
     ge::graphStatus (*parse)(gert::TilingParseContext*);
     ge::graphStatus (*tiling)(gert::TilingContext*);
     void* compile_info;
@@ -292,8 +295,8 @@ namespace ops {
 struct OpDef : Parameters {
     explicit OpDef(const char* name) : Parameters{name} {}
     npulab::Steps& AICore() { return npulab::steps_of(owner); }
-    OpDef& SetInferShape(decltype(npulab::Steps::shape) step) { return AICore().shape = step, *this; }
-    OpDef& SetInferDataType(decltype(npulab::Steps::dtype) step) { return AICore().dtype = step, *this; }
+    auto& SetInferShape(npulab::ShapeStep step) { return AICore().shape = step, *this; }
+    auto& SetInferDataType(npulab::DtypeStep step) { return AICore().dtype = step, *this; }
 };
 }  // namespace ops
 
