@@ -99,9 +99,12 @@ def unread_in_cpp():
         for part in ("templates", "parameters", "fields"):
             marked = (each.name for each in getattr(row, part, ()) if each.mark == "~")
             yield from (f"{row.name}.{name}" for name in marked)
-    for header in ("language.h", "tensors.h", "matmul.h"):
+    for header in ("language.h", "tensors.h", "matmul.h", "twin.h"):
         text = (names.INCLUDE / header).read_text("utf-8")
         yield from re.findall(r"(?m)\bvoid ((?!npulab|Init\()\w+)\([^()]*\)(?: const)? \{\}", text)
+    text = (names.INCLUDE / "operator.h").read_text("utf-8")
+    yield from re.findall(r"(?<!define )NPULAB_IDLE\((\w+)", text)
+    yield from re.findall(r" ([A-Z]\w+)\([^()]*\) \{ return (?:\*this|ge::GRAPH_SUCCESS);", text)
 
 
 def all_unread():

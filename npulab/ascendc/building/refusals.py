@@ -111,9 +111,10 @@ def plain(symbol: str) -> str:
     """The name in a symbol that has no debug information."""
     if allocates := re.match(r"@_Z([nd])[wal]", symbol):
         return "operator new" if allocates[1] == "n" else "operator delete"
-    name, rest = symbol.strip('@"'), symbol if symbol.startswith("@_Z") else ""
-    while length := re.search(r"\d+", rest):
+    name, rest = symbol.strip('@"'), re.sub(r"^@_Z\D*|^@.*", "", symbol)
+    while length := re.match(r"\d+", rest):
         name, rest = rest[length.end() :][: int(length[0])], rest[length.end() + int(length[0]) :]
+        rest *= symbol.startswith("@_ZN")  # or its parameters follow at once
     return name
 
 

@@ -241,7 +241,7 @@ class Planner(Host):
             if value is None:  # a new list is as long as the first among the inputs
                 arrays = [None] * (0 if role == "input" else len(like) if is_list else 1)
             elif not all(fit) or is_list != (arrays is value):
-                self._refuse(f"needs {'a list of arrays' if is_list else 'an array'} for {name}")
+                self._refuse(f"needs {'a list' if is_list else 'a NumPy array'} for {name}")
             self._node[role]["parameters"][index] = len(tensors), len(arrays)
             tensors += [(parameter, each) for each in arrays]
         if len(tensors) > MOST_TENSORS:

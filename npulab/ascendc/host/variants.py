@@ -99,7 +99,7 @@ def _type_macros(project: Project, types: Mapping[str, tuple[int, int]]) -> dict
 def with_stand_ins(project: Project) -> Project:
     """An operator's kernel is compiled again for each call. Until then it has its first dtypes."""
     text = "".join(unit.users_text for unit in project.units)
-    if not re.search(r"NPULAB_TILING|npulab_key", text) or "ICPU_RUN_KF" in project.sources[0].text:
+    if not re.search(r"NPULAB_TILING|npulab_key", text) or "GmAlloc" in text:
         return project
     first = dict(re.findall(r'put\("(\w+)"\)[^;]*?DataType\w*\(\{\s*(?:ge::)?DT_(\w+)', text))
     labels = dict.fromkeys(re.findall(r"\bDTYPE_([A-Z0-9_]+)", text), "FLOAT") | first

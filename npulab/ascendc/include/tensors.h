@@ -211,6 +211,15 @@ template <class T, bool stops = false> void MrgSort(const LocalTensor<T>& dst, c
     if (stops) npulab::ask<int>("get_mrg_sort_result", result(taken[0]), result(taken[1]), result(taken[2]), result(taken[3]));
 }
 
+template <class T> struct TensorDesc {
+    uint64_t rank, *shape;
+    __gm__ T* start;
+    void SetShapeAddr(uint64_t* room) { shape = room; }
+    uint64_t GetDim() const { return rank; }
+    uint64_t GetShape(uint32_t axis) const { return shape[axis]; }
+    __gm__ T* GetDataPtr() const { return start; }
+};
+
 // A list of tensors in GM: the offset of the pointers in bytes, the shapes, and then the pointers.
 class ListTensorDesc {
     __gm__ uint64_t* words = nullptr;
@@ -220,6 +229,12 @@ public:
     ListTensorDesc(__gm__ void* list, uint32_t = 0, uint32_t = 0) { Init(list); }
     void Init(__gm__ void* list, uint32_t = 0, uint32_t = 0) { words = (__gm__ uint64_t*)list; }
     template <class T> __gm__ T* GetDataPtr(uint32_t index) const { return (__gm__ T*)words[words[0] / 8 + index]; }
+    uint32_t GetSize() const { return words[1] >> 32; }
+    // As on the chip, this takes all to have the rank of the first.
+    template <class T> void GetDesc(TensorDesc<T>& desc, uint32_t index) const {
+        desc.rank = uint32_t(words[1]), desc.start = GetDataPtr<T>(index);
+        npulab::load(desc.shape, words + 2 + index * (1 + desc.rank), 8 * desc.rank);
+    }
 };
 }  // namespace AscendC
 

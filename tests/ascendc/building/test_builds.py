@@ -99,3 +99,33 @@ def test_a_cache_that_cannot_be_made_names_the_variable(tmp_path, monkeypatch):
     monkeypatch.setenv("NPULAB_CACHE", str(tmp_path / "taken" / "builds"))
     with pytest.raises(ascendc.NoCompiler, match="set NPULAB_CACHE"):
         ascendc.compile(KERNEL % "")
+
+
+def test_each_kind_of_core_gets_its_own_macros_and_lines(capsys):
+    module = ascendc.compile("""#include "kernel_operator.h"
+        __global__ __mix__(1, 1) void which(int fails) {
+        #ifdef __DAV_C220_CUBE__
+            printf("cube "), assert(!fails);
+        #elif defined(SPLIT_CORE_VEC) && defined(__DAV_VEC__)
+            printf("vector ");
+        #endif
+        }""")
+    module.which[1](0)
+    assert sorted(capsys.readouterr().out.split()) == ["cube", "vector"]
+    with pytest.raises(npulab.KernelError) as caught:
+        module.which[1](1)
+    assert caught.value.line == 4
+
+
+def test_an_instruction_can_be_a_templates_argument():
+    module = ascendc.compile("""#include "kernel_operator.h"
+        using Tensor = const AscendC::LocalTensor<float>&;
+        template <void (*fill)(Tensor, const float&, const int32_t&)> __aicore__ float Filled(Tensor t) {
+            return fill(t, 7, 8), t.GetValue(7);
+        }
+        __global__ __vector__ void seven(__gm__ float* z) {
+            AscendC::TPipe pipe;
+            *z = Filled<AscendC::Duplicate>(AscendC::LocalTensor<float>(AscendC::TPosition::VECCALC, 0, 8));
+        }""")
+    module.seven[1](z := np.zeros(1, np.float32))
+    assert z[0] == 7

@@ -155,3 +155,23 @@ def test_an_error_is_the_learners_line_and_one_reason(line, words):
     with pytest.raises(ascendc.CompileError, match=words) as caught:
         ascendc.compile(source, name="<cell 3>")
     assert str(caught.value).startswith("cell 3, line 3: ") and str(caught.value).endswith(line)
+
+
+def test_one_error_names_all_that_is_missing():
+    source = """#include "first.h"
+        #include "../second.h"
+        __aicore__ void Work() { Third(), Third(); }
+        __aicore__ Fourth More();"""
+    with pytest.raises(ascendc.CompileError) as caught:
+        ascendc.compile(source)
+    lines = [line for line in str(caught.value).split("\n") if " | " not in line]
+    wanted = ["first.h", "../second.h", "Third", "Fourth"]
+    assert all(name in line for name, line in zip(wanted, lines, strict=True))
+
+
+@pytest.mark.parametrize(
+    "line", ['#include "simt_api/asc_simt.h"', "using namespace AscendC::MicroAPI;"]
+)
+def test_code_for_the_950_gets_one_line(line):
+    with pytest.raises(ascendc.CompileError, match=r"\A.*:1: this is code for the Ascend 950.*\Z"):
+        ascendc.compile(f"{line}\nRegisters each;")

@@ -212,3 +212,36 @@ def test_npulab_run_builds_several_files_and_gives_the_status(tmp_path, monkeypa
     assert said.out.splitlines()[:4] == lines and said.err == "between\n"
     assert main(["run", "--cce-auto-sync=off", *words[1:], "--", "again"]) == 1
     assert "race: show.asc:6 in show" in capsys.readouterr().err
+
+
+TWIN = """#include "tikicpulib.h"
+struct Plan { int by; };
+extern "C" __global__ __aicore__ void times(GM_ADDR x, GM_ADDR tiling) {
+    REGISTER_TILING_DEFAULT(Plan);
+    GET_TILING_DATA(plan, tiling);
+    if (TILING_KEY_IS(7)) *(__gm__ int*)x *= plan.by;
+}
+int main() {
+    int *x = (int*)AscendC::GmAlloc(12), *by = (int*)AscendC::GmAlloc(4);
+    x[1] = 2, x[2] = 5, *by = 3;
+    AscendC::SetKernelMode(KernelMode::AIV_MODE);
+    for (int key : {7, 8, 7}) {
+        ICPU_SET_TILING_KEY(key);
+        ICPU_RUN_KF(times, 1, (uint8_t*)(x + 1), (uint8_t*)by);
+        printf("%d %d, ", x[1], x[2]);
+    }
+    AscendC::GmFree(x), AscendC::GmFree(by);
+
+    platform_ascendc::PlatformAscendC chip;
+    for (int memory : {0, 2, 3, 5}) {
+        uint64_t size;
+        chip.GetCoreMemSize(platform_ascendc::CoreMemType(memory), size), printf("%d ", int(size));
+    }
+    printf("%d %d", chip.CalcTschNumBlocks(47, 24, 48), chip.CalcTschBlockDim(49, 24, 48));
+}
+"""
+
+
+def test_the_cpu_twins_main_runs_and_gets_the_platforms_numbers(capsys):
+    assert not ascendc.compile(TWIN).main().findings
+    assert capsys.readouterr().out == "6 5, 6 5, 18 5, 65536 131072 524032 196352 24 0"
