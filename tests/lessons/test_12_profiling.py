@@ -20,22 +20,24 @@ def test_no_kernel_breaks_a_rule(lesson):
         assert getattr(lesson, name).findings == [], name
 
 
-def test_three_pipes_look_full_and_the_scalar_unit_is_the_cause(lesson):
+def test_the_scalar_unit_is_the_busiest_pipe_and_the_copy_pipes_look_nearly_as_full(lesson):
     figures = views.measure(lesson.in_loop)
-    assert min(figures.ratio("S"), figures.ratio("MTE2"), figures.ratio("MTE3")) > 0.8
+    assert figures.ratio("S") > figures.ratio("MTE2") > figures.ratio("MTE3") > 0.7
     assert views.diagnose(lesson.in_loop).bottleneck == "scalar"
 
 
-def test_hoisting_moves_the_bottleneck_to_the_loads(lesson):
-    assert lesson.in_loop.cycles > 1.3 * lesson.hoisted.cycles
-    assert views.diagnose(lesson.hoisted).pipe == "MTE2"
-    assert lesson.hoisted.pipe_time_us["S"] < 0.25 * lesson.in_loop.pipe_time_us["S"]
+def test_hoisting_gains_a_little_and_leaves_the_queues_calls(lesson):
+    assert 1.05 < lesson.in_loop.cycles / lesson.hoisted.cycles < 1.25
+    found = views.diagnose(lesson.hoisted)
+    assert found.bottleneck == "scalar" and "fewer tensors through queues" in found.mend
+    assert lesson.hoisted.device.queue_call_cycles == 22
+
+
+def test_larger_tiles_move_the_bottleneck_to_the_loads(lesson):
+    before, after = lesson.hoisted, lesson.larger
+    assert views.diagnose(after).pipe == "MTE2"
+    assert before.pipe_time_us["S"] - after.pipe_time_us["S"] > before.time_us - after.time_us > 1
     np.testing.assert_allclose(lesson.z, (lesson.x - 5.0) / 4 + 1, atol=1e-6)
-
-
-def test_the_scalar_unit_gives_up_more_time_than_the_run_gains(lesson):
-    before, after = lesson.in_loop, lesson.hoisted
-    assert before.pipe_time_us["S"] - after.pipe_time_us["S"] > before.time_us - after.time_us
 
 
 def test_the_cpp_kernel_gives_the_same_bytes(lesson):
@@ -68,9 +70,11 @@ def test_each_mystery_has_its_own_bottleneck(lesson):
 
 
 def test_most_published_cases_lie_close_to_the_line(lesson):
-    assert np.mean(lesson.errors < 0.15) > 0.75
+    assert np.mean(np.concatenate([*lesson.errors.values()]) < 0.15) > 0.75
+    assert lesson.errors["fitted"].max() < 0.25
     far = [case for case in lesson.cases.values() if abs(lesson.fidelity.error(case)) > 0.5]
-    assert sorted(round(1 / (1 + lesson.fidelity.error(case))) for case in far) == [2, 4, 4, 5]
+    kinds = ["red", "red", "unitflag", "unitflag", "rowsum", "expand"]
+    assert sorted(case["case"].partition("-")[0] for case in far) == sorted(kinds)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +102,7 @@ def test_each_fault_of_the_loads_ahead_is_named(edit, reason):
     assert_fails("12.2", load_answer("12.2", edit), "right", reason)
 
 
-def test_giving_up_on_loading_ahead_is_no_mend():
+def test_giving_up_on_loading_ahead_is_no_fix():
     edits = [
         ("    copy_in(x_queue, x_gm, width)\n", ""),
         ("if rows > 1:", "if rows < 0:"),
@@ -107,8 +111,8 @@ def test_giving_up_on_loading_ahead_is_no_mend():
     assert_fails("12.2", load_answer("12.2", *edits), "right", "MTE2")
 
 
-def test_the_slow_clip_is_scalar_bound_and_each_other_fault_costs_the_budget():
-    assert_fails("12.3", load_answer("12.3", starter=True), "fast", "Scalar-bound")
+def test_the_slow_clip_is_held_by_its_barrier_and_each_other_fault_costs_the_budget():
+    assert_fails("12.3", load_answer("12.3", starter=True), "fast", "Remove the barrier")
     barrier = "asc.pipe_barrier(asc.PipeID.PIPE_ALL)\n        z_queue.enque"
     assert_fails("12.3", load_answer("12.3", ("z_queue.enque", barrier)), "fast", "budget")
     assert_fails("12.3", load_answer("12.3", ("8, 4096", "4, 4096")), "fast", "budget")

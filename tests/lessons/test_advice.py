@@ -124,7 +124,6 @@ FOLLOW = {
     "04.3": (column_min, {
         "Launch once": lambda p: dict(cores=1),
         "more cores": lambda p: dict(cores=2 * p.cores),
-        "about 32 cores": lambda p: dict(cores=32),
     }),
     "05.3": (recur, {
         "256 B apart": lambda p: dict(y=0, z=256),

@@ -80,7 +80,8 @@ CHAINS = [
     ]),
     ("11.3", False, [([("kernel[24]", "kernel[4]")], "16 to 24 cube cores"), SOLVED]),
     ("12.3", True, [
-        ([], "out of the loop, for fewer instructions. Remove the barrier"),
+        ([], "Remove the barrier"),
+        (NO_BARRIER, "out of the loop"),
         (HOIST + NO_BARRIER, "data: use repeats in place of a loop"),
         (HOIST + NO_BARRIER + NO_LOOP, "all 8 cores"),
         (HOIST + NO_BARRIER + NO_LOOP + [("4, 1024", "8, 1024")], "larger tiles"),

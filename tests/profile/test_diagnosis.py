@@ -71,6 +71,12 @@ CASES = {
     ),
     "tiny transfers": (
         "tiny transfers",
+        partial(run_stream, n=16384, tile=256, buffers=1),
+        "larger tiles",
+        partial(run_stream, n=16384, tile=8192, buffers=1),
+    ),
+    "scalar, by its queues": (
+        "scalar",
         partial(run_stream, n=16384, tile=64),
         "larger tiles",
         partial(run_stream, n=16384, tile=8192),

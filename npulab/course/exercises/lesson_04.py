@@ -117,8 +117,7 @@ def column_step(run: Run) -> str:
         return _("Share the rows among more cores, and reduce their results in a second launch.")
     if len(run.launches) > 2:
         return _("Launch only twice: one core can reduce all that the first launch leaves.")
-    fewer = _("Take about 32 cores: each one more starts later, and leaves one more row to reduce.")
-    return fewer if cores > 40 else ""
+    return ""
 
 
 WIDEN = Exercise(

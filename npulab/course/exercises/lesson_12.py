@@ -71,7 +71,8 @@ def clip_step(run: Run) -> str | None:
         return _("Fuse the launches into one.")
     cores = run.launches[0].cores
     held = any(record.kind == BARRIER and record.pipe == S for record in cores[0].records)
-    if held or views.diagnose(run).bottleneck in ("scalar", "vector", "bank conflicts"):
+    rereads = sum(record.op == "get_value" for record in cores[0].records) > 3
+    if held or rereads or views.diagnose(run).bottleneck in ("vector", "bank conflicts"):
         return None
     if len(cores) < 8:
         return _("Use all 8 cores.")
@@ -107,7 +108,7 @@ SHIFT = Exercise(
     judge=Ulps(0.5),
     forbid=["leftover-state"],
     hints=(
-        "Mend the finding that you see, and run the check again: each fault hides the next.",
+        "Fix the finding that you see, and run the check again: each fault hides the next.",
         "How many rows are in UB just after the loop's `copy_in`? Which is the last row that it "
         "loads? What happens before the loop when there is only one row?",
         "`x_queue` needs three buffers. Load row `row + 2` only if it exists, and row 1 only if "
@@ -124,10 +125,10 @@ CLIP = Exercise(
     rules=[rules.max_cores(8)],
     budget=Budget("cycles", tiers=(1.2, 1.05), step=clip_step),
     hints=(
-        "Start with the verdict and the list of lines under the timeline. Which values in the "
-        "loop are the same on every turn?",
-        "After hoisting, look at the V lane for many short instructions, and at the S lane for a "
-        "wait in every tile. Does the kernel need either?",
+        "Start with the verdict, and look at the S lane for a wait in every tile. Does the kernel "
+        "need it?",
+        "Then look at the V lane for many short instructions. Which values in the loop are the "
+        "same on every turn?",
         "Read the three numbers before the loop, give each instruction the whole tile, and drop "
         "the barrier. Then use all 8 cores, and try larger tiles.",
     ),
