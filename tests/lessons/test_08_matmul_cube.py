@@ -4,13 +4,7 @@ import numpy as np
 import pytest
 from lessons.kit import assert_fails
 
-import npulab
-from npulab import views
 from npulab.course.testing import load_answer
-
-
-def records(run, op):
-    return [record for record in run.launches[0].records() if record.op == op]
 
 
 def test_matmul_is_nearly_all_the_work_and_the_cubes_are_16_times_as_fast(lesson):
@@ -27,58 +21,45 @@ def test_plain_copies_are_right_for_one_fractal_and_silently_wrong_for_four(less
     assert busy_us["M"] < min(busy_us["MTE2"], busy_us["FIX"])
 
 
-def test_two_blocks_take_four_steps_each_and_the_cube_mostly_waits(lesson):
-    assert (len(records(lesson.blocks, "mmad")), len(records(lesson.blocks, "fixpipe"))) == (8, 2)
-    assert views.measure(lesson.blocks).ratio("M") < 0.5
+def test_the_blocked_product_in_numpy_is_right(shown):
+    assert shown("# of 20,000 elements are wrong") == [0]
 
 
-def test_the_kernel_agrees_with_numpy_on_any_shape(lesson):
-    rng = np.random.default_rng(8)
-    for shape in [(1, 40, 70), (33, 17, 1), (49, 1, 33), *rng.integers(1, 120, (8, 3)).tolist()]:
-        a, b, c = lesson.operands(*shape)
-        assert not lesson.matmul(a, b, c, (48, 64, 32)).findings
-        assert not lesson.wrong(a, b, c)
+def test_nz_is_upright_slices_that_start_a_stride_apart(lesson):
+    slices = lesson.peek().reshape(3, 32)
+    np.testing.assert_array_equal(slices[:, :20], np.add.outer([0, 16, 32], 100 * np.arange(20)))
+    assert np.isnan(slices[:, 20:]).all()
 
 
-def test_the_widget_has_a_setting_that_overfills_l0b(lesson):
-    with pytest.raises(npulab.KernelError, match="L0B"):
-        lesson.try_base(64, 256, 256)
+def test_the_widget_s_two_slips(lesson):
+    assert set(lesson.peek(dst_nz_c0_stride=20)[1] % 100) == {0, 16}
+    assert lesson.peek(src_d_value=48)[0, 1] == 48  # still in row 0
+
+
+def test_a_block_is_summed_in_three_steps_and_stored_once(lesson):
+    ops = [record.op for record in lesson.three_steps.launches[0].records()]
+    assert (ops.count("mmad"), ops.count("fixpipe")) == (3, 1)
+
+
+def test_ragged_shapes_are_right_and_pay_for_their_padding(lesson):
+    assert [row["wrong"] for row in lesson.ragged] == [0] * 3
+    assert [row["cube cycles"] for row in lesson.ragged] == [6 * 4 * 3, 7 * 5 * 4, 2 * 2 * 2]
+
+
+@pytest.mark.parametrize("shape", [(32, 48, 300), (97, 65, 149), (2, 1, 1), (128, 128, 129)])
+def test_one_block_is_right_and_clean_in_both_languages(lesson, shape):
+    a, b, c = lesson.operands(*shape)
+    from_cpp = np.zeros_like(c)
+    assert not lesson.block_kernel[1](a, b, c, *shape).findings
+    assert not lesson.block_custom[1](a, b, from_cpp, *shape).findings
+    assert not lesson.wrong(a, b, c)
+    assert from_cpp.tobytes() == c.tobytes()
 
 
 def test_rounding_once_beats_summing_in_fp16(lesson):
     wide, cast, narrow = lesson.errors.values()
     assert narrow > 1000 * wide
     assert narrow > 4 * cast
-
-
-def test_ragged_shapes_are_right_and_pay_for_their_padding(lesson):
-    whole, one_more, _, one_row = lesson.ragged
-    assert [row["wrong"] for row in lesson.ragged] == [0] * 4
-    assert 1.8 < one_more["cube cycles"] / whole["cube cycles"] < 2
-    assert (whole["useful work"], one_row["useful work"]) == ("100%", "6%")
-
-
-def test_the_library_gives_the_same_instructions_with_more_scalar_work(lesson):
-    a, b, c = lesson.operands(128, 256, 256)
-    assert not lesson.library_kernel[1](a, b, c, np.zeros(32, np.uint8), lesson.tiling).findings
-    assert not lesson.wrong(a, b, c)
-    for op in ("data_copy", "mmad", "fixpipe"):
-        assert len(records(lesson.library, op)) == len(records(lesson.blocks, op))
-    assert lesson.library.pipe_time_us["S"] > 2 * lesson.blocks.pipe_time_us["S"]
-
-
-def test_loads_set_the_time_of_a_single_row(lesson):
-    busy_us = lesson.one_row.pipe_time_us
-    assert busy_us["MTE2"] == max(busy_us.values()) > 4 * busy_us["M"]
-
-
-@pytest.mark.parametrize("shape", [(97, 65, 149), (1, 40, 70), (17, 17, 17)])
-def test_the_cpp_kernel_gives_the_python_kernels_bytes(lesson, shape):
-    a, b, c = lesson.operands(*shape)
-    from_cpp = np.zeros_like(c)
-    lesson.matmul(a, b, c, (48, 64, 32))
-    assert not lesson.matmul_custom[1](a, b, from_cpp, *shape, 48, 64, 32).findings
-    assert from_cpp.tobytes() == c.tobytes()
 
 
 MOVE = "asc.load_data(right, w_tile, asc.LoadData2DParams(repeat_times=n * k // 256, src_stride=1))"

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from lessons.kit import assert_fails
 
+import npulab
 from npulab.course.testing import load_answer
 from npulab.machine.trace import MTE2, TRANSFER
 from npulab.views import matrices, measure, roofline
@@ -21,16 +22,17 @@ def rows_loaded(run):
     return sum(r.reads[0].bursts for r in records if r.kind == TRANSFER and r.pipe == MTE2)
 
 
-@pytest.mark.parametrize("parts", [1, 3])
-def test_the_kernel_is_right_and_clean(lesson, parts):
-    c, run = lesson.launch(lesson.a, lesson.b, (64, 64, 64), parts=parts)
+@pytest.mark.parametrize(("kernel", "more"), [("matmul_kernel", ()), ("split_k_kernel", (134,))])
+def test_both_kernels_are_right_and_clean(lesson, kernel, more):
+    with npulab.simulate() as run:
+        c = lesson.launch(lesson.a, lesson.b, (64, 64, 64), *more, kernel=getattr(lesson, kernel))
     np.testing.assert_allclose(c, lesson.exact, atol=1e-4)
     assert not run.findings
 
 
 def test_the_cpp_kernel_gives_the_python_kernels_bytes(lesson):
     np.testing.assert_allclose(lesson.from_cpp, lesson.exact, atol=1e-4)
-    assert lesson.from_cpp.tobytes() == lesson.from_python.tobytes()
+    assert lesson.from_cpp.tobytes() == lesson.in_three.tobytes()
     assert not lesson.cpp_run.findings
 
 
@@ -95,10 +97,10 @@ def test_a_finer_split_loses_by_its_bytes(lesson):
 
 
 def test_split_k_fills_the_cores_and_loads_no_more(lesson, shown):
-    whole, split = lesson.long_k[1], lesson.long_k[8]
+    whole, _, _, split, smaller_blocks = lesson.long_k.values()
     assert [np.count_nonzero(work_by_core(run)) for run in (whole, split)] == [3, 24]
     assert whole.time_us > 4 * split.time_us
-    assert lesson.smaller_blocks.time_us > 2 * split.time_us
+    assert smaller_blocks.time_us > 2 * split.time_us
     assert measure(split).gm_read_bytes == measure(whole).gm_read_bytes
     assert measure(split).gm_write_bytes == 8 * measure(whole).gm_write_bytes
     *_, chosen_k = shown("cores, shares of # × # × #")
@@ -113,7 +115,8 @@ def test_split_k_loses_by_its_stores_when_the_cores_are_full(lesson):
 
 
 def test_the_exercises_count_is_that_of_the_trace(lesson):
-    metrics = measure(lesson.timed((100, 300, 1000), (64, 128, 128), parts=3))
+    run = lesson.timed((100, 300, 1000), (64, 128, 128), 334, kernel=lesson.split_k_kernel)
+    metrics = measure(run)
     counted = load_answer("09_1.1")(100, 300, 1000, 64, 128, 334)
     assert counted == (metrics.gm_read_bytes, metrics.gm_write_bytes)
 

@@ -7,7 +7,7 @@ from lessons.kit import assert_fails
 import npulab
 from npulab.course import rules
 from npulab.course.testing import load_answer
-from npulab.views import measure, roofline
+from npulab.views import matrices, measure, roofline
 
 LEFT_TO_NBVAL = ("roofline.plot(",)
 
@@ -28,7 +28,7 @@ def loaded_bytes(run, name):
 
 def test_the_values_are_right_in_nd_and_in_nz(lesson):
     np.testing.assert_array_equal(lesson.c, lesson.exact)
-    np.testing.assert_array_equal(lesson.c_nz, lesson.exact)
+    np.testing.assert_array_equal(lesson.c_nz, lesson.exact[:32])
     assert not lesson.checked.findings
 
 
@@ -38,11 +38,12 @@ def test_the_cpp_kernel_gives_the_python_kernels_bytes_in_copies_as_large(lesson
     assert len(loads(lesson.cpp_run, "a")) == len(loads(lesson.checked, "a"))
 
 
-@pytest.mark.parametrize("kernel", ["matmul_kernel", "keep_a_kernel"])
-def test_both_kernels_are_right_and_clean_with_every_buffer_doubled(lesson, kernel):
+@pytest.mark.parametrize("kernel", ["buffered_kernel", "matmul_kernel", "keep_a_kernel"])
+def test_each_kernel_is_right_and_clean_with_every_buffer_doubled(lesson, kernel):
+    more = {"buffered_kernel": (), "matmul_kernel": (4, lesson.swizzled), "keep_a_kernel": (4,)}
     c = np.zeros_like(lesson.a)
-    t = lesson.Tiling(m=512, n=512, k=512, base_n=128, l0c_buffers=2, **lesson.TUNED)
-    assert not getattr(lesson, kernel)[2](lesson.a, lesson.b, c, t).findings
+    t = lesson.Tiling(m=512, n=512, k=512, base_n=128, l0c_buffers=2, **lesson.DOUBLED)
+    assert not getattr(lesson, kernel)[2](lesson.a, lesson.b, c, t, *more[kernel]).findings
     np.testing.assert_array_equal(c, lesson.exact)
 
 
@@ -98,17 +99,27 @@ def test_a_kept_operand_is_loaded_once(lesson):
     assert 0.75 < lesson.kept.time_us / lesson.reloaded.time_us < 0.96
 
 
-def test_bands_turn_the_same_loads_into_hits(lesson):
-    rows, bands = measure(lesson.by_rows), measure(lesson.by_bands)
+def test_the_swizzle_s_formulas_undo_its_three_loops(lesson):
+    with npulab.simulate(timing_only=True) as run:
+        a, b, c = (np.zeros(size, np.float16) for size in ((128, 64), (64, 96), (128, 96)))
+        t = lesson.Tiling(m=128, n=96, k=64, base_m=16, base_n=16)
+        lesson.matmul_kernel[1](a, b, c, t, 1, lesson.swizzled)
+    blocks = matrices.blocks_of(run, c.shape)
+    assert [lesson.numbers[each.row // 16, each.column // 16] for each in blocks] == [*range(48)]
+    assert lesson.numbers[6, 1] == 30
+
+
+def test_the_swizzle_turns_the_same_loads_into_hits(lesson):
+    rows, bands = measure(lesson.in_rows), measure(lesson.in_bands)
     assert rows.time_us > 1.4 * bands.time_us
     assert rows.gm_read_bytes == bands.gm_read_bytes
     assert bands.l2_hit_rate > 2 * rows.l2_hit_rate
     assert bands.hbm_bytes < rows.hbm_bytes / 2
-    device = lesson.by_rows.device
+    device = lesson.in_rows.device
     assert device.hbm_bytes_per_cycle < device.l2_bytes_per_cycle / 3
 
 
-def test_bands_save_no_traffic_when_everything_fits_l2(lesson):
+def test_the_swizzle_saves_no_traffic_when_everything_fits_l2(lesson):
     m, n, k = lesson.SHAPE
     assert {measure(run).hbm_bytes for run in lesson.roomy.values()} == {2 * k * (m + n)}
 

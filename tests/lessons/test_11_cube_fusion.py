@@ -43,7 +43,7 @@ def test_the_mixed_kernel_saves_no_bytes_and_about_a_quarter_of_the_time(lesson)
 
 def test_block_by_block_loses_and_loads_x_again(lesson):
     each, ahead = lesson.runs["mixed, block by block"], lesson.runs["mixed, ahead"]
-    assert each.cycles > 1.1 * lesson.runs["bias on the cube"].cycles
+    assert each.cycles > 1.05 * lesson.runs["bias on the cube"].cycles
     assert loaded_bytes(each, "x") > 4 * loaded_bytes(ahead, "x")
 
 

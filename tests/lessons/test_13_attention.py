@@ -11,7 +11,7 @@ from npulab.course.testing import load_answer
 from npulab.machine.trace import M, V
 from npulab.views import roofline
 
-LEFT_TO_NBVAL = ("both =", "graphs =", "graph =")
+LEFT_TO_NBVAL = ("both =", "graph =")
 
 
 def gm_bytes(run):
@@ -37,12 +37,19 @@ def test_the_online_softmax_is_no_approximation(lesson):
     np.testing.assert_allclose(lesson.out / lesson.total, lesson.exact[0], rtol=0, atol=1e-12)
 
 
+def test_most_bytes_lie_between_the_operators_and_each_cube_core_reads_all_keys(lesson):
+    between_bytes = 2 * (4 + 4 + 2) * len(lesson.q) * len(lesson.k)
+    ends_bytes = 3 * lesson.q.nbytes + 4 * (lesson.k.nbytes + lesson.v.nbytes)
+    assert gm_bytes(lesson.runs["four kernels"]) == between_bytes + ends_bytes
+    assert between_bytes > 4 * ends_bytes
+
+
 def test_the_ledger(lesson):
     four, three, in_turn, pipelined = lesson.runs.values()
     assert gm_bytes(three) == pytest.approx(gm_bytes(four) * 2 / 3, rel=0.03)
     assert gm_bytes(three) < gm_bytes(in_turn) == gm_bytes(pipelined)
     assert pipelined.cycles < in_turn.cycles < three.cycles < four.cycles < 2 * pipelined.cycles
-    assert three.cycles < 1.05 * in_turn.cycles  # hardly faster
+    assert 1.3 * pipelined.cycles < three.cycles < 1.05 * in_turn.cycles
 
 
 def test_the_gain_comes_from_overlap(lesson):

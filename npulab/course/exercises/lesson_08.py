@@ -57,7 +57,7 @@ LINEAR = Exercise(
     depends="ik,jk->ij",
     forbid=["leftover-state"],
     hints=(
-        "In the lesson's picture of the layouts, take Nz and flip it about its diagonal. Which "
+        "In lesson 08's picture of the layouts, take Nz and flip it about its diagonal. Which "
         "layout do you get?",
         "The Nz of W is already the Zn of its transpose. Bring W into L1 as A is brought, with its "
         "own sizes, and then move all its fractals in order.",

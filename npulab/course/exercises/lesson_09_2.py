@@ -60,7 +60,7 @@ def small_chip_step(run: Run) -> str:
     """The kernel is given, so the only steps are its knobs."""
     cores = run.launches[0].cores
     stores = ([r.writes[0] for r in core.records if r.op == "fixpipe"] for core in cores)
-    # The first round of a full band reaches the lower half of C.
+    # The first wave of a full band reaches the lower half of C.
     if all(2 * own[0].start < own[0].space.size_bytes for own in stores if own):
         return _("Make the band as high as C, so that each byte of B comes from HBM once.")
     if sum(buffer.space.kind == "L1" for buffer in cores[0].buffers) < 4:

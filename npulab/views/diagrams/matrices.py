@@ -166,7 +166,7 @@ def owners(
         box = (x(block.start_us), top + block.core * lane, x(block.end_us) - x(block.start_us))
         canvas.rect(*box, lane, _owner([block])[1], stroke=PAPER, tip=tip)
     canvas.line([(x(time_us), top), (x(time_us), top + height)], INK, dashed=True)
-    canvas.paragraph(MARGIN, top + height + 8, "The colour changes with each round.", width=290)
+    canvas.paragraph(MARGIN, top + height + 8, "The colour changes with each wave.", width=290)
     return canvas
 
 
@@ -177,7 +177,7 @@ def _hits(here: list[Block]) -> tuple[str, str]:
 
 @with_warnings
 def l2_hits(runs: Mapping[str, Run], shape: Shape, name: str = "c") -> Picture:
-    """For each run, C with each block's round, shaded by how much of its input missed L2."""
+    """For each run, C with each block's wave, shaded by how much of its input missed L2."""
     if not runs:
         raise ValueError("l2_hits needs at least one run")
     canvas = Canvas(WIDTH, 0, "L2 hits by block order")
@@ -191,6 +191,6 @@ def l2_hits(runs: Mapping[str, Run], shape: Shape, name: str = "c") -> Picture:
         _draw_grid(canvas, (left, top, width, height), shape, blocks_of(run, shape, name), _hits)
     key = {"all of a block's loads hit": heat(0), "half miss": heat(0.5), "all miss": heat(1)}
     y = canvas.legend(MARGIN, top + height + 8, key)
-    caption = "A number is the round in which a block of C is computed."
+    caption = "A number is the wave in which a block of C is computed."
     canvas.height = canvas.paragraph(MARGIN, y + 2, caption) + 10
     return canvas
