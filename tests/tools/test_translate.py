@@ -34,6 +34,11 @@ def reuses(x: asc.GlobalAddress, n: int):
         asc.duplicate(t, 7.0, 64)
     asc.duplicate(t, 7.0, i)
 
+@asc.jit
+def tiled(x: asc.GlobalAddress, t: asc.adv.TCubeTiling):
+    fill(x, t.m)
+
+tiled[1](np.zeros(64, np.float32), asc.adv.TCubeTiling(m=32))
 for kernel in (leaves, reuses, fill):
     kernel[1](np.zeros(64, np.float32), 32)
 """
@@ -58,6 +63,7 @@ def test_a_script_becomes_cpp_that_runs_and_refusals_are_explained(
     assert cli.main(["translate", "mine.py", "--pyasc", pyasc]) == 1
     said = capsys.readouterr().out
     assert "no Break statement" in said and "| break" in said and "a name of its own" in said
+    assert Path("translated/mine/tiled.cpp").exists()
     x = np.zeros(64, np.float32)
     ascendc.compile(Path("translated/mine/fill.cpp")).fill[1](x, 32, np.zeros(1, np.uint64))
     assert x.tolist() == [7] * 32 + [0] * 32

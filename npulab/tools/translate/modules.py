@@ -78,8 +78,9 @@ class Module:
             return f"asc.{value}"
         if id(value) in NAMES_IN_ASC:
             return NAMES_IN_ASC[id(value)]
-        if isinstance(value, asc.Struct):
-            fields = (f"{name}={self.spell(getattr(value, name))}" for name in value.struct_fields)
+        if isinstance(value, asc.Struct):  # no defaults, as pyasc's TCubeTiling lacks a field
+            given = ((k, v) for k, v in vars(value).items() if v != value.struct_fields[k].default)
+            fields = (f"{name}={self.spell(each)}" for name, each in given)
             return f"{self.spell(type(value))}({', '.join(fields)})"
         if isinstance(value, type) and issubclass(value, asc.Struct):
             return self.define_struct(value)
