@@ -62,6 +62,71 @@ def copy_out_pad(queue: asc.TQue, target: asc.GlobalTensor, bursts):
     queue.free_tensor(values)
 
 
+# Lesson 06b: reductions, and 8 or 16 rows of 512 fp32 values at once. `work` is scratch space.
+
+COLS = 512
+PER_REPEAT, PER_ROW = 1024, 1152  # places in work
+
+
+@asc.jit
+def in_ub(x: Address, z: Address, n: int, out: int, count: int, compute: asc.ConstExpr):
+    """A kernel for experiments: loads `n` values, calls `compute`, and stores `out` results."""
+    size = x.dtype.sizeof()
+    room = n * size
+    if count > n:  # it reaches into padding
+        room = count * size
+    pipe = asc.TPipe()
+    x_queue, z_queue = asc.TQue(asc.TPosition.VECIN, 1), asc.TQue(asc.TPosition.VECOUT, 1)
+    work = asc.TBuf(asc.TPosition.VECCALC)
+    pipe.init_buffer(x_queue, 1, room)
+    pipe.init_buffer(z_queue, 1, room)
+    pipe.init_buffer(work, 2 * room)
+
+    copy_in_pad(x_queue, in_gm(x), asc.DataCopyExtParams(block_count=1, block_len=n * size))
+    x_tile, z_tile = x_queue.deque(x.dtype), z_queue.alloc_tensor(x.dtype)
+    compute(z_tile, x_tile, work.get(x.dtype), count)
+    z_queue.enque(z_tile)
+    x_queue.free_tensor(x_tile)
+    copy_out_pad(z_queue, in_gm(z), asc.DataCopyExtParams(block_count=1, block_len=out * size))
+
+
+@asc.jit
+def row_sum(work, x, rows: int):
+    """Leaves each row's sum at work[PER_ROW:]."""
+    asc.block_reduce_sum(work, x, rows * 8, 64, 1, 1, 8)
+    asc.block_reduce_sum(work[PER_REPEAT:], work, rows, 64, 1, 1, 8)
+    asc.block_reduce_sum(work[PER_ROW:], work[PER_REPEAT:], rows // 8, 64, 1, 1, 8)
+
+
+@asc.jit
+def row_max(work, x, rows: int):
+    """As `row_sum`, for each row's largest value."""
+    asc.block_reduce_max(work, x, rows * 8, 64, 1, 1, 8)
+    asc.block_reduce_max(work[PER_REPEAT:], work, rows, 64, 1, 1, 8)
+    asc.block_reduce_max(work[PER_ROW:], work[PER_REPEAT:], rows // 8, 64, 1, 1, 8)
+
+
+@asc.jit
+def spread(work, rows: int):
+    """From a value for each row, at work[PER_ROW:], to a block for each repeat, at work[0:]."""
+    asc.brcb(work[PER_REPEAT:], work[PER_ROW:], rows // 8, asc.BrcbRepeatParams())
+    asc.brcb(work, work[PER_REPEAT:], rows, asc.BrcbRepeatParams())
+
+
+@asc.jit
+def subtract_per_row(z, x, work, rows: int):
+    """Subtracts from each row its value at work[PER_ROW:]."""
+    spread(work, rows)
+    asc.sub(z, x, work, 64, rows * 8, asc.BinaryRepeatParams(src1_blk_stride=0, src1_rep_stride=1))
+
+
+@asc.jit
+def divide_per_row(z, x, work, rows: int):
+    """Divides each row by its value at work[PER_ROW:]."""
+    spread(work, rows)
+    asc.div(z, x, work, 64, rows * 8, asc.BinaryRepeatParams(src1_blk_stride=0, src1_rep_stride=1))
+
+
 # Lesson 08: the cube's four stages, for fp16 operands. A piece of the product is m × n × k.
 
 Tensor, Queue, At = asc.LocalTensor, asc.TQue, asc.TPosition
@@ -187,10 +252,7 @@ def store_half(co1: Queue, total: Tensor, c: Address, m: int, n: int, pitch: int
     co1.free_tensor(done)
 
 
-# Lesson 10: whole rows of 512 fp32 values, a tile at a time. `work` is scratch space.
-
-COLS = 512
-PER_REPEAT, PER_ROW = 1024, 1152  # places in work
+# Lesson 10 and the puzzles: scratch space.
 
 
 @asc.jit
@@ -199,43 +261,6 @@ def new_floats(pipe: asc.TPipe, count: int):
     room = asc.TBuf(asc.TPosition.VECCALC)
     pipe.init_buffer(room, count * 4)
     return room.get(asc.float32)
-
-
-@asc.jit
-def row_sum(work, x, rows: int):
-    """Leaves each row's sum at work[PER_ROW:]. The rows come in eights."""
-    asc.block_reduce_sum(work, x, rows * 8, 64, 1, 1, 8)
-    asc.block_reduce_sum(work[PER_REPEAT:], work, rows, 64, 1, 1, 8)
-    asc.block_reduce_sum(work[PER_ROW:], work[PER_REPEAT:], rows // 8, 64, 1, 1, 8)
-
-
-@asc.jit
-def row_max(work, x, rows: int):
-    """As `row_sum`, for each row's largest value."""
-    asc.block_reduce_max(work, x, rows * 8, 64, 1, 1, 8)
-    asc.block_reduce_max(work[PER_REPEAT:], work, rows, 64, 1, 1, 8)
-    asc.block_reduce_max(work[PER_ROW:], work[PER_REPEAT:], rows // 8, 64, 1, 1, 8)
-
-
-@asc.jit
-def spread(work, rows: int):
-    """From a value for each row, at work[PER_ROW:], to a block for each repeat, at work[0:]."""
-    asc.brcb(work[PER_REPEAT:], work[PER_ROW:], rows // 8, asc.BrcbRepeatParams())
-    asc.brcb(work, work[PER_REPEAT:], rows, asc.BrcbRepeatParams())
-
-
-@asc.jit
-def subtract_per_row(z, x, work, rows: int):
-    """Subtracts from each row its value at work[PER_ROW:]."""
-    spread(work, rows)
-    asc.sub(z, x, work, 64, rows * 8, asc.BinaryRepeatParams(src1_blk_stride=0, src1_rep_stride=1))
-
-
-@asc.jit
-def divide_per_row(z, x, work, rows: int):
-    """Divides each row by its value at work[PER_ROW:]."""
-    spread(work, rows)
-    asc.div(z, x, work, 64, rows * 8, asc.BinaryRepeatParams(src1_blk_stride=0, src1_rep_stride=1))
 
 
 # Lesson 11: blocks of 128 × 128, on their way between cube and vector cores.

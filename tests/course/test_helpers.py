@@ -37,7 +37,7 @@ def functions(source):
     return {node.name: ast.unparse(node) for node in found}
 
 
-@pytest.mark.parametrize("lesson", ["01", "03"])
+@pytest.mark.parametrize("lesson", ["01", "03", "06b"])
 def test_a_helper_is_the_code_that_its_lesson_teaches(lesson):
     sections = (COURSE.root / "solutions/helpers.py").read_text("utf-8").split("\n# Lesson ")
     (section,) = (text for text in sections if text.startswith(lesson))

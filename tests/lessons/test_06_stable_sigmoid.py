@@ -75,19 +75,19 @@ def test_the_widget_runs_with_every_form(lesson):
         assert form.__name__ in lesson.show(form, saturate=True, flush_to_zero=True)[0].plain()
 
 
-def test_a_cast_saves_the_lost_digits(lesson):
+def test_a_cast_avoids_the_cancellation(lesson):
     assert lesson.elu_errors["narrow"].max() > 1000
     assert lesson.elu_errors["widened"].max() <= 1
 
 
-def test_the_guards_of_softmax_and_log(lesson):
-    wide = lesson.scores.astype(np.float64)
-    log_exact = wide - np.logaddexp.reduce(wide)
-    assert np.isnan(lesson.guarded["plain_softmax"][0])
-    np.testing.assert_allclose(lesson.guarded["softmax"], np.exp(log_exact), atol=1e-3)
+def test_bf16_is_computed_by_way_of_fp32(lesson):
+    assert floats.ulp_error(lesson.from_bf16, np.expm1(lesson.in_bf16.astype(float))).max() <= 0.51
+
+
+def test_a_clamp_keeps_the_log_finite_and_changes_it(lesson):
     assert lesson.logs["plain_log"][3] == -np.inf
     assert -10 < lesson.logs["clamped_log"][3] < -9
-    assert round(log_exact[3], 1) == -20.3
+    assert round(-np.logaddexp(0, -float(lesson.scores[3]))) == -20
 
 
 def test_rescaling_survives_ftz_and_daz(lesson):
@@ -168,7 +168,7 @@ def test_zero_padding_wins_the_maximum():
     assert_fails("06.2", answer, "right", "scores near −200")
 
 
-def test_very_negative_padding_is_a_mend_too():
+def test_very_negative_padding_is_a_fix_too():
     answer = load_answer("06.2", ("padding_value=0.0", "padding_value=-1e30"), starter=True)
     assert marked("06.2", answer).first_missed is None
 

@@ -4,24 +4,7 @@ import numpy as np
 import pytest
 from lessons.kit import assert_fails, marked
 
-from npulab import views
 from npulab.course.testing import load_answer
-from npulab.machine import timeline
-
-
-def test_the_three_sums_and_the_broadcast(lesson):
-    assert [row[1:3] for row in lesson.sums] == [[64, 8], [8, 64], [1, 512]]
-    assert lesson.blocks.tolist() == np.arange(8).repeat(8).tolist()
-    for step, results, cycles in (
-        ("each_block", 64, 1),
-        ("each_repeat", 8, 7),
-        ("everything", 1, 7),
-    ):
-        _, run = lesson.apply(getattr(lesson, step), lesson.ones, results)
-        (record,) = (
-            r for r in run.launches[0].records() if r.op.endswith("reduce_sum") and r.writes
-        )
-        assert record.cycles == 8 * cycles
 
 
 def test_what_overflows_an_fp16_sum_of_squares(lesson):
@@ -36,7 +19,7 @@ def test_epsilon_and_small_squares_are_zero_in_fp16():
     assert np.float16(1e-8) == np.float16(1e-4) ** 2 == 0
 
 
-def test_a_serial_sum_stalls_and_a_tree_does_not(lesson):
+def test_a_serial_sum_absorbs_its_terms_and_a_tree_does_not(lesson):
     exact = lesson.trials[0][1]
     assert lesson.serial[np.float16][-1000:].tolist() == [2048] * 1000
     assert lesson.serial[np.float32][-1] == pytest.approx(exact, rel=1e-4)
@@ -50,46 +33,28 @@ def test_the_tile_changes_the_sum_in_both_types(lesson):
     assert narrow[:, 1].max() > 2000 * wide[:, 1].max()
 
 
-def test_one_newton_step_squares_the_error_and_two_reach_the_limit(lesson):
-    errors = {name: error for name, error, _ in lesson.roots}
-    assert errors["estimate"] == pytest.approx(3e-3, rel=0.2)
-    assert errors["one_step"] == pytest.approx(1.5 * errors["estimate"] ** 2, rel=0.05)
-    assert errors["two_steps"] < 2e-7
+def test_the_slider_starts_on_the_worst_tile(lesson):
+    assert lesson.show.__defaults__ == (lesson.sizes[0], "float16")
 
 
-def test_sqrt_and_div_beats_a_newton_step_on_both_counts(lesson):
-    estimate, one_step, _, sqrt_and_div = lesson.roots
-    assert sqrt_and_div[1] < one_step[1]
-    assert estimate[2] < sqrt_and_div[2] < one_step[2]
+def test_one_large_value_spoils_all_sixteen_results(lesson):
+    assert lesson.spoilt.wrong.all() and not np.any(lesson.spoilt.result)
+    assert "mul turns" in lesson.spoilt.run.findings[0].message
 
 
-def test_padding_gives_a_wrong_sum_and_then_nan(lesson):
-    assert (lesson.padded[100], lesson.padded[112]) == (7, 7 * 13)
-    assert np.isnan(lesson.padded[128])
-    assert [finding.kind for finding in lesson.padded_run.findings] == ["uninitialized"]
-    assert not lesson.apply(lesson.everything, lesson.seven, 1, 112)[1].findings
+def test_fp32_fixes_all_five_and_sqrt_adds_digits(lesson):
+    estimated, exact = np.array([row[1:] for row in lesson.lengths], float).T
+    assert exact.tolist() == [1, 1, 1, round(np.sqrt(4.096e-5 / (4.096e-5 + 1e-8)), 5), 0]
+    assert 1e-3 < np.abs(estimated - exact).max() < 1e-2
 
 
-def test_streaming_is_wrong_and_two_passes_are_right(lesson):
-    assert np.linalg.norm(lesson.streamed) > 2
-    wide = lesson.long_x.astype(np.float64)
-    np.testing.assert_allclose(lesson.long_z, wide / np.linalg.norm(wide), rtol=1e-6)
-    assert all(finding.severity != "error" for finding in lesson.long_run.findings)
+def test_fp32_absorbs_a_one_from_two_to_the_24th():
+    assert np.float32(2**24 - 1) + 1 == np.float32(2**24) + 1 == 2**24
 
 
 def test_the_ascend_c_kernel_has_the_bytes_of_python(lesson):
-    assert lesson.from_cpp.tobytes() == lesson.long_z.tobytes()
-    assert {f.kind for f in lesson.cpp_run.findings} == {f.kind for f in lesson.long_run.findings}
-
-
-def test_the_first_core_waits_longest_and_the_second_pass_hits_l2(lesson):
-    def waited(core):
-        stalls = timeline.stalls(core)
-        return sum(s.end - s.start for s in stalls if s.reason == "cross-core")
-
-    first, *_, last = lesson.long_run.launches[0].cores
-    assert waited(first) > 2 * waited(last)
-    assert views.measure(lesson.long_run).l2_hit_rate == pytest.approx(0.5, abs=0.02)
+    assert lesson.from_cpp.tobytes() == lesson.from_python.tobytes()
+    assert not any(finding.severity == "error" for finding in lesson.cpp_run.findings)
 
 
 SUM = "asc.reduce_sum(c, b, c[64:], cols)"

@@ -7,8 +7,6 @@ from lessons.kit import assert_fails, marked, timed_cases
 from npulab import asc, views
 from npulab.course.testing import load_answer, load_solution
 
-LEFT_TO_NBVAL = ("by_l2 =", "graphs =")
-
 
 def gain(runs):
     return runs["separate"].cycles / runs["fused"].cycles
@@ -19,57 +17,55 @@ def bytes_saved(runs):
 
 
 def test_the_ledger_turns_away_a_wrong_version(lesson):
-    x = lesson.scores[:16]
-    with pytest.raises(AssertionError, match="unscaled is wrong"):
-        versions = {"unscaled": lambda x: lesson.launch(lesson.softmax, x)}
-        lesson.ledger(versions, x, lesson.exact_softmax(x / 8))
+    x = lesson.x[:16]
+    with pytest.raises(AssertionError, match="unshifted is wrong"):
+        lesson.ledger({"unshifted": lambda x: lesson.launch(lesson.scale, x)}, x, x / 8 + 1)
 
 
 def test_no_kernel_breaks_a_rule(lesson):
-    families = (lesson.softmax_runs, lesson.norm_runs, lesson.total_runs)
-    for run in (lesson.attention_run, *(run for runs in families for run in runs.values())):
-        assert {finding.kind for finding in run.findings} <= {"bank-conflict"}
+    for runs in (lesson.relu_runs, lesson.norm_runs, lesson.total_runs, lesson.full_runs):
+        for run in runs.values():
+            assert {finding.kind for finding in run.findings} <= {"bank-conflict"}
 
 
-def test_the_scale_s_arithmetic_takes_under_a_tenth_of_its_time(lesson):
-    assert lesson.scale_run.pipe_time_us["V"] < 0.1 * lesson.scale_run.time_us
+def test_the_chains_arithmetic_takes_a_tenth_of_a_cores_time(lesson):
+    assert views.measure(lesson.chain_run).ratio("V") == pytest.approx(0.1, abs=0.02)
 
 
 def test_the_cpp_kernel_gives_the_same_bytes(lesson):
     assert lesson.from_cpp.tobytes() == lesson.from_python.tobytes()
 
 
-def test_attention_is_right_and_most_of_its_bytes_lie_between_operators(lesson):
-    exact = lesson.exact_softmax(lesson.q.astype(np.float64) @ lesson.k_t / 8) @ lesson.v
-    np.testing.assert_allclose(lesson.attended, exact, atol=1e-5)
-    between_bytes = 3 * 2 * lesson.scores.nbytes
-    ends_bytes = 2 * lesson.q.nbytes + 24 * (lesson.k_t.nbytes + lesson.v.nbytes)
-    assert views.measure(lesson.attention_run).gm_bytes == between_bytes + ends_bytes
-    assert between_bytes > 4 * ends_bytes
+def test_a_third_of_the_bytes_is_a_little_over_twice_as_fast(lesson):
+    assert bytes_saved(lesson.relu_runs) == 3
+    assert 2 < gain(lesson.relu_runs) < 2.5
+    separate, fused = (views.measure(run).hbm_bytes for run in lesson.relu_runs.values())
+    assert separate == fused == lesson.x.nbytes
 
 
-def test_fusing_scale_and_softmax_halves_the_bytes(lesson):
-    assert bytes_saved(lesson.softmax_runs) == 2
-    assert 1.3 < gain(lesson.softmax_runs) < 2
+def test_a_second_call_saves_no_cold_starts_and_a_small_l2_saves_the_most(lesson):
+    separate, fused = np.array(list(lesson.times.values()))
+    first_us, second_us, small_l2_us = separate - fused
+    assert 2.8 < separate[1] / fused[1] < 3
+    assert first_us - second_us == pytest.approx(2, abs=0.1)
+    assert small_l2_us > 2 * first_us
 
 
-def test_each_step_of_layer_norm_gains_and_none_saves_arithmetic_or_needs_room(lesson):
-    separate, half_way, fused = lesson.norm_runs.values()
-    assert separate.cycles > half_way.cycles > fused.cycles
-    assert bytes_saved(lesson.norm_runs) == pytest.approx(3, abs=0.05)
-    assert 1.5 < gain(lesson.norm_runs) < 2.5
+def test_fusing_layer_norm_halves_the_bytes_and_saves_no_arithmetic(lesson):
+    separate, fused = lesson.norm_runs.values()
+    assert bytes_saved(lesson.norm_runs) == 2
+    assert 1.3 < gain(lesson.norm_runs) < 1.8
     assert fused.pipe_time_us["V"] == pytest.approx(separate.pipe_time_us["V"], rel=0.1)
-    assert views.measure(separate).hbm_bytes == pytest.approx(views.measure(fused).hbm_bytes)
+
+
+def test_each_edge_of_the_full_layer_norm_gains_and_needs_no_room(lesson):
+    separate, half_way, fused = lesson.full_runs.values()
+    assert separate.cycles > half_way.cycles > fused.cycles
     assert ub_bytes(fused.launches[0]) == ub_bytes(separate.launches[0])
 
 
 def ub_bytes(launch):
     return sum(buffer.size_bytes for buffer in launch.cores[0].buffers)
-
-
-def test_with_a_small_l2_the_gain_is_close_to_three(shown):
-    separate_us, fused_us = shown("; 1 MiB: #, #")
-    assert 2.6 < separate_us / fused_us < 3.4
 
 
 def test_a_second_input_would_not_fit(lesson):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from lessons.kit import assert_fails
 
-from npulab import views
+from npulab import asc, views
 from npulab.course.testing import load_answer
 
 
@@ -41,10 +41,23 @@ def test_fusing_saves_four_ninths_of_the_bytes_and_less_of_the_time(lesson):
     assert 5 / 9 < lesson.fused.cycles / lesson.apart.cycles < 0.9
 
 
-def test_only_the_embedding_leaves_the_vector_unit_idle(lesson):
+def test_the_high_level_rms_norm_is_the_faster(lesson):
     assert lesson.library.cycles < lesson.runs["RMSNorm"].cycles
-    busy = [views.measure(run).ratio("V") for run in lesson.runs.values()]
-    assert busy[0] == 0 and min(busy[1:]) > 0.4
+
+
+def test_no_operator_is_memory_bound(lesson):
+    busiest = [max(run.pipe_time_us, key=run.pipe_time_us.get) for run in lesson.runs.values()]
+    assert busiest == ["S", "V", "V", "V", "V"]
+
+
+def test_an_empty_kernel_takes_two_fifths_of_each_time_and_most_of_what_fusing_saves(lesson):
+    @asc.jit
+    def empty():
+        asc.TPipe()
+
+    cycles = empty[lesson.CORES]().cycles
+    assert cycles > 0.4 * max(run.cycles for run in lesson.runs.values())
+    assert cycles > (lesson.apart.cycles - lesson.fused.cycles) / 2
 
 
 def test_both_ways_find_the_best_and_sorting_wins_for_many(lesson):

@@ -104,9 +104,9 @@ SOFTPLUS = Exercise(
     forbid=["overflow"],
     budget=Budget("cycles", tiers=(1.3, 1.05), step=softplus_step),
     hints=(
-        "The vector pipe sets the pace. Which instructions buy accuracy that nobody asked for?",
+        "The vector pipe is the bottleneck. Which instructions buy accuracy that nobody asked for?",
         "The formula cannot overflow, so it runs in fp16 as it stands, with no casts.",
         "For the second budget, clamp x at 10 and take ln(1 + e^x) directly. Then one `asc.max` "
-        "with x mends the large inputs.",
+        "with x fixes the large inputs.",
     ),
 )
