@@ -1,4 +1,4 @@
-"""Reading a scheduled trace: when each pipe worked, why it stood idle, and what set the pace."""
+"""Reading a scheduled trace: when each pipe worked, why it stood idle, and the critical path."""
 
 from __future__ import annotations
 

@@ -11,9 +11,9 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from npulab.machine.trace import MTE2, Launch, S
+from npulab.machine.trace import MTE2, Launch
 from npulab.profile.advice import barrier_advice, copy_advice, larger_tiles, overlap_advice
-from npulab.profile.facts import OVERLAPPED, LaunchFacts
+from npulab.profile.facts import LaunchFacts
 from npulab.profile.formats import format_bytes, format_number, plural
 from npulab.profile.metrics import PIPE_NAMES, measure, share
 from npulab.profile.selection import findings_of, launches_of
@@ -79,13 +79,12 @@ def _scalar(facts: LaunchFacts) -> Diagnosis | None:
     if facts.pipe != "S" or (facts.mixed and facts.ratio < 0.5):
         return None
     accesses, block, busy = facts.core.instructions["S"], facts.block, facts.core.busy["S"]
-    setup = next((r.prepared for r in block.records if r.pipe != S), block.start) - block.start
     calls = sum(record.buffer is not None for record in block.records)
     if accesses > max(sum(facts.core.instructions.values()) / 2, TILING_READS):
         evidence = f"The core reads or writes single elements {plural(accesses, 'time')}."
         step = "Replace the loop over `get_value` and `set_value` with vector instructions."
         step, lesson = block.wording(step), "01_vector_add"
-    elif setup > busy / 2:
+    elif (setup := facts.setup) > busy / 2:
         evidence = f"Set-up before the first instruction takes {setup / busy:.0%} of its time."
         step, lesson = (
             "Give each core more work, so that its set-up counts for less.",
@@ -107,7 +106,7 @@ def _scalar(facts: LaunchFacts) -> Diagnosis | None:
 
 def _tiny_transfers(facts: LaunchFacts) -> Diagnosis | None:
     # Where no pipe is kept busy, tiny loads are the likely cause even if another pipe leads.
-    pipe = "MTE2" if facts.pipe == "V" and facts.ratio < OVERLAPPED else facts.pipe
+    pipe = "MTE2" if facts.pipe == "V" and not facts.overlapped else facts.pipe
     if facts.core.bursts[pipe] < 4:
         return None
     copy_bytes = facts.copy_bytes(pipe)
@@ -138,7 +137,7 @@ def _bank_conflicts(facts: LaunchFacts) -> Diagnosis | None:
     lost = share(facts.core.conflict_cycles, facts.core.busy["V"])
     if lost < CONFLICT_SHARE or facts.core.busy["V"] < NEARLY_BUSIEST * facts.core.busy[facts.pipe]:
         return None
-    if facts.ratio < OVERLAPPED and facts.core.conflict_cycles < facts.cycles * (1 - facts.ratio):
+    if not facts.overlapped and facts.core.conflict_cycles < facts.cycles * (1 - facts.ratio):
         return None  # overlap has more to give
     return Diagnosis(
         "bank conflicts",
@@ -159,11 +158,11 @@ def _no_overlap(facts: LaunchFacts) -> Diagnosis | None:
     unhidden = facts.pipe == "MTE2" and all(count == 1 for count in facts.queues(MTE2).values())
     latency = facts.latency_share() if unhidden else 0.0
     floor_cycles = facts.core.busy[facts.pipe]
-    if facts.ratio < OVERLAPPED and facts.mixed:
+    if not facts.overlapped and facts.mixed:
         busiest = f"the busiest, the {facts.core.kind} core's {facts.pipe}"
         why = f"of all the cube and vector cores' pipes even {busiest}, works for only"
         why += f" {facts.ratio:.0%} of the launch"
-    elif facts.ratio < OVERLAPPED:
+    elif not facts.overlapped:
         busiest = f"the busiest, {facts.pipe}, works only {facts.ratio:.0%} of the time"
         why = f"the pipes wait for each other, and even {busiest}"
     elif latency > LATENCY_SHARE:
@@ -218,7 +217,7 @@ def _cube(facts: LaunchFacts) -> Diagnosis | None:
 
 
 def _few_cores(facts: LaunchFacts) -> Diagnosis | None:
-    # Last of the rules: more cores hide a core's faults without mending them.
+    # Last of the rules: more cores hide a core's faults without fixing them.
     if 2 * len(facts.peers) > facts.allowed or facts.saturated:
         return None
     if facts.metrics.launch_us > facts.metrics.time_us / 4:
@@ -282,7 +281,7 @@ def diagnose(run: Run | Launch, *, max_cores: int | None = None) -> Diagnosis:
     launches = launches_of(run)
     if errors := findings_of(run, "error"):
         where = f"`{errors[0].kind}` at {errors[0].site.place}"
-        return Diagnosis("error", f"Mend the {where} first: until then its speed means nothing.")
+        return Diagnosis("error", f"Fix the {where} first: until then its speed means nothing.")
     if not launches:
         return Diagnosis("none", "Nothing was launched.")
     kernel_us: defaultdict[str, float] = defaultdict(float)

@@ -49,6 +49,12 @@ class LaunchFacts:
         self.l2_use = share(self.metrics.gm_bytes, running * self.device.l2_bytes_per_cycle)
         self.saturated = self.pipe in GM_PIPES and max(self.hbm_use, self.l2_use) >= SATURATED
         self.block = blocks_by_core(launch)[self.core.kind, self.core.number][0]
+        first = (record.prepared for record in self.block.records if record.pipe != S)
+        self.setup = next(first, self.block.start) - self.block.start  # no pipe can overlap it
+        after_setup = share(
+            self.core.busy[self.pipe], self.cycles - self.setup * (self.pipe != "S")
+        )
+        self.overlapped = after_setup >= OVERLAPPED
         self.busy = f"{pipe_label(self.pipe)} is busy {self.ratio:.0%} of the time"
 
     def in_us(self, cycles: float) -> str:

@@ -65,7 +65,7 @@ def summary_bundle(run: Run) -> dict[str, Any]:
 
 
 def diagnosis(run: Run) -> View:
-    """The verdict in a box, with its evidence, a mend and the lesson that treats it."""
+    """The verdict in a box, with its evidence, a fix and the lesson that treats it."""
     found = diagnose(run)
     lines = [f"• {fact}" for fact in found.evidence]
     if found.mend:

@@ -10,7 +10,7 @@ from course.handing import write
 import npulab
 from npulab.course import CheckFailed, catalog
 from npulab.course.install.copying import update_course
-from npulab.course.material import installed_course
+from npulab.course.material import LESSON_ID, installed_course
 from npulab.course.progress import CORE_PATH, PASSES, passes, progress_view
 from npulab.course.testing import load_answer
 
@@ -60,10 +60,11 @@ def test_next_is_a_link_along_the_core_path(tmp_path, monkeypatch):
         return progress_view(Path("..")).html()
 
     link = '<a href="../exercises/06_stable_sigmoid.ipynb"><b>Next:</b> exercise 06.2</a>'
-    assert link in after("00", "01", "02", "03", also="06.1")
+    assert link in after("00", "01p", "01", "02", "03p", "03", also="06.1")
     assert "exercise 04.1" in after(*CORE_PATH)
 
 
 def test_the_core_path_is_the_one_that_the_index_shows():
     index = (installed_course().root / "notebooks" / "index.ipynb").read_text("utf-8")
-    assert tuple(re.findall(r"\]\((\d\d(?:_\d)?)_[^|]+\|[^|]+\| ●", index)) == CORE_PATH
+    core = "".join(row for row in index.splitlines() if "| ●" in row)
+    assert re.findall(rf"/exercises/({LESSON_ID})_", core) == CORE_PATH

@@ -97,8 +97,8 @@ def _bands(origins: Iterator[tuple[int, int, int]]) -> list[list[int]]:
 
 
 def _digits(value: float, room: float) -> str:
-    """As many as fit."""
-    forms = [f"{value:.{n}g}" for n in (5, 3, 2) if abs(value) < 10**n]
+    """Up to three, and all those before the point. Nothing, if they do not fit."""
+    forms = [f"{value:.0f}"] if abs(value) >= 99.5 else [f"{value:.3g}", f"{value:.2g}"]
     forms += [re.sub(r"^(-?)0\.", r"\1.", form) for form in (*forms, f"{value:.2f}")]
     return next((form for form in forms if text_width(form, 9) < room), "")
 
@@ -165,7 +165,7 @@ class Journey(Canvas):
         self.elements.append('<g font-size="9" text-anchor="middle">')  # said once, to save bytes
         for n, (value, mark, fill) in enumerate(zip(strip.values, strip.marks, fills, strict=True)):
             if pitch >= 12 and mark != SKIPPED:
-                words = "?" if mark == UNWRITTEN else _digits(value, pitch - 1)
+                words = "?" if mark == UNWRITTEN else _digits(value, 0.88 * pitch)
                 self.text(LEFT + (n + 0.5) * pitch - 0.5, y + 8, words, colour=style.ink_on(fill))
         self.elements.append("</g>")
         self.height += ROW + 2
