@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from npulab.ascendc.building import diagnostics, entries, ir, refusals, sources, toolchain
+from npulab.ascendc.building.entries import INSTANCE
 from npulab.ascendc.building.instrument import Place
 from npulab.ascendc.building.sources import Source, Unit
 from npulab.ascendc.errors import CompileError, errors_of
@@ -37,6 +38,9 @@ _OF_VECTOR, _OF_CUBE = (
     for kind in ("VEC", "CUBE")
 )
 _OF_A_CORE = re.compile(rf"\b({'|'.join(_OF_VECTOR | _OF_CUBE)})\b")
+_ADDRESSES = (
+    r"(\((?:\s*__attribute__\S+ uint8_t\*\s*\w*\s*,?)+\))"  # parameters that are all GM_ADDR
+)
 # The symbols that only the C++ library defines.
 _OF_LIBRARY = re.compile(
     r"(?m)^(declare [^@]*@|@(?=\w+ = external))(_Z(\w*St|[nd][wal]|T[VI])|__cxa_(?!atexit)|__gxx)"
@@ -189,7 +193,10 @@ def _compile(
     try:
         if template in unit.kernel_names():
             full = re.findall(rf"(?m)^(.*::)?{template}$", ask("-ast-list"))[-1] + template
-            instance = f"auto* {entries.INSTANCE} = &{full.replace('(anonymous namespace)::', '')}"
+            # Its type picks it from among the C++ library's functions, if it is called acos or so.
+            listed = re.search(rf"void\s+{template}\s*{_ADDRESSES}", unit.users_text)
+            pointer = f"void (*{INSTANCE}){listed[1]}" if listed else f"auto* {INSTANCE}"
+            instance = f"{pointer} = &{full.replace('(anonymous namespace)::', '')}"
             source.write_text(f"{unit.text}{instance}<{arguments}>;\n", "utf-8", "surrogateescape")
         toolchain.run("clang", [*flags, *_TO_IR.split(), "-o", "unit.ll"], folder)
     except toolchain.Failed as failure:

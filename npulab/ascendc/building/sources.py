@@ -30,14 +30,14 @@ _KERNEL_HEADERS = re.compile(
 )
 _HOST_HEADERS = re.compile(
     r"(acl|tiling|register|graph|exe_graph|platform|log|util|op_common|op_host/util)(/\w+)+\.h"
-    r"|(\w+/)?(tiling_api|tiling_base_util|infershape_\w+_util|securec|tikicpulib)\.h"
+    r"|(\w+/)?(tiling_api|tiling_base_(util|class)|infershape_\w+_util|securec|tikicpulib)\.h"
     r"|(base/(err_msg|alog_pub)|toolchain/slog|runtime/(\w+_context|storage_shape))\.h"
 )
 _STAND_IN = "#ifdef ASCENDC_CUBE_ONLY\n#pragma npulab_cube_only\n#endif\n"
 # What the vendor's headers bring with them is slow to compile, so it comes only where it is named.
 _KERNELS_HEADERS = {"limits utility": "std|Std"}
 _HOSTS_HEADERS = {
-    "algorithm cmath memory string vector": "std|Std",
+    "algorithm cmath memory string vector": "std|Std|string|vector",
     "iostream": "cout|cerr|cin|ostream",
     "sstream": "[io]?stringstream",
     "set": "set",
@@ -51,7 +51,7 @@ _HOSTS_HEADERS = {
 _LOGS = {
     r"(D_)?OP_LOG[DIW]\w*|REPORT_INNER_ERR\w+": "",
     "(Alog)?Check(Debug|Log)Level|AlogRecord|Dlog(Record|Sub)": "0",
-    r"OP_LOGE_FOR_\w+": 'npulab::log("{}", __VA_ARGS__)',
+    r"OP_LOGE_(FOR|WITH)_\w+": 'npulab::log("{}", __VA_ARGS__)',
     r"D_OP_LOGE|OP_LOGE_WITHOUT_REPORT": "OP_LOGE(__VA_ARGS__)",
 }
 

@@ -300,4 +300,8 @@ def _describe(tensor: Any, array: Any) -> None:
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
-    return np.dtype(bool) if name == "bool" else calls.dtype_of(name).numpy
+    if name == "bfloat16":
+        return calls.dtype_of(name).numpy
+    if name not in np.sctypeDict:
+        raise OperatorError(f"an output is {name}, for which NumPy has no arrays.")
+    return np.dtype(name)

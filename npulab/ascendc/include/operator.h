@@ -1,6 +1,10 @@
 // The host side of an operator project: its prototype, and the contexts of inference and tiling.
 #pragma once
 #include "host.h"
+#ifdef _LIBCPP_VECTOR  // the vendor's headers leave these three in the open
+#include <map>
+using std::map, std::string, std::vector;
+#endif
 
 namespace ge {
 using graphStatus = uint32_t;

@@ -1,17 +1,17 @@
 // The helpers that the vendor's operator libraries share. These need the C++ library.
 #pragma once
+#include <memory>
 #include <string>
 
 #include "operator.h"
 
 namespace ge {
-using std::string;
 struct TypeUtils {
     static bool GetDataTypeLength(DataType type, uint32_t& bytes) {
         return int(bytes = GetSizeByDataType(type)) > 0;
     }
-    static string DataTypeToSerialString(DataType type) { return npulab::describe("DT", +type); }
-    static string FormatToSerialString(Format kind) { return npulab::describe("FORMAT", kind); }
+    static std::string DataTypeToSerialString(DataType type) { return npulab::describe("DT", +type); }
+    static std::string FormatToSerialString(Format kind) { return npulab::describe("FORMAT", kind); }
 };
 }  // namespace ge
 
@@ -51,4 +51,27 @@ inline std::string ToString(const gert::Shape& shape) {
     for (size_t i = 0; i < shape.rank; ++i) text += (i ? ", " : "") + std::to_string(shape[i]);
     return "[" + text + "]";
 }
+
+// One of several tilings, which an operator tries in turn until one does not pass.
+struct CompileInfoCommon { int32_t socVersion; };
+struct TilingBaseClass {
+    explicit TilingBaseClass(gert::TilingContext* context) : context_(context) {}
+    virtual ~TilingBaseClass() = default;
+    virtual bool IsCapable() = 0;
+    virtual ge::graphStatus GetShapeAttrsInfo() = 0, GetPlatformInfo() = 0, DoOpTiling() = 0;
+    virtual ge::graphStatus DoLibApiTiling() = 0, GetWorkspaceSize() = 0, PostTiling() = 0;
+    virtual uint64_t GetTilingKey() const = 0;
+    virtual void DumpTilingInfo() {}
+    virtual void Reset(gert::TilingContext* context) { context_ = context; }
+    ge::graphStatus DoTiling() {
+        ge::graphStatus status;
+        if ((status = GetShapeAttrsInfo()) || (status = GetPlatformInfo())) return status;
+        if (!IsCapable()) return ge::GRAPH_PARAM_INVALID;
+        if ((status = DoOpTiling()) || (status = DoLibApiTiling())) return status;
+        if ((status = GetWorkspaceSize()) || (status = PostTiling())) return status;
+        return context_->SetTilingKey(GetTilingKey());
+    }
+    gert::TilingContext* context_;
+    uint64_t workspaceSize_ = 0, tilingKey_ = 0;
+};
 }  // namespace Ops::Base
