@@ -65,7 +65,7 @@ class Variant:
     def _structs(self, wanted: Iterable[str], done: set[str]) -> Iterable[str]:
         """Those that the host declares by macro and the kernel lacks, each after its parts."""
         for name in wanted:
-            is_own = re.search(rf"\b(struct|class) {re.escape(name)}\s*[:{{]", self._text)
+            is_own = re.search(rf"\b(struct|class) (\S+ )?{re.escape(name)}\s*[:{{]", self._text)
             if name not in done and not is_own and (fields := self._fields.get(name)):
                 done.add(name)
                 yield from self._structs((kind for kind, _, _ in fields), done)

@@ -13,6 +13,7 @@ constexpr graphStatus GRAPH_SUCCESS = 0, GRAPH_FAILED = 0xFFFFFFFF, GRAPH_PARAM_
 constexpr graphStatus GRAPH_PARAM_OUT_OF_RANGE = 50331650, GRAPH_NULL_PTR = 50331651;
 constexpr int64_t UNKNOWN_DIM = -1, UNKNOWN_DIM_NUM = -2;
 inline int GetSizeByDataType(DataType type) { return npulab::ask<int>("size_of", +type); }
+inline int64_t GetSizeInBytes(int64_t n, DataType type) { return n * GetSizeByDataType(type); }
 inline int32_t GetPrimaryFormat(int32_t format) { return format & 0xFF; }
 }  // namespace ge
 

@@ -211,6 +211,18 @@ template <class T, bool stops = false> void MrgSort(const LocalTensor<T>& dst, c
     if (stops) npulab::ask<int>("get_mrg_sort_result", result(taken[0]), result(taken[1]), result(taken[2]), result(taken[3]));
 }
 
+// The copies under DataCopy and DataCopyPad, which shipped kernels call with plain pointers.
+template <class T> auto TensorAt(__ubuf__ T* at) {
+    return LocalTensor<T>::made_by("at_pointer", uint64_t(at));
+}
+template <class T> auto TensorAt(__gm__ T* at) {
+    GlobalTensor<T> tensor;
+    return tensor.SetGlobalBuffer(at), tensor;
+}
+#define NPULAB_COPY(op, a, b, ...) op(AscendC::TensorAt(a), AscendC::TensorAt(b), __VA_ARGS__)
+#define DataCopyPadGm2UBImpl(...) NPULAB_COPY(DataCopyPad, __VA_ARGS__)
+#define DataCopyUB2GMImpl(a, b, ...) NPULAB_COPY(DataCopy, a, b, AscendC::DataCopyParams(__VA_ARGS__))
+
 template <class T> struct TensorDesc {
     uint64_t rank, *shape;
     __gm__ T* start;

@@ -44,6 +44,19 @@ inline ge::graphStatus InferShape4Elewise(gert::InferShapeContext* context) {
     return ge::GRAPH_SUCCESS;
 }
 
+inline bool BroadcastShape(const gert::Shape* first, const gert::Shape* second, gert::Shape* both) {
+    gert::Shape a = first->rank < second->rank ? *second : *first;
+    gert::Shape b = first->rank < second->rank ? *first : *second;
+    for (size_t i = 0, at = a.rank - b.rank; i < b.rank; ++i, ++at)
+        if (a[at] == 1) a[at] = b[i];
+        else if (b[i] != 1 && b[i] != a[at]) return false;
+    return *both = a, true;
+}
+inline ge::graphStatus InferShape4Broadcast(gert::InferShapeContext* context) {
+    auto *a = context->GetInputShape(0), *b = context->GetInputShape(1);
+    return BroadcastShape(a, b, context->GetOutputShape(0)) ? ge::GRAPH_SUCCESS : ge::GRAPH_FAILED;
+}
+
 inline std::string ToString(ge::DataType type) { return npulab::describe("DT", int(type)); }
 inline std::string ToString(ge::Format format) { return npulab::describe("FORMAT", format); }
 inline std::string ToString(const gert::Shape& shape) {
@@ -73,5 +86,6 @@ struct TilingBaseClass {
     }
     gert::TilingContext* context_;
     uint64_t workspaceSize_ = 0, tilingKey_ = 0;
+    struct { uint64_t ubSize, blockDim, numBlocks, aicNum, l1Size; } aicoreParams_{};
 };
 }  // namespace Ops::Base

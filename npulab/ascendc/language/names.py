@@ -29,7 +29,7 @@ DTYPES["BFLOAT16"] = DTYPES["BF16"]
 # In a plain format, a tensor lies in memory as its shape says.
 PLAIN_FORMATS = {"NCHW": 0, "NHWC": 1, "ND": 2, "HWCN": 16, "NDHWC": 27, "NCDHW": 30, "DHWCN": 31}
 FORMATS = PLAIN_FORMATS | {"NC1HWC0": 3, "FRACTAL_Z": 4, "FRACTAL_NZ": 29, "NDC1HWC0": 32}
-FORMATS |= {"FRACTAL_Z_3D": 33, "RESERVED": 40, "NCL": 47, "MAX": 255}
+FORMATS |= {"C1HWNCoC0": 25, "FRACTAL_Z_3D": 33, "RESERVED": 40, "NCL": 47, "MAX": 255}
 _C_TYPES = {"float16": "half", "float32": "float", "float64": "double", "bool": "bool"}
 # The fields of tiling structs that plain camelCase would spell wrongly.
 _SPELLINGS = "M N Ka Kb dbL0A dbL0B dbL0C shareL0CSize BatchNum depthAL1CacheUB depthBL1CacheUB"

@@ -162,6 +162,9 @@ class _Replay(calls.Caller):
         self.memory.local[tensor.address] = tensor
         return tensor.address
 
+    def on_at_pointer(self, pointer: int) -> ops.LocalTensor:
+        return self.memory.element(2, pointer, 1)
+
     def on_load(self, space: int, pointer: int, size_bytes: int) -> Any:
         return self.memory.element(space, pointer, size_bytes).get_value(0)
 

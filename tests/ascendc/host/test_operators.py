@@ -70,6 +70,9 @@ FILES = {
             return context->SetBlockDim(Ops::Base::CeilDiv(count, int64_t(8)));
         }
         ge::graphStatus Shapes(gert::InferShapeContext* context) {
+            gert::Shape a{3, 1}, b{2, 1, 4}, both;
+            assert(Ops::Base::BroadcastShape(&a, &b, &both) && (both == gert::Shape{2, 3, 4}));
+            assert(!Ops::Base::BroadcastShape(&both, &(a = {2}), &b));
             for (size_t i = 0; context->GetDynamicInputShape(0, i); ++i) *context->GetOutputShape(i) = *context->GetInputShape(i);
             return ge::GRAPH_SUCCESS;
         }

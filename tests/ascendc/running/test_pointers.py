@@ -144,3 +144,18 @@ def test_in_a_check_a_pointer_reaches_the_inputs_at_their_cost(module):
     with (session := HidingSession(npulab.DEVICES["910B1"])) as run:
         module.copy[1](session.place(np.ones(16, np.float16)), np.zeros(16, np.float16), True)
     assert sum(record.op == "get_value" for record in run.launches[0].records()) == 32
+
+
+def test_the_copies_under_data_copy_take_plain_pointers():
+    module = ascendc.compile("""#include "kernel_operator.h"
+        using namespace AscendC;
+        __global__ __vector__ void move(__gm__ int* x, __gm__ int* z) {
+            TPipe pipe;
+            auto* at = (__ubuf__ int*)LocalTensor<int>(TPosition::VECCALC, 0, 16).GetPhyAddr() + 8;
+            DataCopyPadGm2UBImpl(at, x, DataCopyExtParams{1, 32, 0, 0, 0}, DataCopyPadExtParams<int>());
+            PipeBarrier<PIPE_ALL>();
+            DataCopyUB2GMImpl(z, at, {1, 1, 0, 0});
+        }""")
+    x, z = np.arange(8, dtype=np.int32), np.zeros(8, np.int32)
+    module.move[1](x, z)
+    assert np.array_equal(z, x)
