@@ -35,6 +35,14 @@ def copy_out(queue: asc.TQue, target: asc.GlobalTensor, tile: int):
     queue.free_tensor(values)
 
 
+@asc.jit
+def new_floats(pipe: asc.TPipe, count: int):
+    """Room in UB for `count` fp32 values."""
+    room = asc.TBuf(asc.TPosition.VECCALC)
+    pipe.init_buffer(room, count * 4)
+    return room.get(asc.float32)
+
+
 # Lesson 03: tiles of any length. `bursts` is a DataCopyExtParams.
 
 
@@ -253,14 +261,6 @@ def store_half(co1: Queue, total: Tensor, c: Address, m: int, n: int, pitch: int
 
 
 # Lesson 10 and the puzzles: scratch space.
-
-
-@asc.jit
-def new_floats(pipe: asc.TPipe, count: int):
-    """Room in UB for `count` fp32 values."""
-    room = asc.TBuf(asc.TPosition.VECCALC)
-    pipe.init_buffer(room, count * 4)
-    return room.get(asc.float32)
 
 
 # Lesson 11: blocks of 128 × 128, on their way between cube and vector cores.

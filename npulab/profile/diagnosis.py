@@ -114,7 +114,7 @@ def _tiny_transfers(facts: LaunchFacts) -> Diagnosis | None:
     if burst_bytes < min(TINY_BURST_BYTES, copy_bytes):
         what = f"in bursts of {format_bytes(burst_bytes)}"
         step = "Copy longer rows, or whole rows at once, and pick the parts out on the core."
-        lesson = "03_alignment_and_tails"
+        lesson = "03b_strides"
     elif copy_bytes < TINY_COPY_BYTES and not facts.saturated:
         what = f"{format_bytes(copy_bytes)} at a time"
         step = larger_tiles(facts, pipe) or "Drop or share buffers, to make room for larger tiles."
@@ -196,7 +196,7 @@ def _vector(facts: LaunchFacts) -> Diagnosis | None:
     if startup > 0.5:
         larger = "larger tiles, or " if facts.growth() >= 2 and not facts.loops_in_tile() else ""
         step = f"Give each instruction more data: use {larger}repeats in place of a loop."
-        lesson = "03_alignment_and_tails"
+        lesson = "03b_strides"
     else:
         step = "Do less vector work for each element: fewer or cheaper instructions, fewer casts."
         lesson = "12_profiling"

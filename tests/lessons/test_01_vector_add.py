@@ -69,8 +69,14 @@ def test_the_chip_would_copy_nothing_of_half_a_block(lesson):
     assert (z == 7).all()
 
 
+def test_the_picture_has_four_instructions_on_each_of_two_cores(lesson):
+    assert not lesson.traced.wrong.any()
+    cores = lesson.traced.run.launches[0].cores
+    assert [sum(bool(record.writes) for record in core.records) for core in cores] == [4, 4]
+
+
 def test_the_second_block_shows_element_16(lesson, capsys):
-    lesson.peek_kernel[2](np.arange(32, dtype=np.float16), 16)
+    lesson.peek_kernel[2](np.arange(32, dtype=np.float32), 16)
     assert "[16.0, 17.0, 18.0, 19.0]" in capsys.readouterr().out.splitlines()[-1]
 
 
@@ -88,8 +94,11 @@ def test_cores_help_until_bandwidth_runs_out(lesson):
     assert time_us[1] / time_us[2] == pytest.approx(2, rel=0.03)
     assert time_us[16] > 1.15 * time_us[24]
     assert time_us[24] / time_us[48] == pytest.approx(1, rel=0.06)
-    gap_us, chip = time_us[48] - lesson.floor_us, lesson.chip
-    assert 0 < gap_us < chip.launch_us + chip.cold_start_us("vector") + 1.1 * chip.start_spread_us
+    assert round(time_us[1] / time_us[48]) == 18
+    chip = lesson.chip
+    launch_us = chip.launch_us + chip.cold_start_us("vector") + chip.start_spread_us
+    set_up_us = (chip.entry_cycles + chip.tpipe_cycles) / chip.clock_mhz
+    assert time_us[48] - lesson.floor_us == pytest.approx(launch_us + set_up_us, rel=0.05)
 
 
 def test_an_answer_worked_out_in_host_numpy_fails():

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from npulab.course.testing import load_answer
 from npulab.machine.timeline import busy
 from npulab.tools.cells import run_cell
 
-LEFT_TO_NBVAL = ("whole_us, halved_us =",)
+LEFT_TO_NBVAL = ("whole_us, halved_us =", "plot")
 
 
 def overlap(first, second):
@@ -42,15 +43,15 @@ def test_the_second_buffer_lets_a_load_overlap_the_vector_unit(lesson):
 
 def test_time_is_the_sum_only_with_no_overlap(lesson):
     serial, *others = lesson.rows
-    assert serial["core's time"] == pytest.approx(serial["sum"], rel=0.03)
+    assert serial["core's time"] == pytest.approx(serial["set-up"] + serial["sum"], rel=0.03)
     assert all(row["core's time"] < 0.8 * row["sum"] for row in others)
 
 
 def test_with_overlap_time_is_the_busiest_pipe_plus_the_last_tile(lesson):
     row, last_tile = lesson.rows[2], 1 / 8
     assert row["largest"] == row["MTE2"] < lesson.rows[1]["MTE2"]
-    ramp_us = last_tile * (row["V"] + row["MTE3"])
-    assert row["core's time"] == pytest.approx(row["largest"] + ramp_us, rel=0.05)
+    drain_us = last_tile * (row["V"] + row["MTE3"])
+    assert row["core's time"] == pytest.approx(row["set-up"] + row["largest"] + drain_us, rel=0.05)
 
 
 def test_a_third_buffer_gains_much_less_than_the_second(lesson):
@@ -62,7 +63,9 @@ def test_a_third_buffer_gains_much_less_than_the_second(lesson):
 def test_the_active_share_grows_as_the_run_shortens(lesson):
     active = [views.measure(run).shares.active for run in lesson.runs.values()]
     assert active == sorted(set(active))
-    assert all(views.measure(run).shares.stall < 0.02 for run in lesson.runs.values())
+    for run, row in zip(lesson.runs.values(), lesson.rows, strict=True):
+        stall_us = views.measure(run).shares.stall * row["core's time"]
+        assert 0.6 * stall_us < row["set-up"] < stall_us
 
 
 def test_the_ascend_c_kernel_has_the_bytes_and_the_time_of_python(lesson):
@@ -88,8 +91,37 @@ def test_the_largest_tile_that_fits_is_not_the_best(lesson):
     assert 1.03 * min(lesson.double_us) < min(lesson.double_us[0], lesson.double_us[-1])
 
 
-def test_flags_take_the_same_time_as_queues(lesson):
-    assert lesson.by_flags.cycles == pytest.approx(lesson.two.cycles, rel=0.005)
+def test_queue_calls_make_tiny_tiles_scalar_bound_with_any_number_of_buffers(lesson):
+    assert lesson.chip.queue_call_cycles == 22
+    assert views.diagnose(lesson.tiny).pipe == "S"
+    longer = lesson.run_exp(256, 4, n=2 * 4096)
+    assert (longer.cycles - lesson.tiny.cycles) / 16 == pytest.approx(176, rel=0.15)
+    assert lesson.run_exp(256, 6, n=4096).cycles >= lesson.tiny.cycles
+    with npulab.simulate(replace(lesson.chip, queue_call_cycles=0)) as free_calls:
+        lesson.run_exp(256, 4, n=4096)
+    assert free_calls.cycles < 0.85 * lesson.tiny.cycles
+
+
+def test_flags_save_much_scalar_work_but_gain_only_the_tpipe_s_time(lesson):
+    flags, queues = lesson.by_flags, lesson.two
+    for pipe in ("MTE2", "V", "MTE3"):
+        assert flags.pipe_time_us[pipe] == pytest.approx(queues.pipe_time_us[pipe])
+    assert round(queues.pipe_time_us["S"] - flags.pipe_time_us["S"], 1) == 1
+    tpipe_us = lesson.chip.tpipe_cycles / lesson.chip.clock_mhz
+    assert round(queues.time_us - flags.time_us, 1) == round(tpipe_us, 1) == 0.3
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("(auto_sync=False)", ""),
+        ("128)\n    asc.exp", "128)\n    asc.pipe_barrier(asc.PipeID.PIPE_V)\n    asc.exp"),
+    ],
+)
+def test_the_compiler_or_a_barrier_orders_two_vector_instructions(lesson, edit):
+    names = dict(vars(lesson))
+    run_cell(inspect.getsource(lesson.exp_twice.__wrapped__).replace(*edit), names)
+    assert names["exp_twice"][1](np.zeros(128, np.float16)).findings == []
 
 
 @pytest.mark.parametrize("flag", range(10))
@@ -114,10 +146,17 @@ def test_without_the_guard_tile_2_is_the_first_to_race(lesson):
     assert kinds(4) == {"race"}
 
 
-def test_at_full_bandwidth_two_buffers_gain_next_to_nothing(lesson):
-    one_us, two_us = lesson.model_us
+def test_at_full_bandwidth_the_hint_gains_and_a_second_buffer_does_not(lesson):
+    one_us, two_us, _ = lesson.model_us
     assert 0.98 < one_us / two_us < 1.02
-    assert lesson.model_us == pytest.approx([268.5, 264.0], rel=0.06)
+    assert lesson.model_us == pytest.approx([268.5, 264.0, 187.68], rel=0.06)
+
+
+def test_with_the_hint_hbm_serves_only_the_loads(lesson):
+    x, y, z = (np.zeros(8192 * 8192, np.float16) for _ in range(3))
+    with npulab.simulate(timing_only=True) as run:
+        lesson.add_kernel[48](x, y, z, z.size, 16384, 2, True)
+    assert views.measure(run).hbm_bytes == x.nbytes + y.nbytes
 
 
 def test_halving_the_tiles_for_a_second_buffer_can_lose_a_little(shown):
@@ -133,7 +172,7 @@ ONE_EXP = [
     ("asc.add(z_tile, x_tile, y_tile,", "asc.adds(z_tile, y_tile, 1.0,"),
     ("z_queue.enque(", "asc.add(z_tile, z_tile, x_tile, tile); z_queue.enque("),
 ]
-# 02.2 as a learner might mend it, from the starter code.
+# 02.2 as a learner might fix it, from the starter code.
 ADDS = "asc.adds(x_tile, x_tile, 1.0, tile)"
 ONE_FLAG = f"{ADDS}; asc.set_flag(Event.V_MTE3, 0); asc.wait_flag(Event.V_MTE3, 0)"
 FREE = "x_queue.free_tensor(x_tile)"
@@ -169,7 +208,7 @@ def test_a_known_wrong_answer_fails_for_its_reason(exercise, edits, mark, reason
         ("02.3", [], "fast", "against a budget"),
     ],
 )
-def test_a_half_mended_starter_fails_for_its_reason(exercise, edits, mark, reason):
+def test_a_half_fixed_starter_fails_for_its_reason(exercise, edits, mark, reason):
     assert_fails(exercise, load_answer(exercise, *edits, starter=True), mark, reason)
 
 

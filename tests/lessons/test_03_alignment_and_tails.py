@@ -6,7 +6,7 @@ from lessons.kit import assert_fails, marked
 
 import npulab
 from npulab.course.testing import load_answer
-from npulab.views import blocks, splits
+from npulab.views import splits
 
 
 def test_only_whole_blocks_survive_a_plain_copy(lesson):
@@ -20,12 +20,12 @@ def test_rounding_up_overwrites_neighbours_or_overruns(lesson):
     assert {finding.kind for finding in run.findings} == {"tail-overrun"}
 
 
-def test_the_folklore_tile_count_drops_the_tail_silently(lesson):
-    assert (lesson.folklore_tiles, lesson.dropped, lesson.folklore.findings) == (1, 1808, [])
+def test_a_floored_tile_count_drops_the_tail_silently(lesson):
+    assert (lesson.tiles, lesson.dropped, lesson.floored.findings) == (1, 1808, [])
 
 
 @pytest.mark.parametrize("n", [1, 65, 4096, 4097, 10_000])
-def test_the_mended_kernel_takes_any_length(lesson, n):
+def test_the_fixed_kernel_takes_any_length(lesson, n):
     x, z = lesson.vectors(n)
     assert lesson.double_kernel[4](x, z, n, 1024).findings == []
     assert np.array_equal(z, 2 * x)
@@ -37,34 +37,16 @@ def test_the_ascend_c_kernel_has_the_bytes_of_python(lesson):
     assert lesson.from_cpp.tobytes() == z.tobytes() and lesson.cpp_run.findings == []
 
 
+def test_the_picture_s_tail_is_padded_in_ub_and_exact_in_gm(lesson):
+    assert not lesson.traced.wrong.any() and lesson.traced.run.findings == []
+    assert "(padding)" in lesson.traced.step(3).plain()
+    assert [span.size_bytes for span in splits.stores(lesson.traced.run, "z")[0]] == [32, 10]
+
+
 def test_core_1_gets_the_tail(lesson):
     run = lesson.double_kernel[4](*lesson.vectors(10_000), 10_000, 1024)
     counts = [[span.size_bytes // 2 for span in core] for core in splits.stores(run, "z")]
     assert counts == [[1024] * 3, [1024, 1024, 784], [1024] * 2, [1024] * 2]
-
-
-def test_padding_repeats_the_first_element_until_it_is_asked_for(lesson):
-    for right, filler in ((0, lesson.matrix[:, :1]), (1, 0)):
-        run, seen = lesson.peek(9, right)
-        rows = seen[:48].reshape(3, 16)
-        assert np.array_equal(rows[:, :9], lesson.matrix[:, :9])
-        assert (rows[:, 9:] == filler).all() and run.findings == []
-
-
-def test_the_masks_cover_what_the_lesson_says(lesson):
-    def written(run):
-        return blocks.vector_records(run, "duplicate")[0].writes[0].layout.offsets.tolist()
-
-    fill = lesson.fill_kernel[1]
-    assert written(fill(40, 4, 1, 4)) == [64 * row + i for row in range(4) for i in range(40)]
-    assert written(lesson.cleared) == [16 * row + i for row in range(3) for i in range(9, 16)]
-
-
-def test_960_columns_are_off_512_bytes_and_cost_only_time(lesson):
-    time_us = {width: run.time_us for width, run in lesson.strips.items()}
-    assert 960 * 2 % 64 == 0 and not any(run.findings for run in lesson.strips.values())
-    assert time_us[768] == pytest.approx(time_us[1024], rel=0.01)
-    assert time_us[1023] > time_us[960] > 1.1 * time_us[1024]
 
 
 @pytest.mark.parametrize(

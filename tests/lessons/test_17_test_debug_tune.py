@@ -17,14 +17,11 @@ def test_the_failure_shrinks_to_the_smallest_length_that_fails(lesson):
         assert np.allclose(lesson.inherited(x, y), lesson.reference(x, y), atol=1e-5)
 
 
-def test_only_the_tails_are_wrong_and_the_history_names_the_line(lesson):
-    assert lesson.found.wrong.reshape(4, 900).tolist() == [[False] * 768 + [True] * 132] * 4
-    history = lesson.found.origin().plain()
-    assert "x[768]" in history and "y[396]" in history and "i * count" in history
-    assert all("(padding)" in lesson.found.step(step).plain() for step in (18, 19))
+def test_the_smallest_failure_is_wrong_in_its_tails_of_one_element(lesson):
+    assert np.flatnonzero(lesson.found.wrong).tolist() == [256, 513, 770]
 
 
-def test_the_mended_kernel_is_close_but_not_within_4_ulp(lesson, shown):
+def test_the_fixed_kernel_is_close_but_not_within_4_ulp(lesson, shown):
     assert shown("Failure: None") == []
     assert "4 ULP" in str(lesson.strict)
 
@@ -34,10 +31,12 @@ def test_tuning_helps_the_long_input_and_not_the_shortest(lesson, shown):
     assert before_us > 3 * after_us
     assert shown("and dropped #.") == shown("# dropped (capacity)")
     best = map(int, shown("Best: tile = #, cores = #, buffers = #"))
-    with npulab.simulate() as run:
-        for setting in ((), best):
-            lesson.mended(lesson.x[:256], lesson.y[:256], *setting)
-    assert run.launches[0].cycles < run.launches[1].cycles
+    cycles = []
+    for setting in ((), best):
+        with npulab.simulate() as run:  # one each, so that both pay the cold start
+            lesson.fixed(lesson.x[:256], lesson.y[:256], *setting)
+        cycles.append(run.cycles)
+    assert cycles[0] < cycles[1]
 
 
 @pytest.mark.parametrize(

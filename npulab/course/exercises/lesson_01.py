@@ -76,7 +76,7 @@ LEAKY_RELU = Exercise(
     judge=Ulps(0.5),
     hints=(
         "Read the finding. How many bytes does the copy move, and how many does the buffer have?",
-        "`init_buffer` counts bytes, and fp16 and fp32 differ in size. Once that is mended, look "
+        "`init_buffer` counts bytes, and fp16 and fp32 differ in size. Once that is fixed, look "
         "at the first wrong index: which tile is it in, and where did its value come from?",
         "The size is `tile * x.dtype.sizeof()`. Then compare where tile `i` is loaded from with "
         "where it is stored.",
