@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import os
 import traceback
@@ -20,7 +21,8 @@ from npulab.verify.tolerances import Judge
 
 SHOWN_VALUES = 6
 # Each ends in a separator, or a learner's folder npulab-course would count as part of npulab.
-_LIBRARIES = (f"{Path(__file__).parents[1]}{os.sep}", f"{Path(np.__file__).parent}{os.sep}")
+_FOLDERS = (f"{Path(__file__).parents[1]}{os.sep}", f"{Path(np.__file__).parent}{os.sep}")
+_LIBRARIES = (*_FOLDERS, functools.__file__)  # a cached property passes through the last
 
 
 def parameter_names(answer: Callable[..., Any], count: int) -> list[str]:
