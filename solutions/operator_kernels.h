@@ -74,3 +74,36 @@ __aicore__ inline void MultiplyHalves(GM_ADDR x, GM_ADDR z, const HalvesTiling& 
         PipeBarrier<PIPE_ALL>();
     }
 }
+
+struct ProductTiling {
+    uint32_t total;
+};
+
+// z = x * y in fp32. If `single`, y has one element. The cores take tiles in turn.
+template <bool single>
+__aicore__ inline void Multiply(GM_ADDR x, GM_ADDR y, GM_ADDR z, const ProductTiling& tiling) {
+    using namespace AscendC;
+    InitSocState();
+    constexpr uint32_t TILE = 4096;
+    GlobalTensor<float> xGm, yGm, zGm;
+    xGm.SetGlobalBuffer((__gm__ float*)x);
+    yGm.SetGlobalBuffer((__gm__ float*)y);
+    zGm.SetGlobalBuffer((__gm__ float*)z);
+    LocalMemAllocator<Hardware::UB> ub;
+    LocalTensor<float> xTile = ub.Alloc<float>(TILE), yTile = ub.Alloc<float>(TILE);
+
+    for (uint32_t at = GetBlockIdx() * TILE; at < tiling.total; at += GetBlockNum() * TILE) {
+        uint32_t count = tiling.total - at < TILE ? tiling.total - at : TILE;
+        DataCopyExtParams exactly;
+        exactly.blockCount = 1;
+        exactly.blockLen = count * sizeof(float);
+        DataCopyPad(xTile, xGm[at], exactly, DataCopyPadExtParams<float>());
+        if constexpr (!single) DataCopyPad(yTile, yGm[at], exactly, DataCopyPadExtParams<float>());
+        PipeBarrier<PIPE_ALL>();
+        if constexpr (single) Muls(xTile, xTile, yGm.GetValue(0), count);
+        else Mul(xTile, xTile, yTile, count);
+        PipeBarrier<PIPE_ALL>();
+        DataCopyPad(zGm[at], xTile, exactly);
+        PipeBarrier<PIPE_ALL>();
+    }
+}

@@ -65,6 +65,8 @@ def cases_of(exercise: Exercise, seed: str = "") -> list[Case]:
 def try_case(exercise: Exercise, case: Case, answer: Callable[..., Any], **limits: Any) -> Trial:
     case = replace(case, judge=case.judge or exercise.judge, rules=[*exercise.rules, *case.rules])
     session = HidingSession(get_device(case.device), strict=False, **limits)
+    if exercise.host_only:  # it has no array to hide, and a program has to read its own results
+        session.to_device = None
     return run_case(answer, case, session, exercise.forbid, exercise.depends, exercise.host_only)
 
 

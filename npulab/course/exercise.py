@@ -61,7 +61,7 @@ class Exercise:
     forbid: Sequence[str] = ()  # kinds of warning that cost the "safe" mark, as errors do
     rules: Sequence[Rule] = ()
     budget: Budget | None = None
-    host_only: bool = False  # the answer launches nothing: it returns plain values
+    host_only: bool = False  # the answer is host code: it takes and returns plain values
     # Which inputs a report shows for a wrong element, in einsum's letters: "ik,kj->ij" for a
     # product, "ik->ij" for a function of a row. By default, those at the element's own index.
     depends: str = ""
@@ -76,7 +76,7 @@ class Exercise:
         if self.depends and not re.fullmatch(r"[a-z]*(,[a-z]*)*->[a-z]*", self.depends):
             raise ValueError(f'exercise {self.id}: depends must look like "ik,kj->ij"')
         if self.host_only and (self.budget or self.rules or self.forbid):
-            raise ValueError(f"exercise {self.id} launches nothing, so it has no run to limit")
+            raise ValueError(f"exercise {self.id} is host code, so it has no run to limit")
 
     @property
     def lesson(self) -> str:

@@ -75,10 +75,24 @@ def test_a_tiling_function_that_never_ends_is_stopped(lesson, tmp_path, monkeypa
         ("15.1", ("x->GetDim(last) > 8192", "x->GetShapeSize() > 8192"), "right", "(9, 8192)"),
         ("15.2", ("4 / size", "4 / 2"), "right", "4,096, float32: capacity"),
         ("15.3", ("tile = 8192", "tile = 512"), "fast", "against a budget"),
+        ("15.4", ("single ? 2 : 1", "1"), "right", "y (1,): out-of-bounds"),
+        ("15.4", ("single ? 2 : 1", "2"), "right", "y (4, 100): `result[0, 1]`"),
+        (
+            "15.4",
+            ("x != y", "x.GetShapeSize() != y.GetShapeSize()"),
+            "right",
+            "y (100, 4): it must",
+        ),
     ],
 )
 def test_a_wrong_answer_fails_for_its_reason(exercise, edit, mark, words):
     assert_fails(exercise, load_answer(exercise, edit), mark, words)
+
+
+def test_a_key_that_was_never_set_is_reported_on_the_learners_line():
+    answer = load_answer("15.4", ("context->SetTilingKey", "//"))
+    result = assert_fails("15.4", answer, "right", "key is 0, but product has code only for 1, 2")
+    assert "line 2 raises OperatorError" in str(result)
 
 
 def test_tiling_data_is_not_taken_for_values_that_the_host_worked_out():

@@ -93,7 +93,8 @@ CHAINS = [
     ("14.3", True, [([], "with flags"), SOLVED]),
     ("14.3", False, [([("(slot);", "(0);"), ("slot < 2", "slot < 1")], "its own flags"), SOLVED]),
     ("14.3", False, [([("TILE = 8192", "TILE = 4096")], "tiles of 8,192"), SOLVED]),
-    ("15.3", False, [([("tile = 8192", "tile = 2048")], "larger tiles"), SOLVED]),
+    ("15.3", True, [([], "larger tiles"), ([("= 512", "= 8192")], "more cores"), SOLVED]),
+    ("15.3", False, [([("tile = 8192", "tile = 1024")], "larger tiles"), SOLVED]),
     ("17.3", False, [
         ([(ADAM, "1024, 8, 1")], "larger tiles"), ([(ADAM, "4096, 8, 1")], "48"), SOLVED,
     ]),

@@ -1,13 +1,16 @@
 """The exercises of lesson 14: Ascend C."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from npulab import views
 from npulab.course import Budget, Case, Exercise, Ulps, rules
 from npulab.language import _
-from npulab.runtime import Run
+from npulab.profile.metrics import measure
+from npulab.runtime import Run, current_session
 
 
 def gate_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -31,6 +34,23 @@ def exp_cases(rng: np.random.Generator) -> Iterator[Case]:
     for tiles in (1, 2, 3, 4, 32, 63):
         x = rng.uniform(-80, 80, tiles * 8192).astype(np.float32)
         yield Case(f"n = {x.size:,}", (x,), np.exp(x.astype(np.float64)), timed=tiles == 32)
+
+
+def program_fault(expected: NDArray[np.float64], z: NDArray[np.float32]) -> str | None:
+    """A program's values come back through a file, so the check's run says who made them."""
+    run = current_session().run
+    if not run.launches or measure(run).gm_write_bytes < 4 * expected.size:
+        return _("The cores have to store all of z: launch a block for each share.")
+    if (wrong := np.flatnonzero(z.reshape(expected.shape) != expected)).size:
+        template = _("`z[{at}]` should be {value:.6g}. Does each copy move all its array's bytes?")
+        return template.format(at=wrong[0], value=expected[wrong[0]])
+    return str(run.findings[0]) if run.findings else None
+
+
+def normalise_cases(rng: np.random.Generator) -> Iterator[Case]:
+    for n in (2048, 256, 768, 8192):
+        x = rng.integers(-32768, 32768, n, np.int16)
+        yield Case(f"n = {n:,}", (x,), partial(program_fault, x / 32768))
 
 
 def exp_step(run: Run) -> str | None:
@@ -91,5 +111,21 @@ EXPONENTIAL = Exercise(
         "Wait for `V_MTE2` before the load, for `MTE2_V` and `MTE3_V` before `Exp`, and for "
         "`V_MTE3` before the store. Set `V_MTE2` and `MTE3_V` for both slots before the loop, and "
         "wait for them after it.",
+    ),
+)
+
+NORMALISE = Exercise(
+    id="14.4",
+    title="A host program",
+    answer="normalise",
+    cases=normalise_cases,
+    host_only=True,
+    hints=(
+        "Follow the five steps of lesson 14b: allocate, copy in, launch, wait and copy back.",
+        "Sizes are in bytes, and the two arrays differ: `n * sizeof(int16_t)` and "
+        "`n * sizeof(float)`. The kernel takes the device's pointers, not `x` and `z`.",
+        "Call `aclrtMalloc((void**)&xDevice, ...)` and the same for `zDevice`, and copy `x` in. "
+        "Launch `normalise_kernel<<<n / SHARE, 0, stream>>>(xDevice, zDevice);`, call "
+        "`aclrtSynchronizeStream(stream);`, and copy `zDevice` to `z`.",
     ),
 )

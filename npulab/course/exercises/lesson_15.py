@@ -39,6 +39,16 @@ def root_cases(rng: np.random.Generator) -> Iterator[Case]:
         yield Case(f"n = {n:,}", (x,), np.sqrt(x.astype(np.float64)), timed=timed)
 
 
+def product_cases(rng: np.random.Generator) -> Iterator[Case]:
+    same = [(shape, shape) for shape in ((4, 100), (1,), (1, 9), (100_000,))]
+    single = [((4, 100), (1,)), ((3, 11_111), (1, 1)), ((1, 1), (1,))]
+    refused = [((4, 100), (100,)), ((4, 100), (100, 4)), ((4, 100), (1, 100)), ((1,), (8,))]
+    for shapes in (*same, *single, *refused):
+        x, y = (rng.uniform(-1e19, 1e19, shape).astype(np.float32) for shape in shapes)
+        expected = OperatorError if shapes in refused else x.astype(np.float64) * y
+        yield Case(f"x {x.shape}, y {y.shape}", (x, y), expected)
+
+
 def root_step(run: Run) -> str:
     """The kernel is given, so the only steps are those of the plan."""
     launch = run.launches[0]
@@ -92,5 +102,22 @@ ROOT = Exercise(
         "tile each, in 192 KiB.",
         "Take `std::clamp(blocks / 256, 1u, chip.GetCoreNumAiv())` cores, and a tile of some "
         "thousands of elements that is a multiple of 8.",
+    ),
+)
+
+PRODUCT = Exercise(
+    id="15.4",
+    title="A tiling key for a broadcast",
+    answer="multiply",
+    cases=product_cases,
+    judge=Ulps(0.5),
+    hints=(
+        "The lesson's tiling function ends with `SetTilingKey`, and its kernel has a branch for "
+        "each key.",
+        "`y.GetShapeSize()` counts the elements, and `x != y` compares two shapes. Return "
+        "`ge::GRAPH_FAILED` if `y` fits neither kernel.",
+        "With `bool single = y.GetShapeSize() == 1;`, refuse `!single && x != y`, and call "
+        "`context->SetTilingKey(single ? 2 : 1);`. In the kernel, call `Multiply<false>` under "
+        "`if (TILING_KEY_IS(1))`, and `Multiply<true>` under `else if (TILING_KEY_IS(2))`.",
     ),
 )
