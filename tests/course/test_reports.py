@@ -96,7 +96,7 @@ MORE_BUFFERS = [(f"({name}_queue, 1,", f"({name}_queue, 2,") for name in "xyz"]
         ("07.3", "give each instruction all rows", None),
         ("08.3", "Serve all users in one launch", None),
         ("10.3", "Fuse the launches", None),
-        ("12.3", "Hoist what does not change", None),
+        ("12.3", "Remove the barrier", None),
     ],
 )
 def test_a_slow_starter_gets_a_step_that_works(name, step, edits):
@@ -129,10 +129,10 @@ def test_one_spacer_in_the_wrong_place_is_told_what_conflicts_still_cost():
 
 
 def test_no_step_asks_for_more_cores_than_the_task_allows():
-    result = report("12.3", ("8, 4096", "8, 2048"))
+    result = report("12.3", ("_queue, 3,", "_queue, 2,"))
     assert "more cores" in npulab.views.diagnose(result.run).mend
     assert "more cores" not in str(result)
-    assert "Use larger tiles" in str(result)
+    assert "three buffers" in str(result)
 
 
 def test_two_buffers_that_miss_the_second_tier_are_told_of_a_third():
