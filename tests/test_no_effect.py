@@ -10,6 +10,7 @@ import npulab
 from npulab.asc import launch
 from npulab.ascendc.language import names, signatures
 from npulab.library.matmul.config import OPTIONS
+from npulab.library.vendor_names import expand
 
 PACKAGE = Path(npulab.__file__).parent
 LIST = Path(__file__).parents[1] / "docs" / "no-effect.txt"
@@ -18,7 +19,7 @@ LIST = Path(__file__).parents[1] / "docs" / "no-effect.txt"
 def listed():
     text = re.sub(r"(?m)^#.*\n", "", LIST.read_text("utf-8"))
     rows = [row.split(": ", 1) for row in re.sub(r"\n +", " ", text).splitlines() if row]
-    return {name: reason for words, reason in rows for name in signatures.expand(words)}
+    return {name: reason for words, reason in rows for name in expand(words)}
 
 
 def nodes(tree, kind):

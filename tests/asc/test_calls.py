@@ -87,6 +87,8 @@ def test_a_wrong_argument_is_never_an_obscure_error(wrong):
         (lambda x, t: asc.DataCopy, "did you mean asc.data_copy"),
         (lambda x, t: asc.TQue().enqueue(t), "did you mean asc.TQue.enque"),
         (lambda x, t: asc.scatter, "pyasc has asc.scatter, .* docs/api.md"),
+        (lambda x, t: t.scatter(), "there is no asc.LocalTensor.scatter"),
+        (lambda x, t: asc.BitwiseAnd, "did you mean asc.bitwise_and"),
         (lambda x, t: t.to_file("t.bin"), "pyasc has asc.LocalTensor.to_file"),
         (lambda x, t: t.get_user_tag(), "pyasc has asc.LocalTensor.get_user_tag"),
     ],

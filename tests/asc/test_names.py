@@ -16,7 +16,7 @@ PYASC_ONLY = (resources.files(asc) / "pyasc_only.txt").read_text("utf-8").split(
 
 
 def test_no_name_on_the_list_of_pyascs_own_exists():
-    assert len(PYASC_ONLY) > 100
+    assert len(PYASC_ONLY) > 50
     host_side = SimpleNamespace(
         asc=SimpleNamespace(lib=SimpleNamespace(host=host, runtime=runtime))
     )

@@ -9,6 +9,7 @@ from itertools import pairwise
 from npulab.ascendc.building.sources import MESSAGE, Unit
 from npulab.ascendc.errors import CompileError, not_modelled
 from npulab.ascendc.language import declarations, names, signatures
+from npulab.library.vendor_names import OTHER_NAMES, UNMODELLED
 
 _UNKNOWN = re.compile(
     r"(?:member named|undeclared identifier|type named|template named|unknown type name) '(\w+)'"
@@ -63,7 +64,7 @@ def _reason(said: str, notes: list[str], source_line: str) -> str:
         return ": ".join([said, *why]) + f". npulab has these forms:{listed}" * bool(forms)
     if unknown := _UNKNOWN.search(said):
         name, declared = unknown[1], {row.name for row in signatures.rows()}
-        known = declared | names.UNMODELLED | names.OTHER_NAMES
+        known = declared | UNMODELLED | OTHER_NAMES
         ours = name in declared or name in names.TYPES or name == "LocalMemAllocator"
         if ours and not re.search(rf"(::|\.|->)\s*{name}\b", source_line):
             return f"{name} is in a namespace: write AscendC::{name}"

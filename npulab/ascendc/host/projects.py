@@ -10,7 +10,7 @@ from pathlib import Path
 from npulab.ascendc.building import sources
 from npulab.ascendc.building.programs import Project
 from npulab.ascendc.errors import FOR_THE_950, CompileError
-from npulab.ascendc.language import names
+from npulab.library.vendor_names import fold
 
 # Files for other chips, and the aclnn functions, whose place a call takes.
 _LEFT_OUT = re.compile(
@@ -55,8 +55,8 @@ def sides(root: Path, name: str | None, settings: Project) -> tuple[str, Project
     hosts = hosts + [each for each in others if re.search(rf"IMPL_OP\w*\({name}\)", each.text)]
 
     def is_entry(source: sources.Source) -> tuple[bool, bool]:
-        functions = map(names.fold, re.findall(r"\bvoid\s+(\w+)", source.text))
-        return names.fold(name) in functions, names.fold(Path(source.name).stem) == names.fold(name)
+        functions = map(fold, re.findall(r"\bvoid\s+(\w+)", source.text))
+        return fold(name) in functions, fold(Path(source.name).stem) == fold(name)
 
     # The macro stands for the structs that the vendor's build generates.
     entry = f'NPULAB_STRUCTS\n#include "{max(kernels, key=is_entry).name}"\n'

@@ -13,6 +13,7 @@ from npulab.ascendc.host import keys
 from npulab.ascendc.host.prototype import Planner
 from npulab.ascendc.kernels import Kernel
 from npulab.ascendc.language import names
+from npulab.library.vendor_names import fold
 
 _UNNAMED = "a_struct_named_by_REGISTER_TILING_DEFAULT"  # for the compiler to complain of
 
@@ -55,7 +56,7 @@ class Variant:
     def _name(self) -> str:
         units = self._project.units
         for name in (name for unit in units for name in unit.kernel_names()):
-            if names.fold(name) == names.fold(self._operator):
+            if fold(name) == fold(self._operator):
                 return name
         if missing := [error for unit in units for error in unit.missing]:
             raise errors_of(missing)

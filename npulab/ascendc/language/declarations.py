@@ -13,6 +13,7 @@ from functools import cache
 from npulab import library
 from npulab.ascendc.language import names, signatures
 from npulab.ascendc.language.signatures import Enum, Function, Parameter, Struct
+from npulab.library.vendor_names import UNMODELLED
 
 _UNSCOPED = {"pipe_t", "QuantMode_t"}
 _GLOBAL = {*_UNSCOPED, "BatchMode", "CubeFormat", "IterateOrder", "LayoutMode", "ScheduleType"}
@@ -39,7 +40,7 @@ def section(name: str, words: Set[str], passed: Set[str] = frozenset()) -> str:
         elif is_class or row.name in words:
             parts.append(_function(_by_reference(row) if row.name in passed else row, is_class))
     if name == "instructions":
-        parts += map(_unmodelled, sorted(names.UNMODELLED & words))
+        parts += map(_unmodelled, sorted(UNMODELLED & words))
     return " ".join(parts)
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from npulab import library, ops
 from npulab.ascendc.language import adapters, copy_forms, matmul_forms, signatures
+from npulab.library.vendor_names import expand, fold
 
 INCLUDE = Path(__file__).parents[1] / "include"
 RENAMED = {"PipeID": "pipe_t", "QuantModes": "QuantMode_t", "SelMode": "SELMODE"}
@@ -23,7 +24,7 @@ _DTYPES = """FLOAT FLOAT16 INT8 INT32 UINT8 - INT16 UINT16 UINT32 INT64 UINT64 D
     VARIANT BF16 UNDEFINED INT4 UINT1 INT2 UINT2 COMPLEX32 HIFLOAT8 FLOAT8_{E5M2,E4M3FN,E8M0}
     FLOAT6_{E3M2,E2M3} FLOAT4_{E2M1,E1M2} MAX"""
 _IN_NUMPY = {"FLOAT": "float32", "DOUBLE": "float64", "BF16": "bfloat16"}
-DTYPES = {name: n for n, name in enumerate(signatures.expand(_DTYPES)) if name != "-"}
+DTYPES = {name: n for n, name in enumerate(expand(_DTYPES)) if name != "-"}
 DTYPE_NAMES = {n: _IN_NUMPY.get(name, name.lower()) for name, n in DTYPES.items()}
 DTYPES["BFLOAT16"] = DTYPES["BF16"]
 # In a plain format, a tensor lies in memory as its shape says.
@@ -50,10 +51,6 @@ _PHRASES = {
 # A name finds its twin in the first of these that has one.
 _MODULES = (adapters, copy_forms, matmul_forms, ops, library)
 
-UNMODELLED, OTHER_NAMES = (
-    frozenset(signatures.expand(re.sub("#.*", "", part))) - {row.name for row in signatures.rows()}
-    for part in signatures.table("unmodelled").split("\n\n")
-)
 TYPES: dict[str, Any] = {
     name: kind
     for module in reversed(_MODULES)
@@ -62,11 +59,6 @@ TYPES: dict[str, Any] = {
 }
 ENUMS: dict[str, type[IntEnum]] = {n: t for n, t in TYPES.items() if issubclass(t, IntEnum)}
 TILINGS = [kind for kind in TYPES.values() if getattr(kind, "struct_fields", None)]
-
-
-def fold(name: str) -> str:
-    """What the two languages' spellings of a name have in common."""
-    return name.replace("_", "").lower()
 
 
 def c_type(dtype_name: str) -> str:

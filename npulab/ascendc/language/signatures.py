@@ -6,8 +6,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from importlib import resources
 from itertools import product
+from pathlib import Path
+
+from npulab.library.vendor_names import expand
 
 _PARAMETER = re.compile(r"([^\s=]+)(?: ([~!]?)([\w|:]+)(\??))?(?:=(.+))?")
 _OVERLOAD = re.compile(r" ?(?:<(.*)> ?)?\((.*)\)(?: -> (.+))?")
@@ -51,13 +53,6 @@ class Enum:
 Row = Function | Struct | Enum
 
 
-def expand(names: str) -> Iterator[str]:
-    """The words of a text, with `Get{A,B}` as GetA and GetB."""
-    for word in names.split():
-        parts = (part.split(",") for part in re.split("[{}]", word))
-        yield from map("".join, product(*parts))
-
-
 def _parameters(text: str | None) -> tuple[Parameter, ...]:
     matches = (_PARAMETER.fullmatch(each) for each in (text or "").split(", ") if each)
     return tuple(Parameter(*match.groups("")) for match in matches)  # type: ignore[union-attr]
@@ -87,13 +82,10 @@ def _struct(row: str) -> Struct:
     return Struct(name, twin or name, _parameters(templates), _parameters(fields), tuple(forms))
 
 
-def table(name: str) -> str:
-    return (resources.files(__package__) / "tables" / f"{name}.txt").read_text("utf-8")
-
-
 @cache
 def sections() -> dict[str, list[Row]]:
-    text = "".join(map(table, ("basic", "cube", "library", "matmul")))
+    tables = sorted(Path(__file__).with_name("tables").glob("*.txt"))
+    text = "".join(path.read_text("utf-8") for path in tables)
     found: dict[str, list[Row]] = {}
     abbreviations: dict[str, str] = {}
     for line in re.findall(r"(?m)^[^#\n].*", re.sub(r"\n +", " ", text)):

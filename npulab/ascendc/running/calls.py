@@ -17,6 +17,7 @@ from npulab.ascendc.errors import not_modelled
 from npulab.ascendc.language import names
 from npulab.ascendc.running import records
 from npulab.ascendc.running.child import Child
+from npulab.library.vendor_names import fold
 from npulab.machine.trace import Site
 from npulab.ops.dtypes import BY_NAME
 from npulab.ops.scalars import Scalar
@@ -66,8 +67,8 @@ def prepared(what: str, owner: type | None) -> Callable[..., Any]:
     if not all(keywords):
         return function
     own = getattr(function, "struct_fields", None) or inspect.signature(function).parameters
-    by_fold = {names.fold(each): each for each in own}
-    keywords = [by_fold.get(names.fold(k)) or re.sub("(?=[A-Z])", "_", k).lower() for k in keywords]
+    by_fold = {fold(each): each for each in own}
+    keywords = [by_fold.get(fold(k)) or re.sub("(?=[A-Z])", "_", k).lower() for k in keywords]
     skipped = int(owner is not None)
     return lambda *values: function(
         *values[:skipped], **dict(zip(keywords, values[skipped:], strict=True))

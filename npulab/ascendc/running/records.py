@@ -9,6 +9,7 @@ import numpy as np
 
 from npulab import library
 from npulab.ascendc.language import names
+from npulab.library.vendor_names import fold
 
 
 class Field(NamedTuple):
@@ -58,9 +59,7 @@ def difference(struct: dict[str, Any], kind: np.dtype[Any]) -> str:
     for offset, wanted in declared.items():
         if (found := given.get(offset)) is None:
             return f"no field at byte {offset}, where {struct['name']} has {wanted}"
-        named = [
-            each for each in given.values() if names.fold(each.name) == names.fold(wanted.name)
-        ]
+        named = [each for each in given.values() if fold(each.name) == fold(wanted.name)]
         if found.dtype.lstrip("u") != wanted.dtype.lstrip("u") or found not in (named or [found]):
             return f"{found}, where {struct['name']} has {wanted}"
     return ""
@@ -68,10 +67,10 @@ def difference(struct: dict[str, Any], kind: np.dtype[Any]) -> str:
 
 def meant(structs: Iterable[dict[str, Any]], kind: np.dtype[Any]) -> dict[str, Any] | None:
     """The struct that a record behind a GM_ADDR seems to be: one with most of its names."""
-    own = {names.fold(each.name) for each in _fields(kind)}
+    own = {fold(each.name) for each in _fields(kind)}
     alike = [
         struct
         for struct in structs
-        if 2 * len(own & {names.fold(name) for name, *_ in struct["fields"]}) > len(own)
+        if 2 * len(own & {fold(name) for name, *_ in struct["fields"]}) > len(own)
     ]
     return min(alike, key=lambda each: (bool(difference(each, kind)), each["size"]), default=None)

@@ -9,6 +9,7 @@ from ascendc.marked import cases, reason
 import npulab
 from npulab import ascendc, library, ops
 from npulab.ascendc.language import matmul_forms, names, signatures
+from npulab.library.vendor_names import OTHER_NAMES, UNMODELLED, fold
 
 OWNERS = {"MatmulApiTilingBase": library.MatmulApiTiling, "MatmulClient": matmul_forms.Matmul}
 OWNERS["MatmulImpl"] = matmul_forms.Matmul
@@ -26,7 +27,7 @@ def keywords(row):
     found = (
         each.name.split("|")[0] or each.type for each in passed if each.name or ":" in each.type
     )
-    return {names.fold(each.rpartition(":")[2]) for each in found}
+    return {fold(each.rpartition(":")[2]) for each in found}
 
 
 def test_each_argument_goes_to_a_parameter_of_its_name():
@@ -34,7 +35,7 @@ def test_each_argument_goes_to_a_parameter_of_its_name():
         if keywords(row) or isinstance(row, signatures.Function):
             parameters = inspect.signature(names.twin(row.twin, owner)).parameters
             if not any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
-                assert keywords(row) <= set(map(names.fold, parameters)), row
+                assert keywords(row) <= set(map(fold, parameters)), row
 
 
 def test_every_instruction_has_a_signature():
@@ -43,16 +44,16 @@ def test_every_instruction_has_a_signature():
         "get_tpipe_ptr printf register_matmul get_gather_mask_remain_count"
     )
     python_only = "array ascend_is_aic ascend_is_aiv ceildiv number property"
-    reached = {names.fold(row.twin) for _, row in ROWS}
+    reached = {fold(row.twin) for _, row in ROWS}
     functions = {
         name
         for module in (ops, library)
         for name, value in vars(module).items()
         if callable(value) and not isinstance(value, type) and name.islower() and name[0] != "_"
     }
-    lacking = {name for name in functions if names.fold(name) not in reached}
+    lacking = {name for name in functions if fold(name) not in reached}
     assert lacking == {*by_hand.split(), *python_only.split()}
-    assert names.UNMODELLED.isdisjoint(row.name for _, row in ROWS)
+    assert (UNMODELLED | OTHER_NAMES).isdisjoint(row.name for _, row in ROWS)
 
 
 SOURCE = """#include "kernel_operator.h"
