@@ -38,15 +38,14 @@ def reword_call(error: TypeError) -> None:
 
 def missing(module: str, name: str, available: Iterable[str], *bases: str) -> AttributeError:
     """Tell a name that the vendor has and npulab lacks from a slip of the keyboard."""
-    table = "docs/api.md has the table of what is supported"
     in_pyasc = (resources.files(__package__) / "pyasc_only.txt").read_text("utf-8").split()
     in_both = OTHER_NAMES | UNMODELLED if module.islower() else OTHER_NAMES  # a module or a class
     is_listed = any(f"{owner}.{name}" in in_pyasc for owner in (module, *bases))
     public = [each for each in available if each[0] != "_"]
-    close = [each for each in public if fold(each) == fold(name)]  # as in Ascend C
-    if is_listed or (not close and fold(name) in map(fold, in_both)):
-        message = f"Ascend C or pyasc has {module}.{name}, but npulab does not model it: {table}"
-        return AttributeError(message, name="")
-    close = close or difflib.get_close_matches(name, public, 1)
+    respelt = [each for each in public if fold(each) == fold(name)]  # as in Ascend C
+    why = f"there is no {module}.{name}"
+    if is_listed or (not respelt and fold(name) in map(fold, in_both)):
+        why = f"Ascend C or pyasc has {module}.{name}, on some chip, but npulab does not model it"
+    close = respelt or difflib.get_close_matches(name, public, 1)
     guess = f" (did you mean {module}.{close[0]}?)" if close else ""
-    return AttributeError(f"there is no {module}.{name}{guess}: {table}", name="")
+    return AttributeError(f"{why}{guess}: docs/api.md has the table of what is supported", name="")
