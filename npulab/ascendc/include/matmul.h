@@ -8,74 +8,10 @@ enum IterateMode : uint8_t { ITERATE_MODE_NORMAL = 1, ITERATE_MODE_ALL = 2, ITER
                              ITERATE_MODE_N_BATCH = 8, ITERATE_MODE_DEFAULT = 255 };
 enum BatchOutMode : uint8_t { SINGLE_BATCH, MULTI_BATCH, DYNAMIC };
 
-constexpr BatchMode NPULAB_IN_L1 = BatchMode::BATCH_LESS_THAN_L1;
-constexpr MatmulConfig GetNormalConfig(bool limit = false, bool loop = false, bool vec = false,
-        BatchMode mode = NPULAB_IN_L1, bool reuse = true, IterateOrder order = IterateOrder::UNDEF,
-        ScheduleType schedule = {}, bool flag = true, bool dual = false, uint8_t out = 0) {
-    return {.doNorm = true, .intrinsicsCheck = limit, .isNBatch = loop, .enVecND2NZ = vec,
-            .enUnitFlag = flag, .batchMode = mode, .enableReuse = reuse, .iterateOrder = order,
-            .scheduleType = schedule, .enableMixDualMaster = dual, .bmmOutMode = out};
-}
-constexpr MatmulConfig GetMDLConfig(bool limit = false, bool loop = false, uint32_t preload = 0,
-        bool vec = false, bool perTensor = false, bool offset = false, bool flag = false,
-        bool reuse = true, bool ubReuse = true, bool cache = false, bool dual = false,
-        bool reorder = false, bool banks = false) {
-    return {.doMultiDataLoad = true, .intrinsicsCheck = limit, .isNBatch = loop, .enVecND2NZ = vec,
-            .doMTE2Preload = preload, .enUnitFlag = flag, .isPerTensor = perTensor,
-            .hasAntiQuantOffset = offset, .enableReuse = reuse, .enableUBReuse = ubReuse,
-            .enableL1CacheUB = cache, .enableMixDualMaster = dual, .enableKdimReorderLoad = reorder,
-            .enableL1BankConflictOptimise = banks};
-}
-template <class... T> constexpr MatmulConfig GetSpecialMDLConfig(T... options) {
-    MatmulConfig c = GetMDLConfig(options...);
-    return c.doMultiDataLoad = false, c.doSpecialMDL = true, c;
-}
-constexpr MatmulConfig GetBasicConfig(uint32_t m, uint32_t n, uint32_t k, bool limit = false,
-        bool loop = false, BatchMode mode = NPULAB_IN_L1) {
-    return {.doBasicBlock = true, .basicM = m, .basicN = n, .basicK = k, .intrinsicsCheck = limit,
-            .isNBatch = loop, .enUnitFlag = false, .batchMode = mode};
-}
-constexpr MatmulConfig GetIBShareNormConfig(bool limit = false, bool loop = false, bool vec = false,
-        BatchMode mode = NPULAB_IN_L1, bool twice = false, bool flag = true) {
-    return {.intrinsicsCheck = limit, .isNBatch = loop, .enVecND2NZ = vec, .enUnitFlag = flag,
-            .doIBShareNorm = true, .batchMode = mode, .enableDoubleCache = twice};
-}
+NPULAB_DECLARE(configs)
 constexpr MatmulConfig CFG_NORM = GetNormalConfig(), CFG_IBSHARE_NORM = GetIBShareNormConfig();
 constexpr MatmulConfig CFG_MDL = GetMDLConfig(), MM_CFG_BB = GetBasicConfig(128, 128, 128);
 
-// The parts of a config. Each passes on those of its options that npulab obeys or refuses.
-struct MatmulShapeParams {
-    uint32_t singleCoreM, singleCoreN, singleCoreK, basicM, basicN, basicK;
-    constexpr void into(MatmulConfig& c) const {
-        c.singleCoreM = singleCoreM, c.singleCoreN = singleCoreN, c.singleCoreK = singleCoreK;
-        c.basicM = basicM, c.basicN = basicN, c.basicK = basicK;
-    }
-};
-struct MatmulBatchParams {
-    bool isNBatch;
-    BatchMode batchMode;
-    bool isBiasBatch = true;
-    BatchOutMode bmmOutMode = SINGLE_BATCH;
-    constexpr void into(MatmulConfig& c) const {
-        c.isNBatch = isNBatch, c.batchMode = batchMode, c.isBiasBatch = isBiasBatch;
-    }
-};
-struct MatmulBiasParams {
-    bool enableSetBias = true;
-    constexpr void into(MatmulConfig& c) const { c.enableSetBias = enableSetBias; }
-};
-struct MatmulFuncParams {
-    bool intrinsicsCheck, enVecND2NZ, enableDoubleCache, enableL1CacheUB;
-    uint32_t doMTE2Preload;
-    IterateOrder iterateOrder;
-    ScheduleType scheduleType;
-    bool enableReuse = true, enableUBReuse, isPartialOutput, isA2B2Shared, isEnableChannelSplit;
-    bool enableKdimReorderLoad, enableL1BankConflictOptimise, enableRelu;
-    constexpr void into(MatmulConfig& c) const {
-        c.intrinsicsCheck = intrinsicsCheck, c.scheduleType = scheduleType, c.enableRelu = enableRelu;
-        c.isPartialOutput = isPartialOutput, c.isEnableChannelSplit = isEnableChannelSplit;
-    }
-};
 template <MatmulConfigMode mode, class... Parts> constexpr MatmulConfig GetMMConfig(const Parts&... parts) {
     constexpr MatmulConfig all[] = {CFG_NORM, CFG_MDL, GetSpecialMDLConfig(), CFG_IBSHARE_NORM};
     MatmulConfig config = all[int(mode)];

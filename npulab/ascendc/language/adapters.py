@@ -10,6 +10,7 @@ from enum import IntEnum
 from typing import Any
 
 from npulab import library, ops
+from npulab.library.matmul.server import tensor_at
 from npulab.library.scratch import borrow, spare_bytes
 from npulab.ops.registers import Registers
 from npulab.ops.scalars import Skipped
@@ -54,9 +55,7 @@ def write_gm_by_pass_dcache(address: ops.GlobalAddress, value: Any, dtype: ops.D
 def _tensor(address: ops.GlobalAddress, dtype: ops.DataType) -> ops.GlobalTensor:
     if dtype.is_float():
         current_core().refuse(f"only integers can go round the data cache, and not {dtype}.")
-    tensor = ops.GlobalTensor()
-    tensor.set_global_buffer(ops.GlobalAddress(address.argument, dtype, address.address))
-    return tensor
+    return tensor_at(address, dtype)
 
 
 def changed(tensor: ops.LocalTensor, method: str, value: Any) -> ops.LocalTensor:

@@ -35,6 +35,8 @@ def section(name: str, words: Set[str], passed: Set[str] = frozenset()) -> str:
     for row in rows:
         if isinstance(row, Enum):
             parts.append(f"enum class {row.name} {{ {', '.join(row.members)} }};")
+        elif name == "configs":
+            parts.append(_config(row))
         elif isinstance(row, Struct):
             parts.append(_struct(row))
         elif is_class or row.name in words:
@@ -187,6 +189,20 @@ def _constructor(name: str, given: list[Parameter]) -> str:
         items = count and ", ".join(f"{each.name}[{n}]" for n in range(int(count[1])))
         starts.append(f"{each.name}{{{items}}}" if items else f"{each.name}({each.name})")
     return f"constexpr {name}({', '.join(map(_declared, given))}) : {', '.join(starts)} {{}}"
+
+
+@cache
+def _config(row: Function | Struct) -> str:
+    """It sets options of a MatmulConfig, and Python sees only the result."""
+    options = row.fields if isinstance(row, Struct) else row.parameters
+    sets = "".join(f"c.{each.name} = {each.name}; " for each in options)
+    if isinstance(row, Function):
+        head = f"constexpr MatmulConfig {row.name}({', '.join(map(_declared, options))})"
+        return f"{head} {{ MatmulConfig c{row.result}; {sets}return c; }}"
+    fields = "".join(f"{_plain(each.type)} {each.name}{{{each.default}}}; " for each in options)
+    return (
+        f"struct {row.name} {{ {fields}constexpr void into(MatmulConfig& c) const {{ {sets}}} }};"
+    )
 
 
 def _unmodelled(name: str) -> str:

@@ -17,6 +17,7 @@ ROWS = [
     (OWNERS.get(section) or names.TYPES.get(section), row)
     for section, rows in signatures.sections().items()
     for row in rows
+    if section != "configs"  # which call nothing
     if not isinstance(row, signatures.Enum) and row.twin not in ("none", "nothing")
 ]
 
@@ -58,6 +59,10 @@ def test_every_instruction_has_a_signature():
 
 SOURCE = """#include "kernel_operator.h"
 using namespace AscendC;
+constexpr MatmulFuncParams PRELOADING{false, false, false, false, 2};
+constexpr auto MDL = GetMMConfig<MatmulConfigMode::CONFIG_SPECIALMDL>(PRELOADING);
+static_assert(MDL.doSpecialMDL && !MDL.doMultiDataLoad && MDL.doMTE2Preload == 2);
+static_assert(GetBasicConfig(16, 32, 64).basicN == 32 && !MM_CFG_BB.enUnitFlag);
 static_assert(CopyRepeatParams().srcRepeatSize == 8 && GatherMaskParams().repeatTimes == 0);
 static_assert(LoadData2DParams().repeatTimes == 0 && MrgSort4Info().validBit == 0);
 static_assert(InitConstValueParams<int>(2, 3).initValue == 3 && Nd2NzParams().ndNum == 0);
