@@ -27,11 +27,11 @@ class Flushes(defaultdict[tuple[int, int | None], list[int]]):
 
     def between(self, cached: GlobalAccess, line: int, later: GlobalAccess) -> bool:
         """Whether the line is sure to have left its core's cache before the later access."""
-        core, reached = cached.core_number, later.record.index
+        core, reached = cached.core_number, later.place
         if later.core_number != core:
             reached = 0 if later.known is None else int(later.known[core, S])
         return any(
-            bisect_right(counts, cached.record.index) < bisect_right(counts, reached)
+            bisect_right(counts, cached.place) < bisect_right(counts, reached)
             for counts in (self.get((core, line), ()), self.get((core, None), ()))
         )
 

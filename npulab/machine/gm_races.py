@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from npulab.machine.races import Clock
 from npulab.machine.trace import Record, S, Span
 
 SCALAR_LINE_BYTES = 64
@@ -21,22 +21,34 @@ class GlobalAccess(NamedTuple):
     record: Record
     span: Span
     writes: bool
+    place: int  # the record's index
     core_number: int
-    clock: Clock
     known: Knowledge | None
+    clock: Sequence[int]
 
     @property
     def atomic(self) -> bool:
         return self.writes and self.record.detail.atomic
 
     def precedes(self, later: GlobalAccess) -> bool:
-        index, pipe = self.record.index, self.record.pipe
+        index, pipe = self.place, self.record.pipe
         if self.core_number == later.core_number:
             return pipe == S or index < later.clock[pipe]
         return later.known is not None and bool(index < later.known[self.core_number, pipe])
 
 
 Pair = tuple[GlobalAccess, GlobalAccess]
+
+
+def suspects(rows: list[tuple[Any, ...]]) -> list[GlobalAccess]:
+    """An array's log, or nothing if it is only read, or only copied in rising order.
+
+    A row is a GlobalAccess with its clock spread out, which takes less memory.
+    """
+    rising = (first[1].stop <= second[1].start for first, second in pairwise(rows))
+    if not any(map(itemgetter(2), rows)) or (all(rising) and all(r[0].pipe != S for r in rows)):
+        return []
+    return [GlobalAccess._make((*row[:6], row[6:])) for row in rows]
 
 
 def unordered_pairs(log: Sequence[GlobalAccess]) -> Iterator[Pair]:

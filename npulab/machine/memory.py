@@ -22,8 +22,6 @@ _RELEASED = np.empty(0, np.uint8)
 
 def rows(data: Bytes, start: int, count: int, length: int, pitch: int) -> Bytes:
     """A view of `count` rows of `length` bytes whose starts lie `pitch` apart."""
-    if count == 1:  # most copies, and a slice is several times quicker to make
-        return data[None, start : start + length]
     return np.ndarray((count, length), np.uint8, data, start, (pitch, 1))
 
 
@@ -107,17 +105,22 @@ class GlobalMemory:
         self.stale = False  # a timing-only run has skipped a store to it
         self._before: dict[int, Bytes] = {}  # each page that a store has reached, as it was
         self._reach = 0  # the end of the farthest store
+        self._marked = 0  # from here to the reach, each byte was stored once but has no mark yet
         self._stored = np.zeros(0, np.uint8)  # for each byte: stored? stored with two values?
 
     def store(self, start: int, pitch: int, values: Bytes) -> None:
         """Write rows of bytes, and keep what an undo and the overlap check will need."""
-        if not self._before:
-            self._stored = np.zeros(self.data.size, np.uint8)
         count, length = values.shape
         stop = start + (count - 1) * pitch + length
         for page in range(start - start % _PAGE_BYTES, stop, _PAGE_BYTES):
             if page not in self._before:
                 self._before[page] = self.data[page : page + _PAGE_BYTES].copy()
+        if count == 1 and start == self._reach:  # most kernels store tile after tile
+            self.data[start:stop], self._reach = values, stop
+            return
+        if not self._stored.size:
+            self._stored = np.zeros(self.data.size, np.uint8)
+        self._stored[self._marked : self._reach] = _STORED
         target = rows(self.data, start, count, length, pitch)
         stored = rows(self._stored, start, count, length, pitch)
         if start < self._reach and np.count_nonzero(stored):
@@ -125,7 +128,7 @@ class GlobalMemory:
             stored[...] = np.where(disputed, _DISPUTED, _STORED)
         else:
             stored.fill(_STORED)
-        self._reach = max(self._reach, stop)
+        self._marked = self._reach = max(self._reach, stop)
         target[...] = values
 
     def stores_agree(self, offsets: NDArray[np.intp]) -> bool:

@@ -14,11 +14,11 @@ from collections.abc import Hashable
 import numpy as np
 from numpy.typing import NDArray
 
-from npulab.machine.trace import PIPES, M, Record, S, Span, V
+from npulab.machine.trace import PIPES, M, Record, S, Span, Step, V
 
 Clock = list[int]  # never changed in place, so flags and logs can share one
-Access = tuple[Record, Span, bool]  # who, which bytes, and whether it writes them
-Flag = tuple[Record, Clock]  # a raised flag: its SET record, and what its pipe knew by then
+Access = tuple[Record, Span, bool, int]  # who, which bytes, whether it writes them, and its index
+Flag = tuple[Record, int, Clock]  # a raised flag: its SET record, its index, what its pipe knew
 
 
 class Clocks:
@@ -26,16 +26,18 @@ class Clocks:
 
     def __init__(self) -> None:
         self.of: list[Clock] = [[0] * len(PIPES)] * len(PIPES)
+        self.heard: set[int] = set()  # pipes that were waited for: no flag brings news of others
 
     def wait(self, pipe: int, flag: Flag) -> None:
         """The pipe learns all that the flag's pipe knew, and that its earlier work is done."""
-        raised, theirs = flag
-        clock = self.of[pipe].copy()
-        for other, index in enumerate(theirs):
-            if index > clock[other]:
-                clock[other] = index
-        if clock[raised.pipe] < raised.index:
-            clock[raised.pipe] = raised.index
+        raised, index, theirs = flag
+        source, clock = raised.step.pipe, self.of[pipe].copy()
+        self.heard.add(source)
+        for other in self.heard:
+            if theirs[other] > clock[other]:
+                clock[other] = theirs[other]
+        if clock[source] < index:
+            clock[source] = index
         if pipe == S:
             self.learn(clock)
         else:
@@ -45,12 +47,13 @@ class Clocks:
         """The scalar unit issues everything, so what it has waited for holds for every pipe."""
         self.of = [list(map(max, own, clock)) for own in self.of]
 
-    def drain(self, barrier: Record) -> None:
-        if barrier.pipe == S:
-            self.of = [[barrier.index] * len(PIPES)] * len(PIPES)
+    def drain(self, pipe: int, index: int) -> None:
+        """A barrier, which is the record at this index."""
+        if pipe == S:
+            self.of = [[index] * len(PIPES)] * len(PIPES)
         else:
-            clock = self.of[barrier.pipe] = self.of[barrier.pipe].copy()
-            clock[barrier.pipe] = barrier.index
+            clock = self.of[pipe] = self.of[pipe].copy()
+            clock[pipe] = index
 
 
 def shared_bytes(first: Span, second: Span) -> NDArray[np.intp]:
@@ -69,7 +72,7 @@ def shared_bytes(first: Span, second: Span) -> NDArray[np.intp]:
     return offsets[first.touches(offsets) & second.touches(offsets)]
 
 
-def pipe_keeps_order(earlier: Record, pipe: int, auto_sync: bool = True) -> bool:
+def pipe_keeps_order(earlier: Step, pipe: int, auto_sync: bool = True) -> bool:
     """Vector instructions, and all but the smallest Mmads, finish in order. Copies do not."""
     if earlier.pipe != pipe:
         return False
@@ -89,11 +92,11 @@ def _racing(
     found = []
     for interval in intervals:
         for access in interval.values():
-            earlier, earlier_span, wrote = access
+            earlier, earlier_span, wrote, index = access
             if (
-                earlier.index >= clock[earlier.pipe]
+                index >= clock[earlier.step.pipe]
                 and (writes or wrote)
-                and not pipe_keeps_order(earlier, pipe, auto_sync)
+                and not pipe_keeps_order(earlier.step, pipe, auto_sync)
                 and shared_bytes(earlier_span, span).size
             ):
                 found.append(access)
@@ -121,15 +124,15 @@ class History:
 
     def add(self, access: Access, clock: Clock | None) -> Access | None:
         """Remember an access. Given its pipe's clock, return an earlier one that it races with."""
-        record, span, writes = access
-        bounds = self.bounds
+        record, span, writes, _ = access
+        bounds, pipe = self.bounds, record.step.pipe
         first = bisect_left(bounds, span.start)
         last = first + 1
         if bounds[first] != span.start or bounds[last] != span.stop:  # rare: tiles repeat
             first, last = self._cut(span.start), self._cut(span.stop)
         intervals = self.intervals[first:last]
-        rivals = clock and _racing(intervals, span, writes, record.pipe, clock, self.auto_sync)
-        key: Hashable = record.pipe
+        rivals = clock and _racing(intervals, span, writes, pipe, clock, self.auto_sync)
+        key: Hashable = pipe
         if span.burst_bytes or (span.layout and span.layout.byte_mask is not None):
             # A patterned access replaces only its own like, as it leaves other bytes alone.
             pattern = (span.burst_bytes, span.pitch_bytes, span.layout)
@@ -145,7 +148,7 @@ class History:
             return None
         # Name the latest: the flag that orders it tends to order the others too.
         others = (each for each in rivals if each[0] is not record)
-        return max(others, key=lambda each: each[0].index, default=None)
+        return max(others, key=lambda each: each[3], default=None)
 
     def _cut(self, offset: int) -> int:
         index = bisect_left(self.bounds, offset)

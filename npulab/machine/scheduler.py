@@ -25,6 +25,7 @@ from npulab.machine.trace import (
     PIPES,
     SET,
     TRANSFER,
+    UNTIMED,
     WAIT,
     WORK,
     CoreTrace,
@@ -37,7 +38,6 @@ from npulab.machine.trace import (
 from npulab.machine.transfers import MemorySystem
 
 Process = Iterator[Record | float]
-UNTIMED = -1.0
 
 
 def schedule(launch: Launch, l2: L2) -> None:
@@ -56,7 +56,7 @@ class Scheduler:
     def run(self) -> None:
         device, cores = self.device, self.launch.cores
         for core in cores:
-            for record in core.records:
+            for record in core.records if core.end else ():  # it has been timed before
                 record.issued = record.end = UNTIMED
         for kind in ("cube", "vector"):
             blocks, n = [core for core in cores if core.kind == kind], device.cores_of(kind)
@@ -87,7 +87,7 @@ class Scheduler:
         for block in blocks:
             queues: list[list[Record]] = [[] for _ in PIPES]
             for record in block.records:
-                queues[record.pipe].append(record)
+                queues[record.step.pipe].append(record)
             self.ready.extend(self.pipe(queue, now) for queue in queues[S + 1 :] if queue)
             block.start = now
             yield from self.scalar(block, now, last)
@@ -104,14 +104,14 @@ class Scheduler:
         cached: set[int] = set()  # the lines of GM in its data cache
         now += device.entry_cycles
         for record in block.records:
-            kind = record.kind
-            own_cycles = issue_cycles[kind] if record.buffer is None else device.queue_call_cycles
-            record.prepared = now = now + record.scalar_ops * op_cycles + own_cycles
-            if record.pipe != S:
-                queue = queues[record.pipe]
+            step, kind = record.step, record.step.kind
+            own_cycles = issue_cycles[kind] if step.buffer is None else device.queue_call_cycles
+            record.prepared = now = now + step.scalar_ops * op_cycles + own_cycles
+            if step.pipe != S:
+                queue = queues[step.pipe]
                 if len(queue) == depth:
                     oldest = queue[0]
-                    while oldest.end < 0:
+                    while oldest.end == UNTIMED:
                         yield oldest
                     if oldest.end > now:
                         now, cause = oldest.end, oldest
@@ -125,8 +125,8 @@ class Scheduler:
                     now, cause = yield from latest([q[-1] for q in queues if q], now, cause)
                     now += device.scalar_resume_cycles * (now > record.start)
                 elif kind == WORK:  # get_value or set_value
-                    now += record.cycles
-                    for span in record.reads + record.writes:
+                    now += step.cycles
+                    for span in record.spans:
                         if span.space.kind != "GM":
                             now += yield from self.ub_stall(queues[V], now)
                         elif (line := line_of(span.space, span.start)) not in cached:
@@ -141,7 +141,7 @@ class Scheduler:
     def ub_stall(self, queued: deque[Record], now: float) -> Generator[Record, None, float]:
         """How long a get_value or set_value has to wait while the vector unit is using UB."""
         end, _ = yield from latest([queued[-1]] if queued else [], now, None)
-        if end == now or not any(r.kind == WORK and r.start <= now < r.end for r in queued):
+        if end == now or not any(r.start <= now < r.end and r.kind == WORK for r in queued):
             return 0
         return min(end - now + self.device.scalar_resume_cycles, self.device.ub_stall_cycles)
 
@@ -158,19 +158,19 @@ class Scheduler:
         done_after: Record | None = None
         reductions: list[Record] = []  # whose results may still be on their way
         for record in records:
-            while record.issued < 0:
+            while record.issued == UNTIMED:
                 yield record
             if record.issued > free:
                 free, free_after = record.issued, record.cause
             # On the timeline, the part that hides behind the record before is not shown.
             record.start = start = free if free > done else done
-            kind, cause = record.kind, free_after
-            if kind == WAIT:  # for its own core: only the scalar unit waits for others
-                for flag in record.after:
-                    while flag.end < 0:
+            step, kind, cause = record.step, record.step.kind, free_after
+            if kind == WAIT:  # for one flag of its own core: only the scalar unit waits for others
+                if flag := record.awaits:
+                    while flag.end == UNTIMED:
                         yield flag
-                    if flag.end - record.cycles > free:
-                        free, cause, free_after = flag.end - record.cycles, flag, record
+                    if (up := flag.end - step.cycles if step.cycles else flag.end) > free:
+                        free, cause, free_after = up, flag, record
                 end = free if free > start else start
             elif kind == WORK:
                 if reductions:
@@ -178,9 +178,9 @@ class Scheduler:
                         if earlier.end > free and _feeds(earlier, record):
                             free, cause = earlier.end, earlier
                     reductions = [earlier for earlier in reductions if earlier.end > free]
-                free, free_after = free + startup + record.cycles, record
+                free, free_after = free + startup + step.cycles, record
                 end = free + latency
-                if record.detail.reduces:
+                if step.detail.reduces:
                     end += device.reduce_latency_cycles
                     reductions.append(record)
                 elif end < done:  # instructions finish in order
@@ -209,7 +209,7 @@ class Scheduler:
         for flag in wait.after:
             own = flag.core is wait.core
             delay = self.device.scalar_resume_cycles if own else self.device.cross_core_cycles
-            while flag.end < 0:
+            while flag.end == UNTIMED:
                 yield flag
             if flag.end + delay > now:
                 now, cause = flag.end + delay, flag
@@ -226,7 +226,7 @@ def latest(
 ) -> Generator[Record, None, tuple[float, Record | None]]:
     """Wait until all these records are done. Returns that time, and the last one to finish."""
     for record in records:
-        while record.end < 0:
+        while record.end == UNTIMED:
             yield record
         if record.end > now:
             now, cause = record.end, record

@@ -51,9 +51,9 @@ def _work(core: CoreTrace) -> Iterator[tuple[int, float, float, Record]]:
     scalar_free = core.start
     for record in core.records:
         yield S, scalar_free, record.prepared, record
-        if record.kind in WORKING:
-            yield record.pipe, record.start, record.end, record
-        scalar_free = record.end if record.pipe == S else record.issued
+        if record.step.kind in WORKING:
+            yield record.step.pipe, record.start, record.end, record
+        scalar_free = record.end if record.step.pipe == S else record.issued
 
 
 def busy(core: CoreTrace) -> dict[str, list[Interval]]:

@@ -6,7 +6,8 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from operator import attrgetter
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,8 @@ TRANSFER = 1  # moves bytes between GM and the core, so it shares bandwidth with
 SET = 2  # raises a flag once all earlier work on its pipe has finished; blocks nothing
 WAIT = 3  # blocks its pipe until every record in `after` is done; on S that blocks all issue
 BARRIER = 4  # blocks its pipe until the pipe's earlier work has finished; on S, all pipes' work
+
+UNTIMED = -1.0
 
 CoreKind = Literal["vector", "cube"]
 
@@ -151,32 +154,71 @@ class Detail(NamedTuple):
 NO_DETAIL = Detail()
 
 
-@dataclass(slots=True, eq=False, repr=False)
-class Record:
-    """One instruction. Queue calls are records too: each is a SET or a WAIT."""
+@dataclass(slots=True, eq=False)
+class Step:
+    """All of a record that stays the same in each turn of a loop. Records share it."""
 
     core: CoreTrace
-    index: int  # its place in `core.records`
+    site: Site
+    scalar_ops: int  # scalar operations that the kernel did since the record before
     kind: int
     pipe: int
     op: str  # as the learner wrote it: "add", "data_copy", "enque", "set_flag", ...
-    site: Site
-    scalar_ops: int  # scalar operations that the kernel did since the record before
-    after: tuple[Record, ...] = ()  # WAIT: the SET records that it waits for, of any core
     buffer: Buffer | None = None  # of a queue call: what it hands over
     flag: str = ""  # of any other SET or WAIT: its name, such as "MTE2_V 0"
     # WORK: cycles that grow with the data; the scheduler adds start-up.
     # WAIT: how long before its flag it may end, as a unit flag lets two pipes overlap.
     cycles: float = 0
-    reads: tuple[Span, ...] = ()
-    writes: tuple[Span, ...] = ()
     detail: Detail = NO_DETAIL
+    read_count: int = 0  # how many of the record's spans it reads
+
+
+def _of_step(name: str) -> Any:
+    return property(attrgetter(f"step.{name}"))
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Record:
+    """One instruction. Queue calls are records too: each is a SET or a WAIT.
+
+    A launch can have millions, so a record holds only what differs from turn to turn. The fields
+    of its step can be read as its own.
+    """
+
+    step: Step
+    spans: tuple[Span, ...] = ()  # what it reads, and then what it writes
+    awaits: Any = None  # WAIT: a SET record, or on S a tuple of them, of any core
     # The scheduler fills in the rest. Times are cycles from the start of the launch.
     prepared: float = 0  # when the scalar unit had done the work that leads up to it
-    issued: float = 0  # when it entered its pipe's queue: later only if that queue was full
+    issued: float = UNTIMED  # when it entered its pipe's queue: later only if that queue was full
     start: float = 0  # when it reached the head of its pipe and began to work or to wait
-    end: float = 0
+    end: float = UNTIMED
     cause: Record | None = None  # the record that it had to wait for last
+
+    core, site, scalar_ops = map(_of_step, ("core", "site", "scalar_ops"))
+    kind, pipe, op = map(_of_step, ("kind", "pipe", "op"))
+    buffer, flag, cycles, detail = map(_of_step, ("buffer", "flag", "cycles", "detail"))
+
+    @property
+    def index(self) -> int:
+        """Its place in `core.records`."""
+        records, places = self.core.records, self.core.places
+        if self not in places:
+            places.update((records[place], place) for place in range(len(places), len(records)))
+        return places[self]
+
+    @property
+    def reads(self) -> tuple[Span, ...]:
+        return self.spans[: self.step.read_count]
+
+    @property
+    def writes(self) -> tuple[Span, ...]:
+        return self.spans[self.step.read_count :]
+
+    @property
+    def after(self) -> tuple[Record, ...]:
+        """The SET records that it waits for."""
+        return (self.awaits,) if type(self.awaits) is Record else self.awaits or ()
 
     @property
     def label(self) -> str:
@@ -199,6 +241,7 @@ class CoreTrace:
     start: float = 0  # filled in by the scheduler, as in Record
     end: float = 0
     wording: Callable[[str], str] = str  # puts a text in the terms of the kernel's language
+    places: dict[Record, int] = field(default_factory=dict)  # filled by `Record.index`
 
     @property
     def name(self) -> str:

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from dataclasses import replace
+from functools import cache, lru_cache
 
 import numpy as np
 
 from npulab.machine.device import LINE_BYTES, Device
 from npulab.machine.l2 import L2, Lines
-from npulab.machine.trace import FIX, MTE2, MTE3, Detail, Record, Span
+from npulab.machine.trace import FIX, MTE2, MTE3, Record, Span, Step
 
 REMEMBERED_COPIES = 4096  # bounds the memory of a long launch, and changes no time
 
 
 def gm_span(record: Record) -> Span:
     """The GM side of a TRANSFER."""
-    return (record.reads if record.pipe == MTE2 else record.writes)[0]
+    return record.spans[0 if record.step.pipe == MTE2 else record.step.read_count]
 
 
-@lru_cache(maxsize=1024)  # so that like copies share one
-def _with_traffic(detail: Detail, l2_hit_bytes: int, hbm_bytes: int) -> Detail:
-    return detail._replace(l2_hit_bytes=l2_hit_bytes, hbm_bytes=hbm_bytes)
+def _with_traffic(step: Step, l2_hit_bytes: int, hbm_bytes: int) -> Step:
+    detail = step.detail._replace(l2_hit_bytes=l2_hit_bytes, hbm_bytes=hbm_bytes)
+    return replace(step, detail=detail)
 
 
 @lru_cache(maxsize=4096)
@@ -62,6 +63,7 @@ class MemorySystem:
         self.arrivals: dict[int, float] = {}  # when the lines with an L2 stamp reach L2
         self.users: dict[int, float] = {}  # until when the latest copy at an address is under way
         self.forget_at = REMEMBERED_COPIES
+        self.with_traffic = cache(_with_traffic)  # so that like copies still share a step
 
     def _forget(self, now: float) -> None:
         """Copies that are over cannot touch any that are still to begin."""
@@ -75,9 +77,9 @@ class MemorySystem:
         Returns the cycles that it needs on its port, when the port is free again, and when its
         last byte has arrived. This runs for every copy, so it says `if` where `max` is slower.
         """
-        device, l2, load = self.device, self.l2, record.pipe == MTE2
-        detail = record.detail
-        span = gm_span(record) if record.reads and record.writes else None
+        device, l2, step = self.device, self.l2, record.step
+        load, detail = step.pipe == MTE2, step.detail
+        span = gm_span(record) if 0 < step.read_count < len(record.spans) else None
         if span is None or span.stop <= span.start:
             return device.copy_cycles, begin + device.copy_cycles, begin + device.copy_cycles
         address = span.space.base + span.start
@@ -90,7 +92,7 @@ class MemorySystem:
         fetches = load or detail.atomic
         stamp, on_its_way, absent = l2.filled, 0.0, 0
         if detail.bypass_l2:
-            record.detail = _with_traffic(detail, 0, size_bytes)
+            record.step = self.with_traffic(step, 0, size_bytes)
             hbm_bytes = max(charged_bytes, pieces * device.hbm_burst_bytes)
             missed, evicted_bytes = hbm_bytes / LINE_BYTES if fetches else 0, 0
         else:
@@ -98,17 +100,17 @@ class MemorySystem:
             missed = absent if fetches else 0
             evicted_bytes = l2.write_back() * LINE_BYTES if absent else 0
             hit_bytes = size_bytes - size_bytes * absent // len(lines)
-            record.detail = _with_traffic(detail, hit_bytes, missed * LINE_BYTES + evicted_bytes)
+            record.step = self.with_traffic(step, hit_bytes, missed * LINE_BYTES + evicted_bytes)
             # Bursts that straddle lines fetch some of them twice.
             hbm_bytes = missed and min(missed * charged_bytes / size_bytes, pieces) * LINE_BYTES
             on_its_way = self.arrivals.get(newest, 0.0)  # a line that an earlier copy asked for
 
         # How long does it hold its own port?
         port_cycles = max(
-            charged_bytes / self.port_rates[record.core.kind][record.pipe],
+            charged_bytes / self.port_rates[step.core.kind][step.pipe],
             pieces * device.burst_cycles,
             device.copy_cycles,
-            record.cycles,
+            step.cycles,
         )
         cost = device.same_address_cost if self.users.get(address, 0.0) > begin else 1.0
         if detail.atomic:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from operator import itemgetter
 from types import CodeType
 from typing import Any
 
@@ -56,7 +55,7 @@ class Chip:
         self.wording: Callable[[str], str] = str  # puts a finding in the front end's terms
         self.launch = Launch(name, self.device, [])
         self.memories: dict[Space, GlobalMemory] = {}
-        self.logs: dict[Space, list[tuple[Any, ...]]] = defaultdict(list)  # of GlobalAccess
+        self.logs: dict[Space, list[tuple[Any, ...]]] = defaultdict(list)  # for gm_races.suspects
         self.findings: dict[object, Finding] = {}
         self.state = State()
         self.sites = Sites(entry)
@@ -90,8 +89,8 @@ class Chip:
         self._check_global_memory()
         self.logs.clear()  # room for the scheduler
         self.launch.arrays = list(self.memories)
-        sites = {id(record.site): record.site for record in self.launch.cores[0].records}
-        code = {(self.launch.name, site) for site in sites.values()}
+        steps = {record.step for record in self.launch.cores[0].records}
+        code = {(self.launch.name, step.site) for step in steps}
         self.launch.warm = code <= self.session.code
         self.session.code |= code
         scheduler.schedule(self.launch, self.session.l2)
@@ -104,10 +103,9 @@ class Chip:
             held.clear()
 
     def _check_global_memory(self) -> None:
-        for space, plain in self.logs.items():
-            if not any(map(itemgetter(2), plain)):  # nobody writes
+        for space, rows in self.logs.items():
+            if not (log := gm_races.suspects(rows)):
                 continue
-            log = list(map(gm_races.GlobalAccess._make, plain))
             told = set()
             for first, second in gm_races.unordered_pairs(log):
                 both_store = all(each.writes and not each.atomic for each in (first, second))
@@ -120,7 +118,7 @@ class Chip:
                     message = messages.core_overlap(first, second, same, reused)
                     self._clash(first, second, message, "warning" if same else "error")
                 elif first.core_number == second.core_number and not same:
-                    message = messages.race(second.record.core, first[:3], second[:3])
+                    message = messages.race(second.record.core, first[:4], second[:4])
                     self._clash(first, second, message)
             for first, second in gm_races.shared_lines(log):
                 self._clash(first, second, messages.shared_line(first, second))
@@ -135,7 +133,7 @@ class Chip:
     def _check_bank_conflicts(self) -> None:
         """Warn of conflicts that hold the launch back, and of severe ones wherever they are."""
         core = max(self.launch.cores, key=lambda each: each.end)
-        vector_work = [r for r in core.records if r.pipe == V and r.reads + r.writes]
+        vector_work = [r for r in core.records if r.spans and r.pipe == V]
         conflicted = [record for record in vector_work if _lost(record)]
         culprits = [r for r in conflicted if r.cycles >= SEVERE_SLOWDOWN * (r.cycles - _lost(r))]
         vector_cycles = sum(record.end - record.start for record in vector_work)

@@ -32,6 +32,7 @@ from npulab.machine.trace import (
     Site,
     Space,
     Span,
+    Step,
 )
 from npulab.runtime import messages
 from npulab.runtime.chip import Chip, State
@@ -86,7 +87,8 @@ class Core:
         self.memories: dict[str, LocalMemory] = {}
         self._histories: dict[Space, History] = {}
         self._known: Knowledge | None = None
-        self._last_copies: dict[tuple[Space, int], Record] = {}
+        self._last_copies: dict[tuple[Space, int], Access] = {}
+        self._shared: dict[object, Any] = {}  # steps and spans, which each turn of a loop repeats
         self._remembered = 0  # with timing_only: how many records the histories have seen
 
     @property
@@ -111,6 +113,7 @@ class Core:
             memory.release()
         for held in (self.state, self.tainted, self.memories, self._histories, self._last_copies):
             held.clear()
+        self._shared.clear()
 
     def site(self) -> Site:
         """The learner's line that is running."""
@@ -214,24 +217,24 @@ class Core:
         """
         if self.insert_sync or (pipe == S if self.auto_sync else self.in_library):
             self._synchronise(pipe, reads, writes)
-        record = self._append(kind, pipe, op, None, "", skip)
-        record.cycles, record.reads, record.writes, record.detail = cycles, reads, writes, detail
-        clock, writing = self.clocks.of[pipe], False
+        place, clock, writing = len(self.trace.records), self.clocks.of[pipe], False
+        record = self._append((kind, pipe, op, None, "", cycles, detail, len(reads)), skip)
+        record.spans = spans = reads + writes
+        if kind == WORK and pipe != S:
+            record.spans = self._shared.setdefault(spans, spans)
         for spans in (reads, writes):
             for span in spans:
-                history = self._histories.get(span.space)
+                access, history = (record, span, writing, place), self._histories.get(span.space)
                 if history is None:
-                    self._last_copies[span.space, pipe] = record
+                    self._last_copies[span.space, pipe] = access
                     if self.compute:
-                        access = (record, span, writing, self.number, clock, self._known)
-                        self.chip.logs[span.space].append(access)
+                        row = (record, span, writing, place, self.number, self._known, *clock)
+                        self.chip.logs[span.space].append(row)
                 elif self.compute and pipe != S:  # all later work waits for the scalar unit
-                    earlier = history.add((record, span, writing), clock)
-                    if earlier is not None:
-                        message = messages.race(self.trace, earlier, (record, span, writing))
-                        self.report("race", message, record.site, earlier[0].site)
+                    if earlier := history.add(access, clock):
+                        self._report_race(earlier, access)
                 elif self.compute and not self.auto_sync:
-                    self._check_scalar(history, (record, span, writing))
+                    self._check_scalar(history, access)
             writing = True
         return record
 
@@ -241,15 +244,16 @@ class Core:
 
     def set(self, pipe: int, op: str, name: str = "", buffer: Buffer | None = None) -> Flag:
         """Raise a flag that has a name, or that hands a queue's buffer over."""
-        return self._append(SET, pipe, op, buffer, name), self.clocks.of[pipe]
+        place = len(self.trace.records)
+        return self._append((SET, pipe, op, buffer, name)), place, self.clocks.of[pipe]
 
     def wait(
         self, pipe: int, op: str, flag: Flag | None, name: str = "", buffer: Buffer | None = None
     ) -> Record:
-        record = self._append(WAIT, pipe, op, buffer, name)
+        record = self._append((WAIT, pipe, op, buffer, name))
         if flag is not None:
             self.clocks.wait(pipe, flag)
-            record.after = (flag[0],)
+            record.awaits = flag[0]
         return record
 
     def order(self, source: int, target: int, op: str) -> None:
@@ -259,45 +263,49 @@ class Core:
 
     def barrier(self, pipe: int, op: str) -> None:
         """Drain one pipe, or all of them if `pipe` is S."""
-        self.clocks.drain(self._append(BARRIER, pipe, op))
+        self._append((BARRIER, pipe, op))
+        self.clocks.drain(pipe, len(self.trace.records) - 1)
 
     def signal(self, pipe: int, op: str, name: str) -> Signal:
         """Raise a flag for other cores, once the pipe has finished its earlier work."""
-        record, clock = self.set(pipe, op, name)
+        record, place, clock = self.set(pipe, op, name)
         shape = (len(self.peers), len(PIPES))
         known = np.zeros(shape, np.int32) if self._known is None else self._known.copy()
         known[self.number] = clock
-        known[self.number, [S, pipe]] = record.index
+        known[self.number, [S, pipe]] = place
         return Signal(record, known)
 
     def receive(self, op: str, signals: Sequence[Signal], name: str) -> Record:
         """Hold back all later instructions until these signals are up."""
-        record = self._append(WAIT, S, op, None, name)
-        record.after = tuple(signal.record for signal in signals)
+        record = self._append((WAIT, S, op, None, name))
+        record.awaits = tuple(signal.record for signal in signals)
         sources = [signal.known for signal in signals]
         self._known = np.maximum.reduce(sources if self._known is None else [*sources, self._known])
         self.clocks.learn(self._known[self.number].tolist())
         return record
 
-    def _append(
-        self, kind: int, pipe: int, op: str, buffer: Any = None, flag: str = "", skip: int = 0
-    ) -> Record:
-        trace, site = self.trace, self.pinned_site or self.chip.sites.here(3 + skip)
-        count = len(trace.records)
-        if count >= self.max_records:
-            limit = f"the core has reached the limit of {count:,} records, flags included."
+    def _append(self, fields: tuple[Any, ...], skip: int = 0) -> Record:
+        """`fields` are those of its Step, from the kind on."""
+        records, site = self.trace.records, self.pinned_site or self.chip.sites.here(3 + skip)
+        if len(records) >= self.max_records:
+            limit = f"the core has reached the limit of {len(records):,} records, flags included."
             self.give_up(limit, site)
-        record = Record(trace, count, kind, pipe, op, site, self.scalar_ops, (), buffer, flag)
+        step = self._shared.get(key := (id(site), self.scalar_ops, fields))
+        if step is None:
+            step = self._shared[key] = Step(self.trace, site, self.scalar_ops, *fields)
         self.scalar_ops = 0
-        trace.records.append(record)
+        records.append(record := Record(step))
         return record
+
+    def _report_race(self, earlier: Access, later: Access) -> None:
+        message = messages.race(self.trace, earlier, later)
+        self.report("race", message, later[0].site, earlier[0].site)
 
     def _check_scalar(self, history: History, access: Access) -> None:
         """Without the compiler's flags. A load has ended before anything later is issued."""
-        record, span, writing = access
+        _, span, writing, _ = access
         for earlier in history.unordered(span, writing, S, self.clocks.of[S])[-1:]:
-            message = messages.race(self.trace, earlier, access)
-            self.report("race", message, record.site, earlier[0].site)
+            self._report_race(earlier, access)
         if writing and not self.in_library:
             history.add(access, None)
 
@@ -308,14 +316,13 @@ class Core:
         for spans, writing in ((reads, False), (writes, True)):
             for span in spans:
                 if history := self._histories.get(span.space):
-                    found = history.unordered(span, writing, pipe, self.clocks.of[pipe])
-                    earlier = [access[0] for access in found]
+                    earlier = history.unordered(span, writing, pipe, self.clocks.of[pipe])
                 else:
                     rivals = (MTE2, MTE3, FIX) if writing else (MTE3, FIX)
                     copies = (self._last_copies.get((span.space, rival)) for rival in rivals)
-                    earlier = [record for record in copies if record is not None]
-                for record in earlier:
-                    if record.index < self.clocks.of[pipe][record.pipe]:
+                    earlier = [access for access in copies if access is not None]
+                for record, _, _, place in earlier:
+                    if place < self.clocks.of[pipe][record.pipe]:
                         continue
                     if record.pipe == pipe:
                         self.barrier(pipe, "auto_sync")
@@ -324,11 +331,11 @@ class Core:
 
     def _catch_up(self) -> None:
         """A timing-only run keeps no histories until an inserted flag depends on them."""
-        for record in self.trace.records[self._remembered :]:
+        for place, record in enumerate(self.trace.records[self._remembered :], self._remembered):
             for spans, writing in ((record.reads, False), (record.writes, True)):
                 for span in spans:
                     if record.pipe != S and span.space in self._histories:
-                        self._histories[span.space].add((record, span, writing), None)
+                        self._histories[span.space].add((record, span, writing, place), None)
                         if writing:  # so that get_value knows that the data was skipped
                             taint = self.memories[span.space.kind].taint
                             taint[span.start : span.stop] = NEVER_WRITTEN

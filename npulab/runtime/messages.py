@@ -64,7 +64,7 @@ def holdings(buffers: Sequence[Buffer], space: Space) -> str:
 
 
 def race(core: CoreTrace, earlier: Access, later: Access) -> str:
-    (first, first_span, _), (second, second_span, _) = earlier, later
+    (first, first_span), (second, second_span) = earlier[:2], later[:2]
     if first.pipe == second.pipe == V:
         rule = "With auto_sync=False the compiler puts no barrier between vector instructions"
         mend = "Put pipe_barrier(PipeID.PIPE_V) between them"

@@ -20,6 +20,7 @@ from npulab.machine.trace import (
     Site,
     Space,
     Span,
+    Step,
     V,
 )
 
@@ -46,10 +47,10 @@ class Core(CoreTrace):
     def __init__(self, block=0):
         super().__init__("vector", block)
 
-    def add(self, kind, pipe, op, scalar_ops=0, **fields):
-        index = len(self.records)
-        site = Site("test", index + 1, "kernel", op)
-        self.records.append(Record(self, index, kind, pipe, op, site, scalar_ops, **fields))
+    def add(self, kind, pipe, op, scalar_ops=0, reads=(), writes=(), awaits=None, **fields):
+        site = Site("test", len(self.records) + 1, "kernel", op)
+        step = Step(self, site, scalar_ops, kind, pipe, op, read_count=len(reads), **fields)
+        self.records.append(Record(step, reads + writes, awaits))
         return self.records[-1]
 
     def work(self, pipe, cycles, **fields):
@@ -71,8 +72,8 @@ class Core(CoreTrace):
     def set(self, pipe):
         return self.add(SET, pipe, "set_flag")
 
-    def wait(self, pipe, *flags):
-        return self.add(WAIT, pipe, "wait_flag", after=flags)
+    def wait(self, pipe, flag=None):
+        return self.add(WAIT, pipe, "wait_flag", awaits=flag)
 
     def barrier(self, pipe):
         return self.add(BARRIER, pipe, "pipe_barrier")
@@ -95,7 +96,8 @@ def pipeline(buffers, tiles=3):
     for tile in range(tiles):
         core.wait(MTE2, *free_in[tile])
         load = core.load(tile * 5120, 5120)
-        core.wait(V, core.set(MTE2), *free_out[tile])
+        core.wait(V, core.set(MTE2))
+        core.wait(V, *free_out[tile])
         compute = core.work(V, 30)
         free_in.append((core.set(V),))
         core.wait(MTE3, core.set(V))

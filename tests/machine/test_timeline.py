@@ -28,7 +28,7 @@ def test_a_stall_names_the_wait_and_the_flag_behind_it():
         (110, 140, "flag"),
         (180, 250, "done"),
     ]
-    assert stalls[0].text == "wait_flag on MTE2 (line 11) waits for set_flag on V (line 6)"
+    assert stalls[0].text == "wait_flag on MTE2 (line 12) waits for set_flag on V (line 7)"
 
 
 def test_the_critical_path_goes_through_loads_and_compute_to_the_last_store():
@@ -51,7 +51,7 @@ def test_busy_time_and_stalls_cover_every_pipe_of_random_programs():
                     core.barrier(pipe)
                 case 1 | 2:
                     wait = core.wait(pipe, rng.choice(flags[-3:]))
-                    wait.op = rng.choice(["deque", "auto_sync"])
+                    wait.step.op = rng.choice(["deque", "auto_sync"])
                 case 3 | 4:
                     flags.append(core.set(pipe))
                 case 5 | 6:

@@ -92,3 +92,23 @@ def test_a_finished_core_keeps_only_its_trace():
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak_bytes < 60 * 40_000  # UB and its taint are 393,216 B a core
+
+
+def test_a_long_loop_keeps_little_for_each_record_and_each_knows_its_place():
+    def kernel(x):
+        pipe, queue = asc.TPipe(), asc.TQue(asc.TPosition.VECIN, 1)
+        pipe.init_buffer(queue, 2, 32)
+        for _ in range(500):
+            tile = queue.alloc_tensor(f32)
+            asc.data_copy(tile, gm(x), 8)
+            queue.enque(tile)
+            queue.free_tensor(queue.deque(f32))
+
+    launch(kernel, np.zeros(8, np.float32))
+    tracemalloc.start()
+    run = launch(kernel, np.zeros(8, np.float32))
+    kept_bytes = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    records = run.launches[0].cores[0].records
+    assert kept_bytes < 220 * len(records)
+    assert [record.index for record in records] == list(range(len(records)))

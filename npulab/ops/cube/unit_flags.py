@@ -6,6 +6,7 @@ the instruction then turns them over.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from npulab.machine.races import Flag
@@ -59,7 +60,8 @@ def _overlap(wait: Record, cycles: float, size_bytes: int) -> None:
     flag = wait.after[0]
     earlier = (flag.core.records[index] for index in range(flag.index, -1, -1))
     ahead = next((r for r in earlier if r.pipe == flag.pipe and r.writes), flag)
-    wait.cycles = min(ahead.cycles, cycles) * max(1 - FRACTAL_BYTES / size_bytes, 0)
+    lead = min(ahead.cycles, cycles) * max(1 - FRACTAL_BYTES / size_bytes, 0)
+    wait.step = replace(wait.step, cycles=lead)
 
 
 def _turn_over(core: Core, op: str, unit_flag: Any, span: Span) -> None:

@@ -62,7 +62,7 @@ def _route(core: Core, src: Any, dst: Any) -> tuple[TPosition, TPosition]:
 def _received(region: Region, state: str, wait: Record, dtype: DataType) -> LocalTensor:
     """The tensor of a buffer whose flag has been waited for, which gives its event id back."""
     region.pool.taken &= ~region.event_bit
-    region.state, region.site, region.event_bit = state, wait.site, 0
+    region.state, region.site, region.event_bit = state, wait.step.site, 0
     return tensor_in(region, as_dtype(dtype), region.start)
 
 
@@ -149,7 +149,7 @@ class TQueBind:
             )
         region = self._take_id("enque", tensor.region, pipe, target)
         region.flag = self.core.set(pipe, "enque", "", region.buffer)
-        region.state, region.site = "enqueued", region.flag[0].site
+        region.state, region.site = "enqueued", region.flag[0].step.site
         self._waiting.append(region)
 
     def deque(
@@ -174,7 +174,7 @@ class TQueBind:
         if self._holds("free_tensor", tensor):
             region = self._take_id("free_tensor", tensor.region, self.consumer, self.producer)
             region.flag = self.core.set(self.consumer, "free_tensor", "", region.buffer)
-            region.state, region.site = "free", region.flag[0].site
+            region.state, region.site = "free", region.flag[0].step.site
             region.lease += 1
             if self.forgets:
                 region.memory.forget(region.start, region.stop)

@@ -26,7 +26,7 @@ class _Raised(dict[str, Flag]):
     """A core's hand-set flags that no wait has taken yet."""
 
     def leave(self, core: Core) -> None:
-        for name, (record, _) in self.items():
+        for name, (record, _, _) in self.items():
             core.report(
                 "leftover-state",
                 f"flag {name} is still up when the kernel ends, and would let a wait in the next "
