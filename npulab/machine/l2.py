@@ -12,7 +12,6 @@ from npulab.machine.device import LINE_BYTES, Device
 
 Lines = NDArray[np.intp]  # line numbers, counted from a copy's first line
 NEVER = -(2**62)
-FEW_LINES = 8
 
 
 class L2:
@@ -39,12 +38,9 @@ class L2:
 
     def touch(self, first: int, lines: Lines, write: bool) -> tuple[int, int]:
         """Bring lines in. Returns how many were absent, and the newest stamp that any had."""
-        count, reach = len(lines), first + lines.item(-1)
-        if reach >= len(self._stamps):
+        if (reach := first + lines.item(-1)) >= len(self._stamps):
             self._grow(reach)
         oldest = self.filled - self.capacity
-        if count <= FEW_LINES and reach - first < count:
-            return self._touch_few(range(first, reach + 1), write, oldest)
         if write:
             stamps = self._dirty_stamps[first:]
             clean = lines[stamps[lines] < oldest]
@@ -63,23 +59,6 @@ class L2:
         stamps[absent] = self.filled
         self.filled += len(absent)
         return len(absent), newest
-
-    def _touch_few(self, lines: range, write: bool, oldest: int) -> tuple[int, int]:
-        """The same for a short run of lines, on which NumPy is slower than a loop."""
-        stamps, dirty_stamps = self._stamps.data, self._dirty_stamps.data
-        filled, newest, absent, clean = self.filled, NEVER, 0, 0
-        for line in lines:
-            stamp = stamps[line]
-            if stamp > newest:
-                newest = stamp
-            if stamp < oldest:
-                stamps[line], absent = filled, absent + 1
-            if write and dirty_stamps[line] < oldest:
-                dirty_stamps[line], clean = filled, clean + 1
-        if clean:
-            self._dirty.append((filled, clean))
-        self.filled += absent
-        return absent, newest
 
     def write_back(self) -> int:
         """How many written lines have been pushed out since the last call."""

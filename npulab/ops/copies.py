@@ -9,10 +9,11 @@ import numpy as np
 from npulab.machine.device import BLOCK_BYTES, REPEAT_BYTES
 from npulab.machine.memory import NEVER_WRITTEN, rows
 from npulab.machine.races import shared_bytes
-from npulab.machine.trace import MTE2, MTE3, TRANSFER, WORK, V
+from npulab.machine.trace import MTE2, MTE3, NO_DETAIL, TRANSFER, WORK, Span, V
 from npulab.ops.cube import fills, fractals
 from npulab.ops.cube.params import Nd2NzParams
 from npulab.ops.dtypes import DataType, float64, int4
+from npulab.ops.memory.atomics import Atomics
 from npulab.ops.memory.buffers import round_up
 from npulab.ops.memory.tensors import GlobalTensor, Tensor, check_operands
 from npulab.ops.params import (
@@ -45,11 +46,13 @@ def data_copy(
     """Copy `count` elements, which must fill whole 32 B blocks, or a DataCopyParams' bursts."""
     core, op = current_core(), "data_copy"
     check_operands(core, op, dst, src)
-    how = count
+    how = count.value if type(count) is Scalar else count
     if repeat_params is not None or intri_params is not None:
         how, *more = (each for each in (count, repeat_params, intri_params) if each is not None)
         if more:
             core.refuse(f"{op} takes a count or one struct of parameters, and no form takes both.")
+    elif type(how) is int and how < 2**32 and core.compute and _copy_tile(core, dst, src, how):
+        return
     if type(how) is Nd2NzParams:
         if dst.dtype is int4:
             core.refuse(f"npulab does not model {op} of int4 with Nd2NzParams. Copy it as int8.")
@@ -70,10 +73,34 @@ def data_copy(
         _move(core, op, dst, src, 1, length, length, length)
 
 
+def _copy_tile(core: Core, dst: Any, src: Any, count: int) -> bool:
+    """Most copies need few steps: whole blocks between UB and the inside of an array, in no
+    special mode. False for any other, which `_move` has to look at."""
+    tile, gm = (dst, src) if (loads := dst.where == "UB") else (src, dst)
+    if tile.where != "UB" or gm.where != "GM" or gm.bypass:
+        return False
+    op, array, memory, start = "data_copy", gm.argument, tile.region.memory, gm.address
+    length = count * tile.dtype.bits // 8
+    if length % BLOCK_BYTES or not array.start <= start < start + length <= array.stop:
+        return False
+    if not loads and (core.state[Atomics].combine or not array.writable):
+        return False
+    near, far = tile.span(op, length), Span(array.memory.space, start, start + length)
+    if loads:
+        core.record(TRANSFER, MTE2, op, 0, (far,), (near,), NO_DETAIL, 1)
+        memory.data[near.start : near.stop] = array.memory.data[start : far.stop]
+        memory.mark_written(near.start, near.stop)
+    else:
+        core.record(TRANSFER, MTE3, op, 0, (near,), (far,), NO_DETAIL, 1)
+        if not memory.is_written(near.start, near.stop):
+            tile.require_written(f"{op} to {array.name} stores", tile.rows(1, length, 0)[1], 0)
+        array.memory.store(start, length, memory.data[None, near.start : near.stop])
+    return True
+
+
 def _whole_blocks(core: Core, dtype: DataType, count: Any) -> int:
     """The bytes that a data_copy of `count` elements moves."""
     size = dtype.size_bytes
-    count = count.value if type(count) is Scalar else count
     length = core.field("data_copy", "count", count, 32) * dtype.bits // 8
     if lost := length % BLOCK_BYTES:
         core.report(
@@ -200,11 +227,8 @@ def _move(
         written = dst.bursts(op, bursts, length, dst_pitch)
         read = src.span(op, bursts, length, src_pitch)
         core.record(TRANSFER, MTE2, op, 0, (read,), (written,), src.detail(False), skip=1)
-        memory, array = dst.region.memory, src.argument
-        if core.compute and bursts == 1 and read.stop <= array.stop:  # most loads
-            memory.data[written.start : written.stop] = array.memory.data[read.start : read.stop]
-            memory.mark_written(written.start, written.stop)
-        elif core.compute:
+        if core.compute:
+            memory = dst.region.memory
             values, outside = src.load(bursts, length, src_pitch)
             rows(memory.data, dst.address, bursts, length, dst_pitch)[...] = values
             if outside is not None or not memory.is_written(written.start, written.stop):

@@ -40,6 +40,7 @@ _CONVOLUTION = (
     *("stride_w", "stride_h", "filter_w", "filter_h", "dilation_filter_w", "dilation_filter_h"),
     *("filter_size_w", "filter_size_h", "f_matrix_ctrl"),
 )
+_PLAIN = {name: getattr(LoadData3DParamsV2, name) for name in _CONVOLUTION}.items()
 # Copies the source's data or taint to the target's. The third argument is what padding holds.
 Rearrange = Callable[[Bytes, Bytes, int], None]
 Axis = tuple[int, int, int]  # the matrix's size, and a block's start and size
@@ -158,7 +159,7 @@ def from_l1(op: str, read: Span, written: Span, rearrange: Rearrange, pads: bool
     if core.compute:
         source, target = core.memory("L1"), core.memory(kind)
         rearrange(target.data, source.data, device.garbage_byte)
-        dirty = core.note_taint(record, record.reads)
+        dirty = core.note_taint(record, (read,))
         if pads or dirty or not target.is_written(written.start, written.stop):
             rearrange(target.taint, source.taint, NEVER_WRITTEN)
 
@@ -244,7 +245,7 @@ def _load_row(op: str, dst: LocalTensor, src: LocalTensor, params: Any, fractal_
 def _load_block(core: Core, dst: LocalTensor, src: LocalTensor, p: LoadData3DParamsV2) -> None:
     op, size = "load_data", src.dtype.size_bytes
     transpose = dst.where == "L0B" or p.en_transpose
-    unusual = [name for name in _CONVOLUTION if getattr(p, name) != getattr(type(p), name)]
+    unusual = [] if vars(p).items() >= _PLAIN else [n for n, v in _PLAIN if getattr(p, n) != v]
     for name in unusual + ["pad_list"] * any(p.pad_list):
         core.refuse(f"npulab models {op} for plain matrices, and not its {name}.")
     if transpose and size == 1:

@@ -135,7 +135,9 @@ def mmad(
     elif written not in inputs:
         l0c.mark_written(written.start, written.stop)
     c = np.ndarray(shape, dst.dtype.numpy, l0c.data, dst.address)[:, used]
-    a, b = operands(l0a.data, l0b.data, fm.dtype.numpy, np.float64)
+    # No product of int8 exceeds 2**14, so float32 holds every sum of 2**10 of them exactly.
+    wide = np.float32 if fm.dtype is int8 and k <= 2**10 else np.float64
+    a, b = operands(l0a.data, l0b.data, fm.dtype.numpy, wide)
     _multiply(c, a, b, start("data", c.dtype, c), clean)
 
 

@@ -113,8 +113,7 @@ def lane_by_lane(
     if counted and is_set_mask and not reads_dst:
         core.state.pop(MaskRegister, None)
         if plain := decoded(core, _plain, tensors, op, types, count):
-            _run_plain(function, plain)
-            return
+            return _run_plain(function, plain)
     unit = VectorOp(op, tensors, types)
     if not unit.shape(*form):
         return

@@ -90,6 +90,15 @@ def test_a_product_by_hand_agrees_with_numpy(dtype, transposed_b):
         assert not run.findings
 
 
+@pytest.mark.parametrize("k", [1024, 1056, 2048])
+def test_an_int8_product_is_exact_even_past_the_integers_of_float32(k):
+    a, b = np.full((2, 16, k), -128, np.int8)
+    a[:, 0] = b[:, 0] = 127  # an odd sum
+    c = np.zeros((16, 16), np.int32)
+    run_on_cube(lambda *x: one_block(*x, 16, 16, k, True), a, b, c)
+    assert (c == 127**2 + (k - 1) * 128**2).all()
+
+
 @pytest.mark.parametrize(("dtype", "cycles"), [("float16", 32), ("float32", 128), ("int8", 16)])
 def test_costs_follow_the_documented_rates(dtype, cycles):
     a, b = (np.ones(shape, DTYPES[dtype].numpy) for shape in ((32, 64), (64, 64)))
