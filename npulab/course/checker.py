@@ -19,6 +19,7 @@ from npulab.machine.device import get_device
 from npulab.runtime import Run
 from npulab.verify.cases import Case
 from npulab.verify.mirrors import HidingSession
+from npulab.verify.results import BrokenRule
 from npulab.verify.trial import EmptyGap, Trial, run_case
 
 
@@ -98,7 +99,9 @@ def _mark(exercise: Exercise, answer: Callable[..., Any], seed: str) -> Result:
         for found in (each for each in trial.warnings if str(each) not in remarks.get("right", "")):
             warnings.setdefault((found.kind, found.site.place), _in_case(case, found))
         if trial.wrong:
-            return Result(exercise, (), remarks, run=run, warnings=[*warnings.values()])
+            result = Result(exercise, (), remarks, run=run, warnings=[*warnings.values()])
+            result.wrong_values = not isinstance(trial.wrong, BrokenRule)
+            return result
         if trial.errors and not unsafe:
             unsafe = _in_case(case, trial.errors[0]), run
         if run and (case.timed or all_timed):

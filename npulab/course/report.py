@@ -72,6 +72,7 @@ class Result:
     cost: int | None = None  # of the timed cases, in the budget's unit
     run: Run | None = None  # of the case that failed, or else of the costliest one
     warnings: list[str] = field(default_factory=list)  # they cost no mark
+    wrong_values: bool = False  # so that the debugger has something to trace
     starter: Result | None = None  # what an answer that is not started would have earned
 
     @property
@@ -124,7 +125,7 @@ class CheckFailed(AssertionError):
 
     def __init__(self, result: Result) -> None:
         hint = _('For a hint, run npulab.hint("{id}").').format(id=result.exercise.id)
-        if result.first_missed == "right" and result.run and result.run.launches:
+        if result.wrong_values and result.run and result.run.launches:
             offer = _('To trace a wrong value to its line, run npulab.debug("{id}", {answer}).')
             hint += " " + offer.format(id=result.exercise.id, answer=result.exercise.answer)
         super().__init__(result.headline if result.not_started else f"{result.headline} {hint}")

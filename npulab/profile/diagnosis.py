@@ -300,6 +300,6 @@ def diagnose(run: Run | Launch, *, max_cores: int | None = None) -> Diagnosis:
         verdict = verdict.replace(":", f" in {which}, the longest:", 1)
     # That some pipe is the busiest says nothing once another rule has explained why.
     plain = ("copy", "vector", "cube", first.bottleneck)
-    also = tuple(other for other in rest if other.bottleneck not in plain)
+    also = tuple(other for other in dict.fromkeys(rest) if other.bottleneck not in plain)
     evidence = first.evidence + facts.evidence(first.pipe or facts.pipe)
     return replace(first, verdict=verdict, evidence=evidence, also=also)

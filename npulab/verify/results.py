@@ -23,6 +23,10 @@ class Wrong(Exception):
         super().__init__("\n".join(filter(None, (template.format(**fields), *more_lines))))
 
 
+class BrokenRule(Wrong):
+    """The values are right, but not the way to them that the exercise asks for."""
+
+
 def is_exception(expected: object) -> bool:
     return isinstance(expected, type) and issubclass(expected, Exception)
 
@@ -113,7 +117,7 @@ def judge_arrays(
         raise Wrong("{complaint}", complaint=complaint)
     for rule in case.rules:
         if complaint := rule(session.run):
-            raise Wrong(_("the values agree, but that is not all. {rule}"), rule=complaint)
+            raise BrokenRule(_("the values agree, but that is not all. {rule}"), rule=complaint)
 
 
 def _returned_outputs(returned: Any, case: Case, session: OpenSession) -> dict[str, Array]:

@@ -5,12 +5,16 @@ import pytest
 
 import npulab
 from npulab import ascendc
-from npulab.course import catalog
+from npulab.course import CheckFailed, catalog
 from npulab.course.testing import assert_fails, load_answer
 
 SETS = [lesson for lesson in catalog.lessons() if lesson.endswith("p")]
 LAST_WAIT = "tile, 16)\n        wait()\n        ### END"
 BY_ROW = "for row in range(rows):\n        asc.muls(tile[row * 16 :], tile[row * 16 :], -1.0, 5)"
+
+BOTH_HALVES = """    asc.sync_all()
+    asc.data_copy(new_floats(pipe, 2 * share), in_gm(x), 2 * share)
+"""
 
 
 def test_there_are_four_sets_of_six_and_each_ends_with_two_empty_cells():
@@ -44,6 +48,7 @@ def test_there_are_four_sets_of_six_and_each_ends_with_two_empty_cells():
         ("07p.4", ("asc.mul(y, y, work, 16)", "pass"), "right", "result["),
         ("07p.5", ("src1_blk_stride=0", "src1_blk_stride=1"), "right", "out-of-bounds"),
         ("07p.6", ("asc.sync_all()", "wait()"), "right", "With 32"),
+        ("07p.6", ("    asc.sync_all()\n", BOTH_HALVES), "right", "GM"),
         ("08p.1", ("init_val=True", "init_val=False"), "right", "uninitialized"),
         ("08p.2", ("if_transpose=True", ""), "right", "result[0, 0]"),
         ("08p.3", ("relu_en=True", "relu_en=False"), "right", "must be 0"),
@@ -54,6 +59,14 @@ def test_there_are_four_sets_of_six_and_each_ends_with_two_empty_cells():
 )
 def test_a_tempting_wrong_answer_fails(puzzle, edit, mark, reason):
     assert_fails(puzzle, load_answer(puzzle, edit), mark, reason)
+
+
+def test_a_broken_rule_is_no_case_for_the_debugger():
+    with pytest.raises(CheckFailed, match="hint") as failed:
+        npulab.check("07p.6", load_answer("07p.6", ("    asc.sync_all()\n", BOTH_HALVES)))
+    assert "npulab.debug" not in str(failed.value)
+    with pytest.raises(CheckFailed, match=r"npulab\.debug"):
+        npulab.check("07p.6", load_answer("07p.6", ("asc.sqrt(total, total, 1)", "pass")))
 
 
 def test_the_last_puzzle_takes_only_the_high_level_matmul():

@@ -69,9 +69,15 @@ def test_pictures_show_their_run_s_warnings_once():
     assert "Warning" not in views.timeline(run).without_warnings().html()
 
 
+def test_a_second_cause_is_named_once():
+    with npulab.simulate(timing_only=True) as run:
+        run_stream(n=16384, tile=128)
+    assert [other.bottleneck for other in views.diagnose(run).also] == ["idle cores"]
+
+
 def test_launches_with_different_bottlenecks_each_get_a_verdict():
     with npulab.simulate(timing_only=True) as run:
-        run_stream(n=16384, tile=64)
+        run_stream(n=16384, tile=128)
         run_stream(n=65536, tile=8192, steps=200)
     assert "in launch 2 of 2" in views.diagnose(run).verdict
     assert "tiny transfers" in views.summary(run).plain()

@@ -62,6 +62,8 @@ def _reason(said: str, notes: list[str], source_line: str) -> str:
         listed = "".join(f"\n    {each}" for each in forms[:_MOST_FORMS])
         listed += f"\n    and {len(forms) - _MOST_FORMS} more" * (len(forms) > _MOST_FORMS)
         return ": ".join([said, *why]) + f". npulab has these forms:{listed}" * bool(forms)
+    if narrowed := re.match(r"non-constant.* cannot be narrowed from .* to '(\w+)'", said):
+        return f"{said}. Braces convert nothing that might not fit: write {narrowed[1]}(value)"
     if unknown := _UNKNOWN.search(said):
         name, declared = unknown[1], {row.name for row in signatures.rows()}
         known = declared | UNMODELLED | OTHER_NAMES

@@ -31,7 +31,7 @@ NOTE = """\
 > Choose *File → Download* to take this notebook with you, and drag it into the file browser
 > to go on later. On your own computer, saving is enough.
 >
-> Each exercise stands alone: run the first code cell, then work on any of them.
+> Run the first code cell. Unless the text says otherwise, take the exercises in any order.
 > A check ends in a red line until its exercise is solved, and *Run All* stops there."""
 
 

@@ -109,14 +109,19 @@ ACROSS = puzzle(
     [(64,)],
     [(256,)],
     judge=CLOSE,
-    limits=[rules.min_cores(2), rules.max_cores(2), rules.uses("sync_all")],
+    limits=[
+        rules.min_cores(2),
+        rules.max_cores(2),
+        rules.uses("sync_all"),
+        rules.max_gm_bytes(2 * 256 * 4 + 512),  # the longest x in and out, and the workspace
+    ],
     depends="k->i",
     id="07p.6",
     title="A sum across cores",
     answer="unit_length",
     hints=(
-        "Cores share nothing but GM. Let the host make a workspace of 16 floats: a block for "
-        "each core.",
+        "The workspace is `np.empty(16, np.float32)`. The kernel has two halves: up to the core's "
+        "own sum, and from the sum of both on.",
         "Each core stores the sum of its squares in its own block, with the rest of that block 0. "
         "After `asc.sync_all()`, each loads both blocks and sums them.",
         "Mark the kernel `@asc.jit(kernel_type=asc.KernelType.MIX_AIV_1_0)`. After the second "

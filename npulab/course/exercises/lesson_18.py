@@ -11,6 +11,9 @@ import numpy as np
 from npulab import asc
 from npulab.course import Budget, Case, Close, Exercise, rules
 from npulab.course.exercises.variants import claimed
+from npulab.language import _
+from npulab.profile.diagnosis import diagnose
+from npulab.runtime import Run
 
 COSTS = Path(__file__).with_name("project_costs.json")  # python -m scripts.project writes it
 TOLERANCES = {"float16": 2e-3, "bfloat16": 8e-3, "float32": 1e-4}
@@ -47,6 +50,13 @@ def fused_cases(rng: np.random.Generator) -> Iterator[Case]:
     yield case(rng, (77,), large=True)
     once = 3 * np.prod(LONG) * getattr(asc, claimed().dtype).sizeof()
     yield case(rng, LONG, large=True, rules=[rules.max_gm_bytes(int(1.02 * once))], timed=True)
+
+
+def fused_step(run: Run) -> str | None:
+    """Near the budget V is the bottleneck, and the formula is not all that keeps it busy."""
+    if diagnose(run, max_cores=8).bottleneck != "vector":
+        return None
+    return _("Use larger tiles, even out the cores' shares, or save vector instructions.")
 
 
 def solution_cycles() -> int:
@@ -106,12 +116,12 @@ FUSED = stage(
     cases=fused_cases,
     forbid=[*SAFE, "overflow"],
     rules=[rules.max_cores(8), rules.max_launches(1)],
-    budget=Budget("cycles", tiers=(1.4, 1.1), solution_cost=solution_cycles),
+    budget=Budget("cycles", tiers=(1.4, 1.1), step=fused_step, solution_cost=solution_cycles),
     hints=(
         "Keep `u` and `f` in UB, so that `x` and `y` are read once and `z` is written once.",
         "Read the verdict. Use all 8 cores, and tiles that are large enough to hide the start of "
         "each instruction.",
-        "Tiles of 4,096 elements fit. Once V is the bottleneck, count its instructions: `exp`, "
-        "`ln` and `div` cost twice as much as the others.",
+        "Tiles of 4,096 elements fit. Give the cores even shares, as the slowest one ends the "
+        "launch. Then count V's instructions: `exp`, `ln` and `div` cost twice as much as others.",
     ),
 )

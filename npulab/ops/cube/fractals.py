@@ -220,6 +220,7 @@ def _load_row(op: str, dst: LocalTensor, src: LocalTensor, params: Any, fractal_
     part_pitch = (fractal_gap + 1) * FRACTAL_BYTES
     first = core.field(op, "start_index", params.start_index, 16) * unit
     if not repeats:
+        core.note = f" Earlier, {op} moved nothing, as its repeat_times was 0."
         return
     lowest = first - (repeats - 1) * src_pitch if params.addr_mode else first
     read = _grid_span([src[lowest // size]], op, unit, (repeats, src_pitch))

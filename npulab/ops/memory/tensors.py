@@ -193,7 +193,7 @@ class LocalTensor(BaseTensor):
             offset = self.address + row * pitch_bytes + column
             core, space = current_core(), self.region.memory.space
             message, origin = messages.uninitialized(core.trace, core.tainted, what, space, offset)
-            core.report("uninitialized", message, other=origin)
+            core.report("uninitialized", message + core.note, other=origin)
 
     def _view(self, dtype: DataType, address: int) -> LocalTensor:
         view = tensor_in(self.region, dtype, address)

@@ -141,6 +141,7 @@ def test_each_wrong_line_is_refused_and_no_other(source):
             r"(?s)'half' vs. 'float'.*\n +Muls\(LocalTensor<T> dst, .*count\)",
         ),
         ("AscendC::AippSwapParams channels;", "AippSwapParams is Ascend C, but npulab does not"),
+        ("AscendC::DataCopyParams p{1, t.GetSize(), 0, 0};", r"write uint16_t\(value\)"),
         ("TPipe pipe;", "AscendC::TPipe"),
         ("AscendC::DataCpy(t, t, 16);", "did you mean '?DataCopy"),
         ('t.SetValue(0, "text");', "half"),  # fails inside one of our templates

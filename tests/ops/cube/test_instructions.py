@@ -256,6 +256,12 @@ ADD = but(MMAD, cmatrix_init_val=False)
 FAULTS = [
     ("uninitialized", "never-written", "mmad", lambda t: asc.mmad(t.co1, t.a2, t.b2, ADD)),
     ("uninitialized", "never-written", "load_b", lambda t: None),
+    (
+        "uninitialized",
+        "load_data moved nothing, as its repeat_times was 0",
+        "load_b",
+        lambda t: asc.load_data(t.b2, t.b1, asc.LoadData2DParams(repeat_times=0)),
+    ),
     ("race", "PIPE_M", "mmad", lambda t: [asc.mmad(t.co1, t.a2, t.b2, p) for p in (MMAD, ADD)]),
     ("race", "M_FIX", "mmad", lambda t: (STEPS["mmad"](t), STEPS["store"](t))),
     ("race", "MTE2_MTE1", "copy", lambda t: (STEPS["copy"](t), STEPS["load_a"](t))),
