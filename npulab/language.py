@@ -14,6 +14,7 @@ LANGUAGES = ("en", "zh")
 LANGUAGE_VARIABLE = "NPULAB_LANG"
 LOCALES = Path(__file__).resolve().parent / "locales"  # a folder of .po files for each language
 RECORD = ".npulab.json"  # in a learner's folder: its language, and the files that it was given
+FINDINGS = "findings"  # the catalogue of the findings' templates, which is read on its own
 _ENGLISH = ContextVar("english", default=False)
 
 
@@ -26,17 +27,20 @@ def language_of(folder: Path) -> str | None:
 
 def current_language() -> str:
     """That of the variable, or else of the copy of the course in which this process runs."""
+    if _ENGLISH.get():
+        return "en"
     here = Path(os.path.abspath(""))
     found = filter(None, map(language_of, (here, *here.parents)))
     return os.environ.get(LANGUAGE_VARIABLE) or next(found, "en")
 
 
 @cache
-def _read(folder: Path) -> dict[str, str]:
+def _read(folder: Path, name: str) -> dict[str, str]:
     from babel.messages.pofile import read_po
 
     known: dict[str, str] = {}
-    for file in sorted(folder.glob("*.po")):
+    apart = set(folder.glob(f"{FINDINGS}.po"))
+    for file in sorted(apart if name == FINDINGS else set(folder.glob("*.po")) - apart):
         with file.open("rb") as stream:
             # Where the English has changed since, it is shown: a stale translation could be false.
             fresh = (m for m in read_po(stream) if m.id and m.string and not m.fuzzy)
@@ -44,13 +48,13 @@ def _read(folder: Path) -> dict[str, str]:
     return known
 
 
-def translations(language: str) -> dict[str, str]:
-    return {} if language == "en" else _read(LOCALES / language)
+def translations(language: str, name: str = "") -> dict[str, str]:
+    return {} if language == "en" else _read(LOCALES / language, name)
 
 
 @contextmanager
 def in_english() -> Iterator[None]:
-    """For a tool that borrows a check's sentences: its messages stay English, like findings."""
+    """For a tool that borrows a check's sentences: its messages and their findings stay English."""
     token = _ENGLISH.set(True)
     try:
         yield
@@ -60,4 +64,4 @@ def in_english() -> Iterator[None]:
 
 def _(template: str) -> str:
     """A whole sentence, with named fields for `str.format`, in the learner's language."""
-    return translations("en" if _ENGLISH.get() else current_language()).get(template, template)
+    return translations(current_language()).get(template, template)

@@ -7,6 +7,7 @@ import inspect
 import io
 import itertools
 import linecache
+import re
 import traceback
 from collections.abc import Callable
 from contextlib import nullcontext, redirect_stdout
@@ -82,7 +83,8 @@ def _load(exercise: Exercise, baseline: Baseline, answer: Answer) -> Answer:
 
 
 def _code(source: str, comment: str) -> list[str]:
-    """The lines, without comments, blanks and magics."""
+    """The lines, without comments, docstrings, blanks and magics."""
+    source = re.sub(r'(?s)(?<=:\n) *""".*?"""', "", source)
     lines = (line.partition(comment)[0].strip() for line in source.split("\n"))
     return [line for line in lines if line and not line.startswith("%%")]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dis
 import linecache
 import os
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -21,6 +22,7 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _LAYERS = ("machine", "runtime", "ops", "library", "asc", "ascendc")
 SIMULATOR_DIRS = tuple(os.path.join(_PACKAGE, name, "") for name in _LAYERS)
 SIMULATOR_PACKAGES = tuple(f"npulab.{name}." for name in _LAYERS)
+STRING = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""  # on one line, in Python or C++
 
 
 class _Inside(dict[str, bool]):
@@ -46,9 +48,14 @@ def learner_frame(skip: int = 1) -> FrameType:
     return frame
 
 
+def without_comment(line: str, mark: str) -> str:
+    """A line as it is quoted, which is then the same in every edition of a lesson."""
+    return re.sub(rf"({STRING})|{mark}.*", r"\1", line) if mark in line else line
+
+
 def site_of(frame: FrameType) -> Site:
     code, line = frame.f_code, frame.f_lineno or frame.f_code.co_firstlineno
-    text = linecache.getline(code.co_filename, line).strip()
+    text = without_comment(linecache.getline(code.co_filename, line), "#").strip()
     return Site(code.co_filename, line, code.co_name, text)
 
 

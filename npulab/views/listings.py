@@ -46,9 +46,9 @@ def excerpt(site: Site, context: int) -> View:
         return f"{'>' if number == own.line else ' '}{number:>4} | {text}"
 
     marked = "\n".join([line(own.line), *(f"      | {words}" for words in detours(site))])
-    before = [escape(line(n)) for n in range(max(own.line - context, 1), own.line)]
-    after = [escape(line(own.line + n + 1)) for n in range(context)]
-    return _listing([*before, f"<b>{escape(marked)}</b>", *after], marked)
+    before = [escape(line(n), False) for n in range(max(own.line - context, 1), own.line)]
+    after = [escape(line(own.line + n + 1), False) for n in range(context)]
+    return _listing([*before, f"<b>{escape(marked, False)}</b>", *after], marked)
 
 
 def _listing(lines: list[str], plain: str) -> View:

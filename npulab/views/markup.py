@@ -11,9 +11,11 @@ from numbers import Integral, Real
 from typing import Any, ParamSpec, TypeVar
 from urllib.parse import quote
 
+from npulab.language import current_language
 from npulab.profile.formats import format_number
 from npulab.profile.selection import findings_of
 from npulab.runtime import Finding, KernelError
+from npulab.runtime.findings import translated
 from npulab.views.style import BLUE, GREY, ORANGE, RED, WIDTH
 from npulab.views.view import Picture, View
 
@@ -27,7 +29,7 @@ _MOST_FINDINGS = 12
 SHADE = "rgba(128,128,128,0.12)"
 _LINE_PX = 21
 _NUMERIC = re.compile(r"[−+-]?(\d|inf|NaN)|–?$")
-_BOLD = re.compile(r"(?<![\w*])\*\*(\S[^*]*)\*\*(?![\w*])")
+_BOLD = re.compile(r"(?<![\w*])\*\*(\S[^*]*)\*\*(?![\w*])", re.ASCII)  # Chinese has no spaces
 
 
 class Html(View):
@@ -109,11 +111,12 @@ def finding(found: Finding | KernelError, *, expected: bool = False) -> View:
     One that is `expected` is part of a lesson, and is not dressed as the reader's own mistake.
     """
     found = found.finding if isinstance(found, KernelError) else found
-    words, *quoted = re.split(r"\n(?= *\d+ \| )", found.message)
+    words, *quoted = re.split(r"\n(?= *\d+ \| )", translated(found.message, current_language()))
     lines = textwrap.dedent("\n".join(quoted))
     heading = f"{found.severity.capitalize()}: {found.kind}"
+    heading += " (on purpose: the lesson goes on)" * expected
     return note(
-        f"{heading} (on purpose: the lesson goes on)" if expected else heading,
+        translated(heading, current_language()),
         Stack([text(words), preformatted(lines)], gap_px=0) if quoted else words,
         BLUE if expected else RED if found.severity == "error" else ORANGE,
         css_class="npulab-finding npulab-expected" if expected else "npulab-finding",

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import npulab
+from npulab import language, views
 
 PAGE = (Path(__file__).parents[2] / "docs" / "findings.md").read_text("utf-8")
 INTRODUCTION, *SECTIONS = PAGE.split("\n## ")
@@ -47,3 +48,17 @@ def test_the_example_gives_its_finding_and_its_mend_works(kind):
     assert finding.kind == kind
     assert (f"`{kind}`" in INTRODUCTION) == (finding.severity == "warning")
     assert findings_of(patched(example["python"], example["diff"])) == []
+
+
+@pytest.mark.parametrize("kind", EXAMPLES)
+def test_the_example_reads_as_chinese_in_that_edition(kind, monkeypatch):
+    monkeypatch.setenv(language.LANGUAGE_VARIABLE, "zh")
+    (finding,) = findings_of(EXAMPLES[kind]["python"])
+    heading, words, *quoted = views.finding(finding).plain().split("\n")
+    assert heading == f"{'错误' if finding.severity == 'error' else '警告'}：{kind}"
+    assert words.startswith("单元格 2 第 ")
+    assert not re.search(r"\b(the|an?|is|of|to|in|on|at|and|or|bytes?|core|line)\b", words)
+    numbers = re.compile(r"\d+")
+    assert {*numbers.findall(words)} == {*numbers.findall(finding.message.split("\n")[0])}
+    assert quoted[0].partition("| ")[2] in finding.message
+    assert str(finding).startswith(f"{kind}: {words}")

@@ -18,6 +18,7 @@ from npulab.ascendc.building import toolchain
 from npulab.ascendc.errors import CompileError, errors_of
 from npulab.ascendc.language import declarations
 from npulab.machine.trace import Site
+from npulab.runtime.sites import without_comment
 
 OURS, SYSTEM = "<npulab>", "<system>"  # stand for the file of a line that is not the user's
 
@@ -191,7 +192,7 @@ class Unit:
         if file in (OURS, SYSTEM):
             return None
         text = "".join(self.originals.get(file, [])[number - 1 : number])
-        return Site(file, number, function, text.strip())
+        return Site(file, number, function, without_comment(text, "//").strip())
 
     def kernel_names(self) -> Iterable[str]:
         """Of all that it defines. The IR lacks a template until something instantiates it."""

@@ -325,7 +325,7 @@ class Main(Host):
         kernels = self.program.kernels
         number = next((n for n, each in enumerate(kernels) if each["name"] == name), None)
         if number is None or len(values) != len(kernels[number]["parameters"]):
-            self.fail(f"none of the files has a kernel {name} of {len(values)} parameters.")
+            self.fail(f"no file has a kernel {name} of {len(values)} parameters.")
         for value, parameter in zip(values, kernels[number]["parameters"], strict=True):
             if parameter["dtype"] == "struct":
                 self.on_parameter(value, parameter["size"])

@@ -16,7 +16,9 @@ from npulab.course.grading.files import (
     read_files,
 )
 from npulab.course.install.copying import fingerprint, released
+from npulab.course.install.edition import Edition
 from npulab.course.saved import CHECK_CALL, HEADING, Saved, Unreadable, digest, read_saved
+from npulab.language import LANGUAGES
 
 EXERCISES_LINK = re.compile(r"\]\(\.\./exercises/(\d\d(?:_\d)?)_")
 # A comment, a hint, or a check of a function by its name: none of these can hold an answer.
@@ -95,12 +97,17 @@ def _lessons_in(saved: Saved) -> frozenset[str]:
 
 def _is_untouched(notebook: Notebook, lesson: str) -> bool:
     """Whether its code is, letter for letter, what was handed out. Anything else is run."""
+    return any(_is_handed_out(notebook, lesson, Edition(code)) for code in LANGUAGES)
+
+
+def _is_handed_out(notebook: Notebook, lesson: str, edition: Edition) -> bool:
     code = f"{digest(list(notebook.cells))}-"
     exercises = catalog.exercises_of(lesson)
     course = catalog.course_of(exercises[0])
     for helper in course.helpers("exercises"):
         name = helper.relative_to(course.root).as_posix()
-        known = [fingerprint(helper, helper.read_bytes()), *released().get(name, ())]
+        given = edition.file(helper, helper.read_bytes())
+        known = [fingerprint(helper, given), *released().get(name, ())]
         own = notebook.scripts.get(name.removeprefix("exercises/"))
         if own is not None and fingerprint(helper, own) not in known:
             return False
@@ -108,7 +115,7 @@ def _is_untouched(notebook: Notebook, lesson: str) -> bool:
     if any(blank.startswith(code) for versions in blanks for blank in versions):
         return True
     baselines = filter(None, map(catalog.get_baseline, exercises))
-    handed = {cell.strip() for baseline in baselines for cell in baseline.cells}
+    handed = {edition.code(cell).strip() for baseline in baselines for cell in baseline.cells}
     cells = {cell.strip() for cell in notebook.cells}
     lines = (line for cell in cells - handed for line in cell.split("\n"))
     return bool(handed) and handed <= cells and all(map(IDLE_LINE.fullmatch, lines))

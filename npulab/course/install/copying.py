@@ -92,7 +92,7 @@ def _contents(course: Course, folder: str, edition: Edition) -> Iterator[tuple[s
     for path in course.files(folder):
         content, name = path.read_bytes(), path.relative_to(course.root).as_posix()
         if name not in FOR_TEACHERS:
-            yield name, edition.notebook(content) if path.suffix == ".ipynb" else content
+            yield name, edition.file(path, content)
 
 
 def update_course(target: Path, solutions: bool = False, lang: str | None = None) -> Changes:
@@ -117,7 +117,7 @@ def _update(course: Course, target: Path, solutions: bool, lang: str) -> Changes
     record, changes = _read_record(target), Changes()
     has_solutions = course.lessons("solutions").keys() & Course(target).lessons("solutions")
     folders = ["notebooks", "exercises", "docs"] + ["solutions"] * bool(solutions or has_solutions)
-    edition, contents = Edition(language.translations(lang)), {}
+    edition, contents = Edition(lang), {}
     for folder in folders:
         for name, content in _contents(course, folder, edition):
             contents[target / name] = content

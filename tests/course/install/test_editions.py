@@ -1,5 +1,6 @@
 """Editions in other languages: made from catalogues, and true to the English."""
 
+import ast
 import json
 import re
 import subprocess
@@ -7,16 +8,18 @@ import sys
 
 import pytest
 from babel.messages.pofile import read_po, write_po
-from course.handing import FULL, NAME, grade, points
+from course.handing import FULL, NAME, grade, hand_ins, points
 
 import npulab
 from npulab import language
 from npulab.cli import main
-from npulab.course import material
+from npulab.course import material, starter
 from npulab.course.authoring import catalogues, notebooks
-from npulab.course.install.edition import Edition, paragraphs
+from npulab.course.install.edition import Edition, comments, paragraphs
 from npulab.course.saved import read_saved
 from npulab.testing import Mismatch, assert_matches
+from npulab.tools.cells import CPP_CELL, python_of, run_cells
+from npulab.views import markup
 
 PREDICTION = """from npulab import views
 views.predict(
@@ -53,6 +56,64 @@ def test_code_and_formulas_are_no_paragraphs():
     assert paragraphs(text) == ["# Title", "One\ntwo.", "- Last"]
 
 
+def bare(source):
+    """The code and the place of each statement, with no comment or docstring."""
+    if CPP_CELL.match(source):
+        return [line.partition("//")[0] for line in source.split("\n")]
+    tree = ast.parse(python_of(source))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            node.value.value = ""
+    return ast.dump(tree), [node.lineno for node in ast.walk(tree) if isinstance(node, ast.stmt)]
+
+
+def test_the_course_keeps_its_code_its_line_numbers_and_its_markers():
+    course, edition, changed = material.installed_course(), Edition("zh"), 0
+    sources = [(course.root / "solutions" / "helpers.py").read_text("utf-8")]
+    for folder in ("notebooks", "exercises", "solutions"):
+        sources += [
+            c for path in course.notebooks(folder) for c in read_saved(path.read_bytes()).code
+        ]
+    for english in set(sources):
+        if (other := edition.code(english)) != english:
+            changed += 1
+            assert bare(other) == bare(english)
+            for marker in ("### ", "YOUR CODE HERE", "# npulab.hint"):
+                assert other.count(marker) == english.count(marker)
+    assert changed > 100
+
+
+def test_only_comments_and_docstrings_are_offered():
+    python = 'def f():\n    """Why."""\n    return "# a", 7 // 2  # how\n# npulab.hint("01.1")'
+    assert comments(python) == ['"""Why."""', "# how"]
+    assert comments('%%ascendc\n#include "a//b.h"  // why') == ["// why"]
+    assert catalogues.lost("# one line", "# 两\n行")
+    assert catalogues.lost("# one line", "一行")
+
+
+def test_bold_needs_no_space_beside_it():
+    assert markup.inline("然后**停滞**在") == "然后<b>停滞</b>在"
+
+
+def test_untouched_exercises_are_known_in_each_language(tmp_path):
+    for code in language.LANGUAGES:
+        assert main(["init", str(tmp_path / "class" / code), "--lang", code]) == 0
+    helpers = tmp_path / "class" / "zh" / "exercises" / "helpers.py"
+    assert "搬入" in helpers.read_text("utf-8")
+    found = hand_ins(tmp_path / "class", as_class=True)
+    assert found["zh"].untouched == found["en"].untouched > {"01", "01p", "14"}
+
+    assert main(["init", str(tmp_path / "class" / "zh"), "--lang", "en"]) == 0
+    assert "搬入" not in helpers.read_text("utf-8")
+    assert not list(tmp_path.rglob("*.new*"))
+
+
+def test_a_starter_with_a_translated_docstring_reads_as_the_starter():
+    english = 'def f(x):\n    """Why."""\n    return x  # how'
+    other = english.replace("Why.", "原因。").replace("how", "做法")
+    assert starter._reads_as(english, run_cells([other])["f"])
+
+
 def marked(english):
     """A stand-in for a translation: it keeps all that must be kept."""
     return re.sub(r"^[^`]*?[A-Za-z](?= |\.?$)", lambda word: f"{word[0]}译", english, count=1)
@@ -86,7 +147,8 @@ def test_an_edition_has_the_same_code_outputs_and_marks(translated, tmp_path, mo
         english, other = (
             read_saved((r / folder / NAME).read_bytes()) for r in (translated.root, mine)
         )
-        assert (other.code, other.shown) == (english.code, english.shown)
+        assert list(map(bare, other.code)) == list(map(bare, english.code))
+        assert other.shown == english.shown
         assert all("译" in cell for cell in other.prose)
     saved = json.dumps(json.loads((mine / "notebooks" / NAME).read_bytes()), ensure_ascii=False)
     assert "It译 is not" in saved
@@ -112,12 +174,11 @@ def test_an_edition_has_the_same_code_outputs_and_marks(translated, tmp_path, mo
     assert "'This kernel copies a vector" in capsys.readouterr().out
 
 
-def test_braces_in_a_paragraph_are_no_field():
+def test_braces_in_a_paragraph_are_no_field(monkeypatch):
     english = "Pass `{1, 8}`, and then {0}."
+    monkeypatch.setitem(language.translations("zh"), english, "传入 `{1, 8}` 和 {0}。")
     cell = {"cell_type": "markdown", "source": [english]}
-    made = Edition({english: "传入 `{1, 8}` 和 {0}。"}).notebook(
-        json.dumps({"cells": [cell]}).encode()
-    )
+    made = Edition("zh").notebook(json.dumps({"cells": [cell]}).encode())
     assert json.loads(made)["cells"][0]["source"] == ["传入 `{1, 8}` 和 {0}。"]
 
 
