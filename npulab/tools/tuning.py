@@ -13,6 +13,7 @@ from typing import Any
 from tqdm import tqdm
 
 from npulab import views
+from npulab.language import in_english
 from npulab.machine.device import Device, get_device
 from npulab.runtime import Run
 from npulab.verify.cases import Case
@@ -144,8 +145,9 @@ def tune(
         point = next(points)
         setting = {name: values[name][place] for name, place in zip(values, point, strict=True)}
         case = Case("", args, expected, setting, judge=judge)
-        trial = run_case(operator, case, OpenSession(chip), forbid)
-        (kind, why), run = trial.failure, trial.run
+        with in_english():
+            trial = run_case(operator, case, OpenSession(chip), forbid)
+            (kind, why), run = trial.failure, trial.run
         bar.update()
         times_us[point] = math.inf if why else run.time_us
         if not why and (not best.launches or run.time_us < best.time_us):

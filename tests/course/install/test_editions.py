@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from babel.messages.pofile import read_po, write_po
 from course.handing import FULL, NAME, grade, hand_ins, points
@@ -188,3 +189,10 @@ def test_the_test_kit_speaks_english_as_its_saved_outputs_do(monkeypatch):
         assert_matches(lambda x: None, abs)
     assert str(caught.value).isascii()
     assert language._("right") == "正确"
+
+
+def test_the_tuner_speaks_english_as_its_saved_outputs_do(monkeypatch):
+    monkeypatch.setenv(language.LANGUAGE_VARIABLE, "zh")
+    with pytest.raises(ValueError, match="none of the 1 settings") as caught:
+        npulab.tune(lambda x, tile: None, (np.ones(8),), {"tile": [8]}, expected=np.ones(8))
+    assert str(caught.value).isascii()
