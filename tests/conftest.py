@@ -6,6 +6,8 @@ import sysconfig
 
 import pytest
 
+from npulab.course import progress
+
 # Tests run side by side, so BLAS threads would only fight over the cores. Kernels inherit this.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # nbgrader starts programs by name, and the environment may not have been activated.
@@ -21,6 +23,15 @@ def pytest_collection_modifyitems(items):
     """Started first, the longest files do not hold up the end."""
     longest = ("test_lab.py", "test_every_lesson.py", "test_programs.py", "test_browser.py")
     items.sort(key=lambda item: item.path.name not in longest)
+
+
+@pytest.fixture(autouse=True)
+def no_passes_in_the_clone(monkeypatch, pytestconfig):
+    """A clone is a copy of the course too, and what a test solves is not its owner's progress."""
+    add = progress._add
+    monkeypatch.setattr(
+        progress, "_add", lambda root, passed: root == pytestconfig.rootpath or add(root, passed)
+    )
 
 
 @pytest.fixture(scope="session")

@@ -344,9 +344,9 @@ class Main(Host):
         launch.key = self._key
         run, numbers = launch.run(blocks), {label: n for n, label in launch.labels.items()}
         accesses = [
-            Access(numbers[span.space.name], span, spans is record.writes, record)
+            Access(numbers[span.space.name], span, writes, record)
             for record in run.launches[0].records()
-            for spans in (record.reads, record.writes)
+            for spans, writes in ((record.reads, False), (record.writes, True))
             for span in spans
             if span.space.kind == "GM" and numbers[span.space.name] in self._written
         ]

@@ -118,7 +118,8 @@ def _in_cpp() -> dict[str, str]:
             spelt[fold(name)] = name
     spelt |= {fold(field): spelling(field) for kind in TILINGS for field in kind.struct_fields}
     functions = [row for row in signatures.rows() if isinstance(row, signatures.Function)]
-    spelt |= {fold(row.twin): row.name for row in reversed(functions)}
+    twinned = [row for row in functions if row.twin not in ("none", "nothing")]
+    spelt |= {fold(row.twin): row.name for row in reversed(twinned)}
     return spelt | {fold(row.name): row.name for row in reversed(functions)}
 
 

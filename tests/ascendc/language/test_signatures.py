@@ -9,6 +9,7 @@ from ascendc.marked import cases, reason
 import npulab
 from npulab import ascendc, library, ops
 from npulab.ascendc.language import matmul_forms, names, signatures
+from npulab.ascendc.language.names import reword
 from npulab.library.vendor_names import OTHER_NAMES, UNMODELLED, fold
 
 OWNERS = {"MatmulApiTilingBase": library.MatmulApiTiling, "MatmulClient": matmul_forms.Matmul}
@@ -117,3 +118,8 @@ def test_a_value_that_is_cut_short_or_not_modelled_is_a_finding(kernel, how, lin
         kernel(np.zeros(1, np.int16), how, 1)
     assert (caught.value.kind, caught.value.line) == ("parameter", line)
     assert words in reason(caught.value)
+
+
+@pytest.mark.parametrize("message", ["none of it is written", "nothing sets this flag"])
+def test_a_plain_first_word_is_no_name_of_cpp(message):
+    assert reword(message, frozenset()) == message
