@@ -3,10 +3,9 @@
 import os
 import signal
 import sysconfig
+from importlib import import_module
 
 import pytest
-
-from npulab.course import progress
 
 # Tests run side by side, so BLAS threads would only fight over the cores. Kernels inherit this.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -28,6 +27,7 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def no_passes_in_the_clone(monkeypatch, pytestconfig):
     """A clone is a copy of the course too, and what a test solves is not its owner's progress."""
+    progress = import_module("npulab.course.progress")
     add = progress._add
     monkeypatch.setattr(
         progress, "_add", lambda root, passed: root == pytestconfig.rootpath or add(root, passed)

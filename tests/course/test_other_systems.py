@@ -61,7 +61,7 @@ def test_with_no_compiler_a_lesson_passes_nbval_and_a_cpp_exercise_fails(tmp_pat
         [sys.executable, "-m", *command, *paths], cwd=tmp_path, env=settings, capture_output=True
     )
     failed = [line for line in done.stdout.splitlines() if line.startswith(b"FAILED")]
-    assert len(failed) == 3 and all(b"solutions" in line for line in failed), done.stdout.decode()
+    assert len(failed) == 4 and all(b"solutions" in line for line in failed), done.stdout.decode()
     assert b"This cell is skipped, as it needs C++." in done.stdout
 
 

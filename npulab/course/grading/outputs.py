@@ -82,7 +82,7 @@ def next_step(row: Row) -> str:
         if mark.status == "failed":
             return f'Fix exercise {mark.exercise}. `npulab.hint("{mark.exercise}")` gives a hint.'
         if mark.status == "not started":
-            lesson = lessons.get(mark.lesson)
+            lesson = lessons.get(mark.lesson.removesuffix("p"))  # puzzles follow their lesson
             where = f", which goes with notebooks/{lesson.name}" if lesson else ""
             return f"Start on exercise {mark.exercise}{where}."
     if not row.marks or any(mark.status != "passed" for mark in row.marks):

@@ -139,5 +139,5 @@ def test_a_copy_of_the_course_is_measured_against_all_of_it(tmp_path, capsys, in
     count = sum(len(catalog.exercises_of(lesson)) for lesson in catalog.lessons())
     shown = capsys.readouterr().out
     assert f"{len(catalog.exercises_of('00'))} of {count} exercises pass" in shown
-    assert "Next: Start on exercise 01.1, which goes with notebooks/01_" in shown
+    assert "Next: Start on exercise 01p.1, which goes with notebooks/01_" in shown
     assert "Problem" not in shown

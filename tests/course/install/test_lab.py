@@ -93,9 +93,9 @@ def shows_ub_overflow(shown, widget):
 
 
 def test_an_ascendc_cell_is_edited_as_cpp(lab):
-    with lab.open(f"notebooks/{installed_course().find('01').name}") as shown:
+    with lab.open(f"notebooks/{installed_course().find('14').name}") as shown:
         page = shown.page
-        cpp = page.locator(".jp-CodeCell .cm-content", has_text="%%ascendc")
+        cpp = page.locator(".jp-CodeCell .cm-content", has_text="%%ascendc").first
         python = page.locator(".jp-CodeCell .cm-content", has_text="import npulab").first
         for editor, mark in ((cpp, "//"), (python, "#")):
             line = editor.locator(".cm-line").nth(2)

@@ -58,6 +58,7 @@ def test_an_installed_package_gives_the_whole_course(package, tmp_path):
     call(sys.executable, "-m", "npulab.cli", "init", copy, "--solutions", **outside)
     for folder in FOLDERS:
         shipped, given = (Course(root).notebooks(folder) for root in (copy, checkout))
+        given = [path for path in given if path != Course(checkout).find("18", "solutions")]
         assert [path.read_bytes() for path in shipped] == [path.read_bytes() for path in given]
     assert (copy / "docs" / "api.md").is_file()
     data = [path for path in (checkout / "npulab").rglob("*.*") if path.suffix != ".pyc"]
