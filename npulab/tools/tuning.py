@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-import random
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from heapq import heappop, heappush
 from itertools import product
 from typing import Any
 
@@ -91,21 +91,22 @@ def _reasons(dropped: list[Tried]) -> list[str]:
     ]
 
 
-def _descents(lengths: list[int], times_us: Mapping[Point, float]) -> Iterator[Point]:
-    """Vary one choice at a time and keep the fastest, until none helps. Then start elsewhere.
+def _search(lengths: list[int], times_us: Mapping[Point, float]) -> Iterator[Point]:
+    """Vary one choice of the fastest setting so far. When none is left, turn to the next fastest.
 
+    That leads along a ridge, as of tile times cores, where no single change is a gain.
     The caller enters each point's time before it asks for the next.
     """
-    rng = random.Random(0)
-    here = tuple(length // 2 for length in lengths)
+    line = [tuple(length // 2 for length in lengths)]
+    waiting: list[tuple[float, int, int, Point]] = []  # a time, its turn, a choice to vary, a point
     while True:
-        start = here
-        for axis, length in enumerate(lengths):
-            line = [here, *((*here[:axis], place, *here[axis + 1 :]) for place in range(length))]
-            yield from (point for point in line if point not in times_us)
-            here = min(line, key=times_us.__getitem__)
-        if here == start:
-            here = tuple(map(rng.randrange, lengths))
+        for point in line:
+            if point not in times_us:
+                yield point
+                for axis in range(len(lengths)):
+                    heappush(waiting, (times_us[point], len(times_us), axis, point))
+        *_, axis, here = heappop(waiting)
+        line = [(*here[:axis], place, *here[axis + 1 :]) for place in range(lengths[axis])]
 
 
 def tune(
@@ -137,7 +138,7 @@ def tune(
     chip, settings = get_device(device), math.prod(lengths)
     runs = min(settings, max_runs)
     times_us: dict[Point, float] = {}
-    points = product(*map(range, lengths)) if runs == settings else _descents(lengths, times_us)
+    points = product(*map(range, lengths)) if runs == settings else _search(lengths, times_us)
     best = Run(chip)  # only one trace is kept, as they are large
 
     def try_next(_number: int) -> Tried:
