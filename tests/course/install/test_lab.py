@@ -96,7 +96,7 @@ def test_an_ascendc_cell_is_edited_as_cpp(lab):
     with lab.open(f"notebooks/{installed_course().find('14').name}") as shown:
         page = shown.page
         cpp = page.locator(".jp-CodeCell .cm-content", has_text="%%ascendc").first
-        python = page.locator(".jp-CodeCell .cm-content", has_text="import npulab").first
+        python = page.locator(".jp-CodeCell .cm-content", has_text="import numpy").first
         for editor, mark in ((cpp, "//"), (python, "#")):
             line = editor.locator(".cm-line").nth(2)
             line.click()
