@@ -123,6 +123,7 @@ class HidingSession(OpenSession):
     def __exit__(self, *exception: object) -> None:
         for mirror in self._mirrors.values():
             mirror.restore()
+        self._mirrors.clear()  # six times the arrays' size, and the session is in a cycle
         super().__exit__(*exception)
 
     def place(self, array: Array, blank: bool = False) -> DeviceArray:

@@ -83,11 +83,14 @@ class Launch:
         state = struct.pack("=9Q", 1, *where, core.kind == "cube", self.workspace, self.key, 0)
         process.answer(entries.FIRST_KERNEL + self.number, b"".join([state, *self.data]))
         arguments = {number: placed[label] for number, label in self.labels.items()}
+        replay = _Replay(self, core, process, pointers.Pointers(core, arguments))
         try:
-            _Replay(self, core, process, pointers.Pointers(core, arguments)).run(program)
+            replay.run(program)
         except Halt:
             process.close()
             raise
+        finally:
+            vars(replay).clear()  # it holds its own methods, which would keep the arrays alive
         idle.append(process)
 
 
