@@ -12,6 +12,7 @@ import shutil
 import sys
 import tempfile
 import time
+from pathlib import Path
 from statistics import median
 
 from playwright.sync_api import Locator
@@ -69,21 +70,30 @@ def slowest_check_s(lesson: str) -> float:
     return max(seconds)
 
 
+def run_all(lab: browser.Lab, notebook: Path) -> tuple[float, float, str]:
+    """Its seconds, its kernel's peak in MB, and each widget's redraw in ms."""
+    shutil.rmtree(os.environ["NPULAB_CACHE"], ignore_errors=True)  # as on Binder, nothing is built
+    with lab.open(f"{notebook.parent.name}/{notebook.name}") as shown:
+        start = time.perf_counter()
+        shown.run_all()
+        seconds = time.perf_counter() - start
+        redraws = ", ".join(f"{redraw_ms(shown, each):.0f}" for each in shown.widgets())
+        return seconds, shown.page.evaluate(PEAK_KIB) * 1024 / 1e6, redraws
+
+
 def main() -> None:
     course = installed_course()
-    print("| Lesson | Run All, s | Peak, MB | Each widget's redraw, ms | Slowest check, s |")
-    print("|---|--:|--:|--:|--:|")
-    cache = os.environ["NPULAB_CACHE"] = tempfile.mkdtemp()
-    with browser.jupyterlab([course.root / "notebooks"]) as lab:
-        for lesson in sys.argv[1:] or course.lessons():
-            shutil.rmtree(cache, ignore_errors=True)  # as on Binder, nothing is compiled yet
-            with lab.open(f"notebooks/{course.find(lesson).name}") as shown:
-                start = time.perf_counter()
-                shown.run_all()
-                seconds = time.perf_counter() - start
-                redraws = ", ".join(f"{redraw_ms(shown, each):.0f}" for each in shown.widgets())
-                peak_mb = shown.page.evaluate(PEAK_KIB) * 1024 / 1e6
-            figures = f"{seconds:.1f} | {peak_mb:.0f} | {redraws} | {slowest_check_s(lesson):.2f}"
+    lessons, solutions = course.lessons(), course.lessons("solutions")
+    os.environ["NPULAB_CACHE"] = tempfile.mkdtemp()
+    with browser.jupyterlab([course.root / "notebooks", course.root / "solutions"]) as lab:
+        print("| Lesson | Run All, s | Peak, MB | Each widget's redraw, ms |\n|---|--:|--:|--:|")
+        for lesson in filter(lessons.__contains__, sys.argv[1:] or lessons):
+            seconds, peak_mb, redraws = run_all(lab, lessons[lesson])
+            print(f"| {lesson} | {seconds:.1f} | {peak_mb:.0f} | {redraws} |", flush=True)
+        print("\n| Solution | Run All, s | Peak, MB | Slowest check, s |\n|---|--:|--:|--:|")
+        for lesson in filter(solutions.__contains__, sys.argv[1:] or solutions):
+            seconds, peak_mb, _ = run_all(lab, solutions[lesson])
+            figures = f"{seconds:.1f} | {peak_mb:.0f} | {slowest_check_s(lesson):.2f}"
             print(f"| {lesson} | {figures} |", flush=True)
 
 
