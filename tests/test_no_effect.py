@@ -103,6 +103,10 @@ def unread_in_cpp():
     for header in ("language.h", "tensors.h", "matmul.h", "twin.h"):
         text = (names.INCLUDE / header).read_text("utf-8")
         yield from re.findall(r"(?m)\bvoid ((?!npulab|Init\()\w+)\([^()]*\)(?: const)? \{\}", text)
+    text = (names.INCLUDE / "host.h").read_text("utf-8")
+    for name, given, body in re.findall(r"(?ms) (acl\w+)\(([^()]+)\) \{(.*?)\}$", text):
+        last_words = re.findall(r"(\w+)\W*(?:,|$)", given)
+        yield from (f"{name}.{each}" for each in last_words if not re.search(rf"\b{each}\b", body))
     text = (names.INCLUDE / "operator.h").read_text("utf-8")
     yield from re.findall(r"(?<!define )NPULAB_IDLE\((\w+)", text)
     yield from re.findall(r" ([A-Z]\w+)\([^()]*\) \{ return (?:\*this|ge::GRAPH_SUCCESS);", text)

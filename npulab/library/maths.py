@@ -14,11 +14,15 @@ from functools import partial
 from inspect import signature
 from typing import Any
 
+import numpy as np
+
 from npulab import ops
 from npulab.library.checks import Call
 from npulab.library.scratch import convert, size
+from npulab.machine.device import BLOCK_BYTES
 from npulab.ops import LocalTensor as Tensor
 from npulab.ops import RoundMode
+from npulab.ops.memory.buffers import round_up
 from npulab.ops.naming import named
 from npulab.ops.scalars import Int, Number
 from npulab.ops.vector.vector_unit import check_types, scalar_operand
@@ -26,7 +30,6 @@ from npulab.runtime.core import current_core
 
 LANES = 64  # of float32 in a repeat
 _Function = Callable[..., None]
-_LARGEST_EXPONENT = 88  # e ** 88 is still a float32
 # Pi in parts of few bits, so that each part times a whole number is exact.
 _PI = (3.140625, 0.0009670257568359375, 6.2771141529083251953e-07, 1.2154201256553420762e-10)
 _SINE = [(-1) ** k / math.factorial(2 * k + 1) for k in range(7)]
@@ -75,7 +78,7 @@ def _staged(source: Any, start: int, n: int, stage: Tensor | None) -> Any:
     return stage
 
 
-def _unary(op: str, formula: str, body: _Function) -> _Function:
+def _unary(op: str, formula: str, body: _Function, widens: bool = True) -> _Function:
     def function(
         dst: Tensor,
         src: Tensor,
@@ -83,7 +86,8 @@ def _unary(op: str, formula: str, body: _Function) -> _Function:
         temp_buffer: Tensor | None = None,
         is_reuse_source: bool = False,
     ) -> None:
-        apply(_call(op, [dst, src], count, temp_buffer, reuse=is_reuse_source), body, dst, [src])
+        call = _call(op, [dst, src], count, temp_buffer, reuse=is_reuse_source)
+        apply(call, body, dst, [src], None if widens else dst.dtype)
 
     return named(function, op, f"dst = {formula}.")
 
@@ -140,8 +144,8 @@ def _polynomial(n: int, y: Tensor, x: Tensor, coefficients: Sequence[Any]) -> No
 
 def _gate(n: int, y: Tensor, top: Tensor, t: Tensor) -> None:
     """y = top / (1 + e ** t), which overwrites t."""
-    ops.mins(t, t, _LARGEST_EXPONENT, n)
-    ops.exp(t, t, n)
+    with np.errstate(over="ignore"):  # no finding: an infinite divisor gives the limit, 0
+        ops.exp(t, t, n)
     ops.adds(t, t, 1, n)
     ops.div(y, top, t, n)
 
@@ -340,8 +344,8 @@ def _frac(n: int, y: Tensor, x: Tensor, t: Tensor) -> None:
     ops.sub(y, x, t, n)
 
 
-sigmoid = _unary("sigmoid", "1 / (1 + e ** -src)", _sigmoid)
-silu = _unary("silu", "src * sigmoid(src)", _swish)
+sigmoid = _unary("sigmoid", "1 / (1 + e ** -src)", _sigmoid, widens=False)
+silu = _unary("silu", "src * sigmoid(src)", _swish, widens=False)
 gelu = _gelu_form("gelu", "GELU of src, in its tanh form", _GELU)
 faster_gelu = _gelu_form("faster_gelu", "src * sigmoid(1.702 src)", (1.702, 0))
 geglu = _binary("geglu", "src0 * gelu(src1)", _geglu)
@@ -370,7 +374,8 @@ xor = _binary("xor", "src0 ^ src1, for int16 and uint16", _xor)
 
 def swish(dst: Tensor, src: Tensor, count: Int, beta: Number) -> None:
     """dst = src * sigmoid(beta * src)."""
-    apply(_call("swish", [dst, src], count, None), partial(_swish, beta=float(beta)), dst, [src])
+    call = _call("swish", [dst, src], count, None)
+    apply(call, partial(_swish, beta=float(beta)), dst, [src], dst.dtype)
 
 
 def swiglu(
@@ -419,8 +424,11 @@ def axpy(
 
 
 def arange(dst: Tensor, first_value: Number, diff_value: Number, count: Int) -> None:
-    """dst[i] = first_value + i * diff_value."""
-    with _call("arange", [dst], count, None):
+    """dst[i] = first_value + i * diff_value. Past the first block of 32 B it fills whole blocks."""
+    call = _call("arange", [dst], count, None)
+    count, block = call.columns, BLOCK_BYTES // dst.dtype.size_bytes
+    count = round_up(count, block) if count > block else count
+    with call:
         ops.create_vec_index(dst, 0, count)
         ops.muls(dst, dst, diff_value, count)
         ops.adds(dst, dst, first_value, count)

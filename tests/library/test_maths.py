@@ -53,6 +53,22 @@ def test_elementwise_functions_in_the_least_scratch(name, dtype):
     assert_close(got, reference(x.astype(np.float64)), 2 if "gelu" in name else 1)
 
 
+@pytest.mark.parametrize("call", [adv.sigmoid, adv.silu, lambda y, x: adv.swish(y, x, 2, 1)])
+def test_float16_is_not_widened_where_the_vendor_does_not(call):
+    within, beyond = run(call, [np.float16([-11, -11.5])], [(2, np.float16)])
+    assert within != 0 and beyond == 0
+
+
+@pytest.mark.parametrize(("count", "written"), [(5, 5), (8, 8), (9, 16), (70, 72)])
+def test_arange_fills_whole_blocks_past_its_first(count, written):
+    got = run(lambda y: adv.arange(y, 1, 2, count), [], [(80, np.int32)])
+    assert got.tolist() == [*range(1, 2 * written, 2), *[0] * (80 - written)]
+
+
+def test_arange_fits_a_tensor_of_just_its_count():
+    assert run(lambda y: adv.arange(y, 0, 1, 9), [], [(9, "f")]).tolist() == [*range(9)]
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_gated_activations_gate_by_their_second_source(dtype):
     a, b = uniform(-4, 4, (2, 256), dtype)

@@ -22,6 +22,8 @@ from npulab.ops.memory.buffers import round_up
 from npulab.runtime import Finding, Run, current_session, messages
 
 MOST_ALLOCATIONS = 4096
+DIRECTIONS = ("HOST_TO_HOST", "HOST_TO_DEVICE", "DEVICE_TO_HOST", "DEVICE_TO_DEVICE")
+ANY_DIRECTION = 4  # ACL_MEMCPY_DEFAULT
 HELD_BACK = 8  # freed buffers of the host that are not given out again, so that a use of one shows
 
 
@@ -247,7 +249,18 @@ class Main(Host):
         elif data.size == size_bytes:
             target[:], written[:] = data, is_set
 
-    on_aclrtMemcpyAsync = on_aclrtMemcpy
+    def on_aclrtMemcpyAsync(
+        self, to: int, room: int, source: int, size_bytes: int, kind: int, stream: int
+    ) -> None:
+        """Unlike aclrtMemcpy, which goes by the pointers alone, this one is steered by its kind."""
+        way = 2 * _on_device(source) + _on_device(to)
+        if kind != ANY_DIRECTION and to and source and (kind != way or not way):
+            self.fail(
+                f"aclrtMemcpyAsync needs the kind ACL_MEMCPY_{DIRECTIONS[way]} for these pointers."
+                if way
+                else "aclrtMemcpyAsync cannot copy from the host to the host. Use memcpy."
+            )
+        self.on_aclrtMemcpy(to, room, source, size_bytes, stream)
 
     def _warn(self, what: str, site: Site) -> None:
         message = (

@@ -13,14 +13,14 @@ using aclrtContext = void*;
 using aclFloat16 = uint16_t;
 constexpr aclError ACL_SUCCESS = 0, ACL_ERROR_NONE = 0;
 enum aclrtMemMallocPolicy { ACL_MEM_MALLOC_HUGE_FIRST, ACL_MEM_MALLOC_HUGE_ONLY, ACL_MEM_MALLOC_NORMAL_ONLY };
-enum aclrtMemcpyKind { ACL_MEMCPY_HOST_TO_HOST, ACL_MEMCPY_HOST_TO_DEVICE, ACL_MEMCPY_DEVICE_TO_HOST, ACL_MEMCPY_DEVICE_TO_DEVICE };
+enum aclrtMemcpyKind { ACL_MEMCPY_HOST_TO_HOST, ACL_MEMCPY_HOST_TO_DEVICE, ACL_MEMCPY_DEVICE_TO_HOST, ACL_MEMCPY_DEVICE_TO_DEVICE, ACL_MEMCPY_DEFAULT };
 
 // There is one device, so these have nothing to do.
-inline aclError aclInit(const char*) { return ACL_SUCCESS; }
+inline aclError aclInit(const char* configPath) { return ACL_SUCCESS; }
 inline aclError aclFinalize() { return ACL_SUCCESS; }
-inline aclError aclrtSetDevice(int32_t) { return ACL_SUCCESS; }
-inline aclError aclrtCreateContext(aclrtContext* context, int32_t) { return *context = context, ACL_SUCCESS; }
-inline aclError aclrtDestroyContext(aclrtContext) { return ACL_SUCCESS; }
+inline aclError aclrtSetDevice(int32_t deviceId) { return ACL_SUCCESS; }
+inline aclError aclrtCreateContext(aclrtContext* context, int32_t deviceId) { return *context = context, ACL_SUCCESS; }
+inline aclError aclrtDestroyContext(aclrtContext context) { return ACL_SUCCESS; }
 inline const char* aclGetRecentErrMsg() { return ""; }
 
 // host/acl.py keeps the memory and the streams.
@@ -29,19 +29,19 @@ inline aclError aclrtCreateStream(aclrtStream* stream) { return !(*stream = npul
 inline aclError aclrtDestroyStream(aclrtStream stream) { NPULAB_ACL(stream); }
 inline aclError aclrtSynchronizeStream(aclrtStream stream) { NPULAB_ACL(stream); }
 inline aclError aclrtSynchronizeDevice() { NPULAB_ACL(); }
-inline aclError aclrtResetDevice(int32_t) { return aclrtSynchronizeDevice(); }
+inline aclError aclrtResetDevice(int32_t deviceId) { return aclrtSynchronizeDevice(); }
 inline aclError aclrtMallocHost(void** at, size_t size) {
     uint64_t* words = (uint64_t*)calloc(size / 8 + 1, 8);
     for (size_t i = 0; words && i <= size / 8; ++i) words[i] = npulab::UNWRITTEN;
     NPULAB_ACL(*at = words, size);
 }
 inline aclError aclrtFreeHost(void* at) { return free(npulab::ask<void*>(__func__, at)), ACL_SUCCESS; }
-inline aclError aclrtMalloc(void** at, size_t size, aclrtMemMallocPolicy) { return !(*at = npulab::ask<void*>(__func__, size)); }
+inline aclError aclrtMalloc(void** at, size_t size, aclrtMemMallocPolicy policy) { return !(*at = npulab::ask<void*>(__func__, size)); }
 inline aclError aclrtFree(void* at) { NPULAB_ACL(at); }
 inline aclError aclrtMemset(void* at, size_t room, int32_t value, size_t size) { NPULAB_ACL(at, room, value, size); }
-inline aclError aclrtMemcpy(void* to, size_t room, const void* from, size_t size, aclrtMemcpyKind) { NPULAB_ACL(to, room, from, size); }
-inline aclError aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t size, aclrtMemcpyKind, aclrtStream stream) {
-    NPULAB_ACL(to, room, from, size, stream);
+inline aclError aclrtMemcpy(void* to, size_t room, const void* from, size_t size, aclrtMemcpyKind kind) { NPULAB_ACL(to, room, from, size); }
+inline aclError aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t size, aclrtMemcpyKind kind, aclrtStream stream) {
+    NPULAB_ACL(to, room, from, size, int(kind), stream);
 }
 inline float aclFloat16ToFloat(aclFloat16 bits) { return __builtin_bit_cast(half, bits); }
 inline aclFloat16 aclFloatToFloat16(float value) { return __builtin_bit_cast(aclFloat16, half(value)); }

@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from npulab import library, ops
+from npulab.runtime.core import current_core
+
+MOST_MATMULS = 4  # each takes two of the flags between cores
 
 
 class Matmul(library.Matmul):
@@ -39,6 +42,8 @@ class Matmul(library.Matmul):
 
 def register_matmuls(pipe: ops.TPipe, workspace: ops.GlobalAddress, *rest: Any) -> None:
     """`REGIST_MATMUL_OBJ`: each Matmul, perhaps followed by its tiling."""
+    if sum(isinstance(each, Matmul) for each in rest) > MOST_MATMULS:
+        current_core().refuse(f"REGIST_MATMUL_OBJ takes at most {MOST_MATMULS} Matmul objects.")
     for matmul, after in zip(rest, [*rest[1:], None], strict=True):
         if isinstance(matmul, Matmul):
             matmul.init(None if isinstance(after, Matmul) else after, pipe, workspace)

@@ -171,6 +171,15 @@ class Operands:
                 "parameter",
                 f"{op} transposes, which on a chip also needs is_trans=True in the MatmulType.",
             )
+        elif transpose and kind.format == CubeFormat.VECTOR:
+            self._core.refuse(f"{op} cannot transpose an A in the format VECTOR.")
+        elif kind.is_trans and not transpose and kind.dtype.size_bytes != 2:
+            self._core.report(
+                "portability",
+                f"{op} does not transpose, but its MatmulType has is_trans=True. For {kind.dtype} "
+                "the two have to agree, as the room in L1 depends on it.",
+                severity="warning",  # Huawei's documents ask for it, and its code does not check
+            )
         self._inputs[name] = tensor[0], bool(transpose)
 
     def _in_gm(self, op: str, name: str, tensor: LocalTensor, count: int) -> GlobalTensor:

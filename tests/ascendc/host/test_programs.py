@@ -25,7 +25,7 @@ __global__ __mix__(0, 1) void meet(__gm__ int* board) {
 __global__ __vector__ void ends(__gm__ int* z) { z[0] = z[32] = 1; }
 void Launch(aclrtStream stream, GM_ADDR x, int* z) { twice<<<1, nullptr, stream>>>(x, z); }
 #define COPY(to, from) aclrtMemcpy(to, 4, from, 4, ACL_MEMCPY_HOST_TO_DEVICE)
-#define QUEUE(to, from) aclrtMemcpyAsync(to, 4, from, 4, ACL_MEMCPY_HOST_TO_DEVICE, stream)
+#define QUEUE(to, from) aclrtMemcpyAsync(to, 4, from, 4, ACL_MEMCPY_DEFAULT, stream)
 #define WAIT if (!bad) aclrtSynchronizeStream(stream)
 int main(int, char** words) {
     int how = atoi(words[1]), bad = atoi(words[2]), *z, *spare, *host, *fresh, plain = 3;
@@ -71,6 +71,9 @@ int main(int, char** words) {
     case 37: aclrtMallocHost((void**)&fresh, 4800);
         for (int i = 0; i < 300; ++i) QUEUE(fresh + 4 * i, z);
         WAIT; return *fresh - 6;  // <- the host code reads
+    case 41: aclrtMemcpyAsync(host, 4, z, 4, bad ? ACL_MEMCPY_HOST_TO_DEVICE : ACL_MEMCPY_DEVICE_TO_HOST, stream); break;  // <- the kind ACL_MEMCPY_DEVICE_TO_HOST
+    case 42: aclrtMemcpyAsync(spare, 4, z, 4, aclrtMemcpyKind(3 - bad), stream); break;  // <- the kind ACL_MEMCPY_DEVICE_TO_DEVICE
+    case 43: aclrtMemcpyAsync(bad ? fresh : spare, 4, host, 4, aclrtMemcpyKind(!bad), stream); break;  // <- from the host to the host
     case 38: if (!bad) *fresh = 0; return *fresh;
     case 39: if (!bad) *fresh = 0; COPY(spare, fresh), Launch(stream, (uint8_t*)spare, z); break;
     case 40: aclrtMemset(spare, 4, 0, bad ? 2 : 4); Launch(stream, (uint8_t*)spare, z); break;

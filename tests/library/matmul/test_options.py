@@ -242,6 +242,11 @@ __global__ __cube__ void k(GM_ADDR a, GM_ADDR b, GM_ADDR c, TCubeTiling t, int h
     if (how == 3) run<CubeFormat::ND, MM_CFG_BB>(a, b, c, &t);
     if (how == 4) run<CubeFormat::ND, BY_POSITION>(a, b, c, &t, true);
     if (how == 5) run<CubeFormat::ND, PARTLY>(a, b, c, &t);
+    if (how == 6) {
+        TPipe pipe;
+        Matmul<Half, Half, Half> m[5];
+        REGIST_MATMUL_OBJ(&pipe, GetSysWorkSpacePtr(), m[0], m[1], m[2], m[3], m[4]);
+    }
 }"""
 
 
@@ -254,7 +259,7 @@ def test_cpp_has_the_same_options():
         c[...] = 0
     kernel(A, B, c, t, 1)
     assert (c == to_nz(plain).ravel()).all()
-    for how, words in enumerate(("isNBatch", "basicM", "enableHF32"), 2):
+    for how, words in {2: "isNBatch", 3: "basicM", 4: "enableHF32", 6: "at most 4"}.items():
         with pytest.raises(npulab.KernelError, match=words):
             kernel(A, B, c, t, how)
 

@@ -5,7 +5,7 @@ import pytest
 from library.matmul.kernels import tensor, tiling
 from ops.kit import P, f16, f32, full, kinds, launch
 
-from npulab import asc
+from npulab import KernelError, asc
 
 AS_PYASC = dict.fromkeys(("step_k_a", "step_k_b", "db_l0a", "db_l0b", "db_l0c"), 0)
 
@@ -53,3 +53,32 @@ def test_what_matmul_needs(fields, slip, words, severity):
     found = [(words in each.message, each.severity) for each in run.findings]
     assert found == [(True, severity)] * bool(words)
     assert kinds(run) <= {"parameter" if slip == "transpose" else "portability"}
+
+
+@pytest.mark.parametrize(
+    ("dtype", "transposes", "found"),
+    [
+        (f16, False, []),
+        (f32, True, []),
+        (f32, False, [("portability", "warning")]),
+        (asc.int8, False, [("portability", "warning")]),
+    ],
+)
+def test_only_floats_of_16_bits_may_leave_is_trans_unused(dtype, transposes, found):
+    run = set_a_that_may_transpose(dtype, "ND", transposes)
+    assert [(each.kind, each.severity) for each in run.findings] == found
+
+
+def test_a_vector_is_never_transposed():
+    with pytest.raises(KernelError, match="VECTOR"):
+        set_a_that_may_transpose(f16, "VECTOR", True)
+
+
+def set_a_that_may_transpose(dtype, form, transposes):
+    @asc.jit(matmul_cube_only=True)
+    def kernel(a):
+        left = asc.adv.MatmulType(P.GM, asc.CubeFormat[form], dtype, True)
+        right, result = (asc.adv.MatmulType(P.GM, asc.CubeFormat.ND, of) for of in (dtype, f16))
+        asc.adv.Matmul(left, right, result).set_tensor_a(tensor(a), transposes)
+
+    return kernel[1](np.zeros(32, dtype.numpy))
