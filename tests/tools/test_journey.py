@@ -107,6 +107,12 @@ def test_a_transposed_load_is_followed_by_its_values(drawn):
     ]
 
 
+def test_equal_values_leave_no_gap_in_a_plain_copy(drawn):
+    a = (np.arange(256) % 200).astype(np.float16).reshape(16, 16)
+    npulab.debug(load_answer("08p.1"), a, np.eye(16, dtype=np.float16)).picture()
+    assert drawn[1][0] == drawn[1][-1] == [[0, 255, 0, 255]]
+
+
 def test_later_instructions_can_be_chosen_and_the_rest_are_counted():
     found = npulab.debug(shares[1], X, np.zeros(40, np.float32))
     lines = re.findall(r">(asc\.\w+|Not drawn.*?)[(<]", found.picture(3).svg())

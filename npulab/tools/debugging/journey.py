@@ -75,8 +75,14 @@ def _origins(call: Call, n: int, seen: Snapshot, target: Strip) -> list[tuple[in
     if op != "mmad" and (in_cube or _REORDERS.search(op)):
         places = read.place(read.span.offsets()[:: read.dtype.itemsize])
         values = seen.values[places - places[0]].astype(float)
-        matches = [(place, places[values == value]) for place, value in elements]
-        if found := [(place, same[0], same[0]) for place, same in matches if same.size == 1]:
+        found, after = [], places[0]
+        for place, value in elements:
+            same = places[values == value]
+            # Of equal values only one is trusted: that which follows the last element's source.
+            for origin in same[(same == after) | (same.size == 1)]:
+                found.append((place, origin, origin))
+                after = origin + 1
+        if 2 * len(found) >= len(elements):
             return found
     offsets = (np.array([written.origin + p * written.dtype.itemsize]) for p, _ in elements)
     taken = (read.place(sources(call, offset)[n]) for offset in offsets)
@@ -142,7 +148,8 @@ class Journey(Canvas):
             start, stop = source.places.start, source.places.stop
             origins = _origins(call, n, seen.reads[n], target)
             in_sight = (each for each in origins if each[1] < stop and each[2] >= start)
-            for first, last, low, high in _bands(in_sight)[:MOST_BANDS]:
+            bands = _bands(in_sight)
+            for first, last, low, high in bands[:: len(bands) // MOST_BANDS + 1]:
                 corners = [(source.x(low), top), (source.x(high + 1), top)]
                 corners += [(target.x(last + 1), bottom), (target.x(first), bottom)]
                 self.polygon(corners, colour + "38", stroke=colour, stroke_width=0.5)
