@@ -7,11 +7,13 @@ The memory figure needs Linux.
 
 from __future__ import annotations
 
+import io
 import os
 import shutil
 import sys
 import tempfile
 import time
+from contextlib import redirect_stdout
 from pathlib import Path
 from statistics import median
 
@@ -64,8 +66,9 @@ def redraw_ms(shown: browser.NotebookPage, widget: Locator) -> float:
 def slowest_check_s(lesson: str) -> float:
     seconds = []
     for exercise in catalog.exercises_of(lesson):
-        answer, start = load_answer(exercise.id), time.perf_counter()
-        evaluate(exercise, answer)
+        with redirect_stdout(io.StringIO()):  # a solution's own prints stay out of the table
+            answer, start = load_answer(exercise.id), time.perf_counter()
+            evaluate(exercise, answer)
         seconds.append(time.perf_counter() - start)
     return max(seconds)
 
