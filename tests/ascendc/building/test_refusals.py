@@ -140,6 +140,7 @@ def test_each_wrong_line_is_refused_and_no_other(source):
             "Muls(t, t, 2.0f, 8);",
             r"(?s)'half' vs. 'float'.*\n +Muls\(LocalTensor<T> dst, .*count\)",
         ),
+        ("LayerNormGradTiling tiling;", "LayerNormGradTiling is Ascend C, but npulab does not"),
         ("AscendC::AippSwapParams channels;", "AippSwapParams is Ascend C, but npulab does not"),
         ("AscendC::DataCopyParams p{1, t.GetSize(), 0, 0};", r"write uint16_t\(value\)"),
         ("TPipe pipe;", "AscendC::TPipe"),
