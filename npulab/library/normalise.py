@@ -9,7 +9,7 @@ from typing import Any
 
 from npulab import ops
 from npulab.library.checks import Call
-from npulab.library.rows import Group, Tile, groups
+from npulab.library.row_groups import Group, Tile, groups
 from npulab.library.scratch import convert
 from npulab.library.tilings import LayerNormTiling, RmsNormTiling, SoftMaxTiling
 from npulab.ops import LocalTensor as Tensor
