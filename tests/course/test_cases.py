@@ -19,7 +19,7 @@ def test_a_mutant_that_passes_is_right_over_the_whole_range(name):
     exercise = get_exercise(name)
     solution, own = mutants.solution_of(exercise), mutants.cases_of(exercise)
     every = list(mutants.mutants_of(exercise, solution))
-    sample = random.Random(name).sample(every, 4)
+    sample = random.Random(name).sample(every, 8)
     survivors = [m for m in sample if not mutants.failure(exercise, solution, m.source, own)]
     assert len(survivors) < len(sample)
     swept = mutants.swept_cases(exercise)

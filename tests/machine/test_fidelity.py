@@ -8,11 +8,13 @@ from benchmarks.fidelity import results
 from benchmarks.fidelity.cases import CASES, PUBLISHED, model_us
 from npulab.views import fidelity
 
-BANKS = ["bank-s1", "bank-s5"]  # test_banks.py has all eight, at the size of one instruction
+BANKS = [f"bank-s{number}" for number in range(1, 9)]
 QUICK = [
     *BANKS,
-    *("add-c3", "add-c4", "copy-ub3", "copy-ub4", "copy-l1-2", "copy-l1-6", "copy-l1-7"),
-    *("mdl-on", "catlass-4a", "catlass-4b", "red256-2whole", "red256-3block", "red256-mixed"),
+    *("add-c3", "add-c4", "add-c5", "nd2nz-145"),
+    *("copy-ub3", "copy-ub4", "copy-ub6", "copy-l1-2", "copy-l1-3", "copy-l1-6", "copy-l1-7"),
+    *("mdl-on", "catlass-3a", "catlass-3b", "catlass-4a", "catlass-4b"),
+    *("red256-2whole", "red256-3block", "red256-mixed"),
     *("relu-1", "relu-8", "sum4-1", "divide-8", "softmax-256"),
 ]
 

@@ -148,7 +148,7 @@ def run_on_one_core(program):
     return "race" in kinds(run), bool(graph.races())
 
 
-@seeded(60)
+@seeded(100)
 @given(st.lists(steps, min_size=12, max_size=24))
 def test_races_in_ub_agree_with_reachability(candidates):
     # Steps that race are dropped again, so that long programs stay on the edge of being right.
@@ -229,7 +229,7 @@ def simulate_between_cores(program):
     return {finding.kind for finding in errors(run)}
 
 
-@seeded(35)
+@seeded(50)
 @given(st.lists(shared_steps, min_size=10, max_size=18))
 def test_races_in_gm_agree_with_reachability(candidates):
     program = []
@@ -256,7 +256,7 @@ def bursts(draw):
     )
 
 
-@seeded(150)
+@seeded(300)
 @given(bursts(), bursts())
 def test_shared_bytes_agrees_with_sets_of_bytes(first, second):
     def covered(start, count, length, pitch):

@@ -50,7 +50,7 @@ def copy_between(dtype, body):
     return before, after
 
 
-@seeded(60)
+@seeded(120)
 @given(dtypes, st.sampled_from(["in", "out", "within"]), small, small, small, small, small)
 def test_bursts_and_gaps_count_blocks(dtype, way, bursts, length, src_gap, dst_gap, offset):
     block = 32 // np.dtype(dtype).itemsize
@@ -69,7 +69,7 @@ def test_bursts_and_gaps_count_blocks(dtype, way, bursts, length, src_gap, dst_g
     assert all(map(same_bits, found, expected))
 
 
-@seeded(80)
+@seeded(150)
 @given(dtypes, small, st.integers(1, 40), small, small, small, small, small, st.booleans())
 def test_a_padded_load_fills_whole_blocks(
     dtype, bursts, count, gm_gap, ub_gap, left, right, offset, is_pad

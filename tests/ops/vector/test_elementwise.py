@@ -98,7 +98,7 @@ def with_params(keywords, strides):
 
 
 @pytest.mark.parametrize("name", [*BINARY, *WITH_SCALAR, *UNARY])
-@seeded(8)
+@seeded(20)
 @given(data=st.data())
 def test_arithmetic_agrees_with_the_reference(name, data):
     types, function = (BINARY | WITH_SCALAR | UNARY)[name]
@@ -119,7 +119,7 @@ def test_arithmetic_agrees_with_the_reference(name, data):
     assert same_bits(result, expected)
 
 
-@seeded(25)
+@seeded(40)
 @given(data=st.data(), widens=st.booleans())
 def test_cast_takes_its_repeat_from_the_wider_type(data, widens):
     image = image_of("float16")
@@ -138,7 +138,7 @@ def test_cast_takes_its_repeat_from_the_wider_type(data, widens):
     assert same_bits(result, expected)
 
 
-@seeded(25)
+@seeded(40)
 @given(data=st.data(), dtype=st.sampled_from(NUMBERS))
 def test_duplicate_and_copy_touch_only_their_lanes(data, dtype):
     image = image_of(dtype)
@@ -159,7 +159,7 @@ def test_duplicate_and_copy_touch_only_their_lanes(data, dtype):
     assert same_bits(in_ub(image, body)[0], expected)
 
 
-@seeded(25)
+@seeded(40)
 @given(data=st.data(), dtype=st.sampled_from(FLOATS), mode=st.sampled_from(asc.SelMode))
 def test_select_takes_src0_where_the_bit_is_set(data, dtype, mode):
     image = image_of(dtype)
@@ -226,7 +226,7 @@ def test_the_count_form_has_no_repeat_limit():
     assert not run.findings
 
 
-@seeded(100)
+@seeded(150)
 @given(
     starts=st.tuples(*[st.integers(0, 18)] * 2),
     blocks=st.tuples(st.integers(1, 2), st.integers(0, 2)),

@@ -54,7 +54,7 @@ def test_a_counted_sum_adds_its_repeats_in_sequence(dtype, count):
     assert same_bits(result, image)
 
 
-@seeded(70)
+@seeded(120)
 @given(float_types, st.sampled_from(list(COMBINE)), st.data())
 def test_masked_reductions_are_trees_of_adjacent_pairs(dtype, kind, data):
     image = noisy(dtype)
